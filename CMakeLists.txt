@@ -1,0 +1,85 @@
+cmake_minimum_required(VERSION 3.20)
+project(survrelief LANGUAGES CXX)
+
+option(SURVRELIEF_WERROR "Treat compiler warnings as errors" OFF)
+option(SURVRELIEF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "survrelief's kernels use GNU vector extensions: build with GCC or Clang.")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could hand AVX code to callers that run on any processor.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+# Fused multiply-adds round differently, and not every instruction set has them.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
+include_directories(cpp)
+if(SURVRELIEF_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SURVRELIEF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(survrelief STATIC
+  cpp/concordance/concordance.cpp
+  cpp/cox/partial_likelihood.cpp
+  cpp/forest/every_cut.cpp
+  cpp/forest/forest.cpp
+  cpp/forest/grow.cpp
+  cpp/forest/importance.cpp
+  cpp/forest/node_statistics.cpp
+  cpp/forest/predict.cpp
+  cpp/forest/resample.cpp
+  cpp/forest/splitter.cpp
+  cpp/forest/training_data.cpp
+  cpp/relief/column_coding.cpp
+  cpp/relief/neighbors.cpp
+  cpp/relief/packed_rows.cpp
+  cpp/relief/relieff.cpp
+  cpp/runtime/matrix.cpp
+  cpp/runtime/sort.cpp
+  cpp/simd/dispatch.cpp)
+
+find_package(Threads REQUIRED)
+target_link_libraries(survrelief PUBLIC Threads::Threads)
+find_package(OpenMP)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(survrelief PUBLIC OpenMP::OpenMP_CXX)
+endif()
+
+function(add_kernels name)
+  add_library(kernels_${name} OBJECT cpp/simd/kernels.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE SURVRELIEF_KERNELS=${name}_kernels)
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_sources(survrelief PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+add_kernels(baseline)
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("#ifndef __x86_64__\n#error\n#endif\nint main() {}" TARGET_IS_X86_64)
+if(TARGET_IS_X86_64)
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  add_kernels(avx2 -mavx2)
+  add_kernels(avx512 ${avx512})
+  add_kernels(avx512_popcount ${avx512} -mavx512vpopcntdq)
+endif()
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(_core
+  cpp/bindings/concordance.cpp
+  cpp/bindings/cox.cpp
+  cpp/bindings/forest.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/relief.cpp)
+target_link_libraries(_core PRIVATE survrelief)
+install(TARGETS _core DESTINATION survrelief)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <chrono>
+#include <future>
+
+#include "runtime/parallel.hpp"
+#include "simd/dispatch.hpp"
+
+namespace survrelief {
+
+/// Runs `job(context)` with the interpreter free, and turns Ctrl-C into KeyboardInterrupt.
+///
+/// The job gets a new thread while this one polls for signals. That also gives OpenMP a new team
+/// each time: a forked child inherits libgomp's record of the old one, but not its threads, and
+/// would wait for them for ever. A job of few `steps` (each about a nanosecond) is over sooner
+/// than a team could start, so it runs here, on one thread.
+template <class Job>
+auto run_without_gil(int n_threads, double steps, const Job& job) {
+  namespace py = pybind11;
+  constexpr double kInlineSteps = 1e6, kInlineSerialSteps = 2e7;
+  constexpr int kMaxThreads = 1024;
+  require(n_threads > 0, "At least one thread is needed.");
+  select_kernels();
+  std::atomic<bool> cancelled{false};
+  if (steps < (n_threads == 1 ? kInlineSerialSteps : kInlineSteps)) {
+    const py::gil_scoped_release release;
+    return job(RunContext{1, &cancelled});
+  }
+  auto result = std::async(std::launch::async, [&] {
+    return job(RunContext{std::min(n_threads, kMaxThreads), &cancelled});
+  });
+  while (true) {
+    {
+      const py::gil_scoped_release release;
+      if (result.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) break;
+    }
+    if (PyErr_CheckSignals() != 0) {
+      cancelled = true;
+      result.wait();
+      throw py::error_already_set();
+    }
+  }
+  return result.get();
+}
+
+}  // namespace survrelief

@@ -1,0 +1,23 @@
+// Compiled once per instruction set. Everything but the table has internal linkage.
+#include "simd/kernels.hpp"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
+
+namespace survrelief {
+namespace {
+
+#include "simd/lanes.hpp"
+
+#include "simd/forest_kernels.hpp"
+#include "simd/relief_kernels.hpp"
+
+}  // namespace
+
+extern const Kernels SURVRELIEF_KERNELS;
+const Kernels SURVRELIEF_KERNELS{scan_cuts, sum_minima, count_mismatches, sum_pair_differences};
+
+}  // namespace survrelief

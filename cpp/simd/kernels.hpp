@@ -1,0 +1,84 @@
+// The vector kernels' interface. It is included by objects built for each instruction set, so it
+// holds no inline code: the linker could otherwise give every caller the AVX copy.
+#pragma once
+
+#include <cstdint>
+
+namespace survrelief {
+
+/// Every kernel works on this many lanes whatever the register width, and never adds across
+/// lanes, so each instruction set gives the same bits.
+constexpr int kLanes = 16;
+
+/// A tree node's rows, latest time first. See `NodeStatistics` for the definitions.
+struct ScanRows {
+  const float* weight;
+  const float* score;
+  const float* at_risk;
+  const float* variance_factor;
+  const std::int32_t* is_death;  ///< Read only if `min_deaths` is positive.
+  std::int32_t n, n_deaths;
+  std::int32_t min_rows, min_deaths;  ///< What each side of a cut must hold.
+  float min_weight;
+};
+
+/// Row i has the value `values[offset[i]]`. The same offsets of `upcoming` are prefetched.
+struct ScanColumn {
+  const float* values;
+  const float* upcoming;
+  const std::int32_t* offset;
+  bool has_missing;
+};
+
+/// A row goes left if its value is at most the threshold, or is missing and `missing_left` is -1.
+struct alignas(64) CutLanes {
+  float threshold[kLanes];
+  std::int32_t missing_left[kLanes];
+};
+
+/// The log-rank statistic of each cut, score^2 / variance; minus infinity if it is not allowed.
+struct alignas(64) CutSums {
+  double score[kLanes], variance[kLanes], statistic[kLanes];
+};
+
+/// A panel interleaves 16 rows: word w of row r is at [w * kLanes + r].
+/// A panel kernel adds `unit` times a sum over words to out[row of a * out_stride + row of b].
+struct PanelPair {
+  const std::uint32_t *a, *b;
+  std::int32_t n_words;  ///< At most kPanelChunk, counted per plane.
+  double unit;
+  double* out;
+  std::int32_t out_stride;
+};
+constexpr int kPanelChunk = 128;
+
+/// Added to fixed-point values so that their bits, read as floats, are normal numbers in the same
+/// order. SSE2 has a minimum for floats but none for 32-bit integers.
+constexpr std::uint32_t kFixedPointBias = 1u << 23;
+
+/// Row pairs (`first[g]`, `second[k]`) for k in [`start[g]`, `start[g + 1]`).
+struct WeightedPairs {
+  const std::int32_t* first;
+  const std::int64_t* start;
+  const std::int32_t* second;
+  const double* weight;
+  std::int64_t n_groups;
+};
+
+struct Kernels {
+  /// Evaluates 16 cuts in one walk over a node's rows.
+  void (*scan_cuts)(const ScanRows&, const ScanColumn&, const CutLanes&, CutSums&);
+
+  /// Sums the smaller of each two fixed-point values, less the bias.
+  void (*sum_minima)(const PanelPair&);
+
+  /// Counts the bit positions that differ in any of `n_planes` consecutive words.
+  void (*count_mismatches)(const PanelPair&, int n_planes);
+
+  /// For a strip of rows x 16 values, adds weight * min(|difference|, 1) over pairs to `sums`.
+  /// A pair with a NaN differs by `if_missing`, which may be null if the strip has none.
+  void (*sum_pair_differences)(const double* strip, const WeightedPairs&, const double* if_missing,
+                               double* sums);
+};
+
+}  // namespace survrelief
