@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Floats = NDArray[np.float64]
+_Matrix = NDArray[Any]
+_Forest = tuple[NDArray[Any], ...]
+
+has_openmp: bool
+
+def available_instruction_sets() -> list[str]: ...
+def active_instruction_set() -> str: ...
+def has_oversized_value(x: _Matrix, n_threads: int, /) -> bool: ...
+def count_pairs(
+    time: ArrayLike, event: ArrayLike, risk: ArrayLike, weight: ArrayLike, n_threads: int, /
+) -> tuple[float, int, int, int]: ...
+def concordance_influence(
+    time: ArrayLike, event: ArrayLike, risk: ArrayLike, weight: ArrayLike, n_threads: int, /
+) -> _Floats: ...
+def partial_likelihood(
+    time: ArrayLike, event: ArrayLike, predictor: ArrayLike, efron: bool, n_threads: int, /
+) -> tuple[float, _Floats]: ...
+def risk_set_means(
+    time: ArrayLike,
+    event: ArrayLike,
+    predictor: ArrayLike,
+    efron: bool,
+    x: ArrayLike,
+    n_threads: int,
+    /,
+) -> _Floats: ...
+def relieff(
+    x: _Matrix,
+    is_nominal: ArrayLike,
+    labels: ArrayLike,
+    targets: ArrayLike,
+    n_neighbors: int,
+    n_threads: int,
+    /,
+) -> _Floats: ...
+
+class Resampler:
+    def __init__(self, n_rows: int, weights: ArrayLike, n_draws: int, seed: int, /) -> None: ...
+    def tree_weights(self, tree: int, /) -> NDArray[np.float32]: ...
+
+class ForestOptions:
+    def __init__(
+        self,
+        *,
+        n_estimators: int,
+        min_samples_leaf: int,
+        min_samples_split: int,
+        min_deaths_leaf: int,
+        min_weight_fraction_leaf: float,
+        max_depth: int,
+        max_leaf_nodes: int,
+        n_cuts: int,
+        seed: int,
+        block_of_feature: Sequence[int],
+        max_features: Sequence[int],
+    ) -> None: ...
+
+def grow_forest(
+    x: _Matrix,
+    n_levels: ArrayLike,
+    time_rank: ArrayLike,
+    event: ArrayLike,
+    resampler: Resampler,
+    options: ForestOptions,
+    n_threads: int,
+    /,
+) -> _Forest: ...
+def predict_mean(
+    forest: _Forest,
+    x: _Matrix,
+    out_of_bag: Resampler | None,
+    leaf_values: ArrayLike,
+    n_threads: int,
+    /,
+) -> _Floats: ...
+def predict_curves(
+    forest: _Forest,
+    x: _Matrix,
+    out_of_bag: Resampler | None,
+    survival: bool,
+    event_times: ArrayLike,
+    times: ArrayLike,
+    n_threads: int,
+    /,
+) -> _Floats: ...
+def leaf_restricted_means(
+    forest: _Forest, event_times: ArrayLike, horizon: float, n_threads: int, /
+) -> _Floats: ...
+def apply(forest: _Forest, x: _Matrix, n_threads: int, /) -> NDArray[np.int32]: ...
+def permutation_importance(
+    forest: _Forest,
+    x: _Matrix,
+    time: ArrayLike,
+    event: ArrayLike,
+    resampler: Resampler,
+    groups: Sequence[Sequence[int]],
+    seed: int,
+    n_threads: int,
+    /,
+) -> tuple[_Floats, _Floats]: ...

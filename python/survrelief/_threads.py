@@ -1,0 +1,22 @@
+"""How many threads a native call gets."""
+
+import os
+from numbers import Integral
+
+import joblib
+
+_MAX_THREADS = 1024
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The argument, else ``OMP_NUM_THREADS``, else every core that the process may use.
+
+    A negative number counts back from all cores, as in scikit-learn.
+    """
+    if n_jobs is None:
+        setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+        n_jobs = int(setting) if setting.isdecimal() and int(setting) > 0 else -1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    count = int(n_jobs) if n_jobs > 0 else joblib.cpu_count() + 1 + int(n_jobs)
+    return min(max(count, 1), _MAX_THREADS)

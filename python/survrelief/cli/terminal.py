@@ -1,0 +1,85 @@
+"""What the commands print."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+from survrelief.errors import listing
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def say(text: str = "", file: TextIO | None = None) -> None:
+    """Print, with control characters spelled out so that no name can steer the terminal."""
+    safe = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    print(safe, file=file or sys.stdout, flush=True)
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        say(
+            "  "
+            + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
+
+
+def show_cohort(facts: dict[str, Any]) -> None:
+    say(
+        f"{facts['n_patients']:,} patients, {facts['n_events']:,} events, {facts['n_genes']:,}"
+        " genes."
+    )
+    for kind, values in facts["status_values"].items():
+        if values:
+            say(f"Counted as {kind}: {listing(values, 12)}.")
+    for reason, count in facts["excluded"].items():
+        say(f"Left out: {count:,} ({reason}).")
+    if facts["clinical"]:
+        rows = [
+            [
+                c["name"],
+                c["type"] + (f", {len(c['levels'])} levels" if "levels" in c else ""),
+                str(c["n_missing"]),
+            ]
+            for c in facts["clinical"]
+        ]
+        show_table(["column", "type", "missing"], rows)
+    for note in facts["notes"]:
+        say(note)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time remaining on a terminal, and plain lines in a log."""
+    if not sys.stderr.isatty():
+        yield _LogLines()
+        return
+    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(), "remaining")
+    with bars.Progress("Fitting", *columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+class _LogLines:
+    def __init__(self) -> None:
+        self._start: tuple[float, int] | None = None
+        self._last_line = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        line = f"{done} of {total} tasks done"
+        if self._start is None:
+            self._start = now, done
+        elif done < total:
+            if now - self._last_line < _SECONDS_BETWEEN_LOG_LINES:
+                return
+            pace = (now - self._start[0]) / (done - self._start[1])
+            line += f", {timedelta(seconds=round(pace * (total - done)))} remaining"
+        self._last_line = now
+        say(line + ".", sys.stderr)

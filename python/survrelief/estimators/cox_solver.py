@@ -1,0 +1,133 @@
+"""Newton's method for the ridge-penalised Cox partial likelihood."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from survrelief import _core
+from survrelief._types import Flags, Floats
+
+_MAX_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """Outcomes in order of time. Every design matrix passed here has its rows in that order."""
+
+    time: Floats
+    event: Flags
+    efron: bool = True
+    n_threads: int = 1
+
+    def likelihood(self, predictor: Floats) -> tuple[float, Floats]:
+        """The log partial likelihood, and each patient's expected number of events."""
+        return _core.partial_likelihood(
+            self.time, self.event, predictor, self.efron, self.n_threads
+        )
+
+    def information(self, x: Floats, predictor: Floats, expected: Floats) -> Floats:
+        """Minus the Hessian of the log partial likelihood in the coefficients of ``x``."""
+        if x.shape[1] == 0:
+            return np.empty((0, 0))
+        means = _core.risk_set_means(
+            self.time, self.event, predictor, self.efron, x, self.n_threads
+        )
+        weighted = x * np.sqrt(expected)[:, None]
+        return weighted.T @ weighted - means.T @ means
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    coef: Floats
+    predictor: Floats
+    expected: Floats
+    log_likelihood: float
+    factor: Floats
+    """The lower Cholesky factor of the penalised information."""
+    remaining_step: Floats
+    """The next Newton step: negligible unless a coefficient is on its way to infinity."""
+    n_iter: int
+
+    def covariance(self) -> Floats:
+        return linalg.cho_solve((self.factor, True), np.eye(len(self.coef)), check_finite=False)
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """The lower factor. A matrix that is singular to rounding gets the least ridge that mends
+    it."""
+    ridge = 1e-14
+    while True:
+        try:
+            return linalg.cholesky(matrix, lower=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            if ridge > 1e6:
+                raise
+            matrix = matrix + np.diag(ridge * (1 + np.abs(np.diag(matrix))))
+            ridge *= 100
+
+
+def fit_cox(
+    sets: RiskSets,
+    x: Floats,
+    penalty: Floats,
+    start: Floats | None = None,
+    tolerance: float = 1e-13,
+) -> CoxFit:
+    """Maximise the log partial likelihood less sum(penalty * coef^2) / 2.
+
+    Stops when a Newton step promises less than ``tolerance`` per event.
+    """
+    coef = np.zeros(x.shape[1]) if start is None else start
+    predictor = x @ coef
+    log_likelihood, expected = sets.likelihood(predictor)
+    for n_iter in range(_MAX_ITERATIONS + 1):
+        gradient = x.T @ (sets.event - expected) - penalty * coef
+        factor = cholesky(sets.information(x, predictor, expected) + np.diag(penalty))
+        step = linalg.cho_solve((factor, True), gradient, check_finite=False) if coef.size else coef
+        fit = CoxFit(coef, predictor, expected, log_likelihood, factor, step, n_iter)
+        if gradient @ step < tolerance * sets.event.sum():
+            break
+        objective = log_likelihood - penalty @ coef**2 / 2
+        for halvings in range(30):
+            coef = fit.coef + step / 2**halvings
+            predictor = x @ coef
+            log_likelihood, expected = sets.likelihood(predictor)
+            if log_likelihood - penalty @ coef**2 / 2 >= objective:
+                break
+        else:
+            break
+    return fit
+
+
+@dataclass(frozen=True)
+class PatientSpace:
+    """A wide matrix Z as ``scores @ rotation.T``, with at most one score per patient.
+
+    A unit ridge on the scores gives the same fit as a unit ridge on all columns of Z.
+    """
+
+    scores: Floats
+    singular_values: Floats
+
+    @classmethod
+    def of(cls, z: Floats) -> Self:
+        values, vectors = np.linalg.eigh(z @ z.T)
+        kept = values > values[-1] * 1e-13
+        singular_values = np.sqrt(values[kept])
+        return cls(vectors[:, kept] * singular_values, singular_values)
+
+    def rotation(self, z: Floats) -> Floats:
+        return z.T @ (self.scores / self.singular_values**2)
+
+
+def independent_columns(gram: Floats) -> Flags:
+    """Which columns are not combinations of earlier ones, given their inner products."""
+    n = len(gram)
+    factor = np.zeros((n, n))
+    for j in range(n):
+        residual = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if residual[0] > 1e-10 * max(gram[j, j], 1.0):
+            factor[j:, j] = residual / np.sqrt(residual[0])
+    return np.diag(factor) > 0

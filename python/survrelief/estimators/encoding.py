@@ -1,0 +1,210 @@
+"""From an array or DataFrame to the numeric matrix that the core reads."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from survrelief import _core
+from survrelief._threads import thread_count
+from survrelief._types import Array, Columns, Flags, Table
+from survrelief.errors import DataError, UnseenLevelWarning, listing
+
+_NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_LABELS = {"string", "boolean", "categorical"}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Which columns are nominal, and the labels behind their codes 0, 1, 2, ..."""
+
+    is_nominal: Flags
+    levels: dict[int, list[Any]]
+
+    @property
+    def n_levels(self) -> Array:
+        counts = np.zeros(len(self.is_nominal), dtype=np.int32)
+        counts[list(self.levels)] = [len(labels) for labels in self.levels.values()]
+        return counts
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator of mixed tables. Text, boolean and categorical columns are nominal, as are
+    those named in ``categorical``; NaN is missing."""
+
+    categorical: Columns
+    n_jobs: int | None
+
+    def _learn_encoding(self, X: Table, code_numbers: bool = True) -> Array:
+        """Record the columns of ``X`` and return its matrix.
+
+        Selectors compare nominal numbers as they are, so they need no ``code_numbers``.
+        """
+        table = _as_table(X, allow_labels=self.categorical is not None)
+        validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
+        names = table.columns if isinstance(table, pd.DataFrame) else None
+        is_named = np.zeros(table.shape[1], dtype=bool)
+        is_named[column_positions(self.categorical, names, table.shape[1], "categorical")] = True
+        has_labels = _label_columns(table, is_named)
+        coded = np.flatnonzero(has_labels | (is_named & code_numbers))
+        levels = {j: _sorted_labels(_column(table, j)) for j in coded.tolist()}
+        self.encoding_ = Encoding(is_named | has_labels, levels)
+        return _matrix(table, levels, self.n_jobs)
+
+    def _encode(self, X: Table) -> Array:
+        check_is_fitted(self)
+        table = _as_table(X, allow_labels=bool(self.encoding_.levels))
+        validate_data(
+            self, X if hasattr(X, "columns") else table, skip_check_array=True, reset=False
+        )
+        return _matrix(table, self.encoding_.levels, self.n_jobs)
+
+    def _column_names(self) -> Array:
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_
+        return np.char.add("x", np.arange(self.n_features_in_).astype(str)).astype(object)
+
+    def _positions(self, columns: Columns, argument: str) -> Array:
+        names = getattr(self, "feature_names_in_", None)
+        return column_positions(columns, names, self.n_features_in_, argument)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+
+def column_positions(columns: Columns, names: Any, n_columns: int, argument: str) -> Array:
+    """The positions of columns given by name, by position, by mask or as ``"all"``."""
+    if isinstance(columns, str):
+        if columns == "all":
+            return np.arange(n_columns)
+        columns = [columns]
+    chosen = np.atleast_1d([] if columns is None else columns)
+    if chosen.size == 0:
+        return np.empty(0, dtype=np.intp)
+    if chosen.dtype == bool and chosen.shape == (n_columns,):
+        return np.flatnonzero(chosen)
+    if chosen.dtype.kind in "iu":
+        outside = chosen[(chosen < -n_columns) | (chosen >= n_columns)]
+        if outside.size:
+            raise DataError(f"{argument} names column {outside[0]}, but X has {n_columns} columns.")
+        return pd.unique(chosen % n_columns)
+    if names is None:
+        raise DataError(f"{argument} holds {listing(chosen)}, but X has no column names.")
+    positions = pd.Index(names).get_indexer_for(chosen)
+    if (positions < 0).any():
+        absent = chosen[~np.isin(chosen, names)]
+        raise DataError(f"{argument} names {listing(absent)}, which X does not have.")
+    return pd.unique(positions)
+
+
+def _as_table(X: Table, allow_labels: bool) -> Table:
+    if isinstance(X, pd.DataFrame):
+        if 0 in X.shape:
+            raise DataError(f"X needs at least one row and one column, but has shape {X.shape}.")
+        return X
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    if array.dtype.kind in "OUS":
+        return pd.DataFrame(array) if allow_labels else array.astype(float)
+    return array
+
+
+def _column(table: Table, position: int) -> pd.Series:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, position]
+    return pd.Series(table[:, position], name=int(position))
+
+
+def _is_plain_number(table: pd.DataFrame) -> Flags:
+    return np.array([dtype.kind in "fiu" for dtype in table.dtypes.to_numpy()])
+
+
+def _label_columns(table: Table, is_named: Flags) -> Flags:
+    """Which columns hold labels and not numbers."""
+    has_labels = np.zeros(table.shape[1], dtype=bool)
+    if not isinstance(table, pd.DataFrame):
+        return has_labels
+    for j in np.flatnonzero(~_is_plain_number(table)):
+        kind = pd.api.types.infer_dtype(table.iloc[:, j], skipna=True)
+        if kind not in _NUMBERS | _LABELS and not is_named[j]:
+            raise DataError(
+                f"Column {table.columns[j]!r} holds {kind} values, not only numbers or only text. "
+                "Convert it to numbers, or name it in `categorical`."
+            )
+        has_labels[j] = kind not in _NUMBERS
+    return has_labels
+
+
+def _sorted_labels(column: pd.Series) -> list[Any]:
+    labels = [
+        v.item() if isinstance(v, np.generic) else v for v in column.dropna().unique().tolist()
+    ]
+    return sorted(labels, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
+
+
+def _codes(column: pd.Series, labels: list[Any]) -> Array:
+    if pd.api.types.is_float_dtype(column) and np.isinf(column).any():
+        return column.to_numpy(dtype=float, na_value=np.nan)  # Refused with the other infinities.
+    positions, distinct = pd.factorize(column)
+    code_of = {label: code for code, label in enumerate(labels)}
+    unseen = [label for label in distinct if label not in code_of]
+    if unseen:
+        warnings.warn(
+            f"Column {column.name!r} holds {listing(unseen)}, which training never saw. "
+            "They are treated as missing.",
+            UnseenLevelWarning,
+            stacklevel=5,
+        )
+    return np.array([*(code_of.get(label, np.nan) for label in distinct), np.nan])[positions]
+
+
+def _matrix(table: Table, levels: dict[int, list[Any]], n_jobs: int | None) -> Array:
+    is_frame = isinstance(table, pd.DataFrame)
+    if is_frame:
+        matrix = _frame_numbers(table, levels)
+    else:
+        matrix = table.astype(np.result_type(table, np.float32)) if levels else table
+    for j, labels in levels.items():
+        matrix[:, j] = _codes(_column(table, j), labels)
+    if matrix.dtype not in _NATIVE_TYPES or not matrix.flags.aligned:
+        matrix = matrix.astype(np.float32 if matrix.itemsize <= 2 else np.float64)
+    if _core.has_oversized_value(matrix, thread_count(n_jobs)):
+        i, j = np.argwhere(np.abs(matrix) > np.finfo(np.float32).max)[0].tolist()
+        row, column = (table.index[i], table.columns[j]) if is_frame else (i, j)
+        raise DataError(
+            f"Column {column!r} holds {matrix[i, j]} for sample {str(row)!r}. Values must be finite"
+            " and below 3e38 in size; for log(0), use log(x + 1) or mark it missing with NaN."
+        )
+    return matrix
+
+
+def _frame_numbers(frame: pd.DataFrame, levels: dict[int, list[Any]]) -> Array:
+    """The numeric columns in place, leaving room for the codes of the others."""
+    types = set(frame.dtypes.to_numpy())
+    if not levels and len(types) == 1 and next(iter(types)) in _NATIVE_TYPES:
+        return frame.to_numpy()
+    is_plain = _is_plain_number(frame)
+    is_plain[list(levels)] = False
+    plain = frame.iloc[:, np.flatnonzero(is_plain)]
+    is_single = plain.shape[1] > 0 and set(plain.dtypes.to_numpy()) == {np.dtype(np.float32)}
+    matrix = np.empty(frame.shape, dtype=np.float32 if is_single else np.float64, order="F")
+    matrix[:, is_plain] = plain.to_numpy(dtype=matrix.dtype, na_value=np.nan)
+    for j in np.flatnonzero(~is_plain):
+        if j in levels:
+            continue
+        column = frame.iloc[:, j].astype(object)
+        numbers = pd.to_numeric(column, errors="coerce")
+        if (is_text := numbers.isna() & column.notna()).any():
+            raise DataError(
+                f"Column {column.name!r} was numeric in training, but holds "
+                f"{column[is_text].iloc[0]!r} for sample {str(is_text.idxmax())!r}."
+            )
+        matrix[:, j] = numbers.to_numpy(dtype=float, na_value=np.nan)
+    return matrix

@@ -1,0 +1,31 @@
+"""Checks shared by the estimators' parameters."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from survrelief._types import Seed
+
+_LARGEST_COUNT = 2**31 - 1
+
+
+def whole_number(value: Any, name: str, minimum: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return min(int(value), _LARGEST_COUNT)
+
+
+def count_or_share(value: Any, name: str, total: int, minimum: int, round_up: bool = False) -> int:
+    """A count, given as itself or as a float share of ``total``."""
+    if isinstance(value, Integral) or not isinstance(value, Real):
+        return whole_number(value, name, minimum)
+    if not 0 < float(value) <= 1:
+        raise ValueError(f"{name} must be a whole number or a share in (0, 1], not {value!r}.")
+    return max(minimum, (math.ceil if round_up else math.floor)(float(value) * total))
+
+
+def native_seed(random_state: Seed) -> int:
+    return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))

@@ -1,0 +1,1 @@
+"""Renders saved results. Nothing here fits a model."""

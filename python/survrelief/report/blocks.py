@@ -1,0 +1,49 @@
+"""The parts that a report is made of."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[Any]]
+    n_text_columns: int = 1
+    """The leading columns, which are set flush left."""
+    is_long: bool = False
+    """A long table starts folded on screen."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    """The stem of its SVG file."""
+    caption: str
+    figure: Figure
+
+
+Block = str | Table | Plot
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    """A missing figure is a dash."""
+    return "\N{EN DASH}" if value is None or value != value else format(value, spec)
+
+
+def with_interval(value: float | None, interval: Any, spec: str = ".3f") -> str:
+    if value is None or value != value or interval is None:
+        return number(value, spec)
+    return f"{number(value, spec)} ({number(interval[0], spec)} to {number(interval[1], spec)})"
+
+
+def p_text(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else number(p)

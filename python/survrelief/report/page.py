@@ -1,0 +1,45 @@
+"""Writes a report as one HTML file that needs no network, and its figures as SVG."""
+
+import base64
+import io
+import warnings
+from pathlib import Path
+from types import ModuleType
+
+import jinja2
+import matplotlib
+
+from survrelief.report import added_value, style
+from survrelief.report.blocks import Plot, Table
+from survrelief.study.results import StudyResult, write_atomically
+
+_LAYOUTS: dict[str, ModuleType] = {"added-value": added_value}
+
+
+def write_report(result: StudyResult, folder: Path) -> None:
+    layout = _LAYOUTS[result.summary["protocol"]]
+    (folder / "figures").mkdir(exist_ok=True)
+
+    def embed(plot: Plot) -> str:
+        svg = io.BytesIO()
+        plot.figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        write_atomically(folder / "figures" / f"{plot.name}.svg", svg.getvalue())
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("survrelief.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["table"] = lambda block: isinstance(block, Table)
+    with matplotlib.rc_context(style.SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser supplies the fonts.
+        page = templates.get_template("report.html").render(
+            title=layout.TITLE,
+            summary=result.summary,
+            sections=layout.sections(result),
+            embed=embed,
+        )
+    write_atomically(folder / "report.html", page.encode())

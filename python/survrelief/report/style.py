@@ -1,0 +1,41 @@
+"""One look for every figure."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours stay distinct for colour-blind readers and in grey print.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GREY = "#777777"
+
+SETTINGS: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "text.parse_math": False,  # A name with dollar signs is text, not a formula.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "survrelief",
+}
+
+
+def panels(
+    titles: list[str], height: float = 2.9, per_row: int = 3, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """One titled panel per entry, in rows as wide as the page."""
+    n_columns = min(len(titles), per_row)
+    n_rows = -(-len(titles) // n_columns)
+    figure = Figure(figsize=(8.4 if n_columns > 1 else 6.0, height * n_rows), layout="constrained")
+    axes = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
+    for panel, title in zip(axes, titles, strict=False):
+        panel.set_title(title)
+    for spare in axes[len(titles) :]:
+        spare.remove()
+    return figure, axes[: len(titles)]
+
+
+def legend_below(figure: Figure, panel: Axes, n_columns: int = 4) -> None:
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=n_columns)

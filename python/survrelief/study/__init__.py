@@ -1,0 +1,1 @@
+"""From a cohort to results: splits, protocols, inference and the runner."""

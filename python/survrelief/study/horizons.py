@@ -1,0 +1,48 @@
+"""Horizons: the times at which follow-up is cut off."""
+
+import re
+from dataclasses import dataclass
+
+from survrelief._types import Floats
+from survrelief.errors import DataError
+
+_PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
+_FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, order=True)
+class Horizon:
+    time: float
+    """In the unit of the time column."""
+    label: str
+
+
+def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> list[Horizon]:
+    """In increasing order. With none given, the whole follow-up is the horizon."""
+    longest = float(time.max())
+    if not texts:
+        return [Horizon(longest, "the end of follow-up")]
+    horizons = {horizon.time: horizon for horizon in (_parse(text, time_unit) for text in texts)}
+    last = max(horizons.values())
+    if last.time > longest:
+        raise DataError(
+            f"No patient is followed to the horizon of {last.label}: the longest time is"
+            f" {longest:g} {time_unit or 'units'}. Choose an earlier horizon, or check --time-unit."
+        )
+    return sorted(horizons.values())
+
+
+def _parse(text: str, time_unit: str | None) -> Horizon:
+    match = _FORMAT.fullmatch(text)
+    if not match or float(match[1]) == 0:
+        raise DataError(f"The horizon {text!r} is not a positive time such as 1825, 60m or 5y.")
+    number = float(match[1])
+    if match[2] is None and time_unit is None:
+        return Horizon(number, f"time {number:g}")
+    if time_unit is None:
+        raise DataError(
+            f"The horizon {text!r} needs --time-unit days, months or years for the time column."
+        )
+    unit = next(name for name in _PER_YEAR if name[0] == (match[2] or time_unit)[0].lower())
+    time = number if unit == time_unit else number * _PER_YEAR[time_unit] / _PER_YEAR[unit]
+    return Horizon(time, f"{number:g} {unit.removesuffix('s') if number == 1 else unit}")
