@@ -81,7 +81,7 @@ def split_outcome(y: Any, n_rows: int | None = None) -> tuple[Floats, Flags]:
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     y = np.asarray(y)
-    fields = y.dtype.names or ()
+    fields = list(y.dtype.names or ())
     if len(fields) != 2:
         raise DataError(
             "y must be a structured array of an event flag and a time: build it with "

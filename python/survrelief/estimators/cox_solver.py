@@ -62,9 +62,9 @@ def cholesky(matrix: Floats) -> Floats:
         try:
             return linalg.cholesky(matrix, lower=True, check_finite=False)
         except np.linalg.LinAlgError:
-            if ridge > 1e6:
+            if ridge > 10:
                 raise
-            matrix = matrix + np.diag(ridge * (1 + np.abs(np.diag(matrix))))
+            matrix = matrix + np.diag(ridge * (1 + np.abs(matrix).sum(axis=1)))
             ridge *= 100
 
 

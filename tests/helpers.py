@@ -1,0 +1,88 @@
+"""Simulated cohorts, and a way to run the command."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survrelief import Surv
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "survrelief"]
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def outcome(log_hazard, rng, n_times=None):
+    """Exponential times with about a third censored; ``n_times`` coarsens them into ties."""
+    failure = rng.exponential(size=len(log_hazard)) / np.exp(log_hazard)
+    censoring = rng.exponential(2, size=len(log_hazard))
+    time = np.minimum(failure, censoring)
+    if n_times:
+        time = np.floor(time.argsort().argsort() * n_times / len(time))
+    return Surv.from_arrays(failure <= censoring, time)
+
+
+def simulate(n_rows=200, n_columns=6, seed=0, n_times=None, missing=0.0):
+    """Columns 0 and 1 matter. Values are exact in float32."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((n_rows, n_columns), dtype=np.float32).astype(float)
+    y = outcome(x[:, 0] - 0.7 * x[:, 1], rng, n_times)
+    x[rng.random(x.shape) < missing] = np.nan
+    return x, y
+
+
+def mixed_table(n_rows=200, seed=0):
+    """Every kind of column, with missing values."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": rng.normal(60, 10, n_rows),
+            "grade": rng.integers(1, 4, n_rows),
+            "site": rng.choice(list("abcdefgh"), n_rows).astype(object),
+            "smoker": rng.random(n_rows) < 0.3,
+            "gene": rng.standard_normal(n_rows),
+        }
+    )
+    y = outcome((0.05 * (table["age"] - 60) + table["site"].isin(["b", "e", "g"])).to_numpy(), rng)
+    for name in ("age", "site", "gene"):
+        table.loc[rng.random(n_rows) < 0.08, name] = np.nan
+    return table, y
+
+
+def study_tables(n_patients=120, n_genes=20, gene_effect=1.0, clinical_effect=0.7, seed=0):
+    """A clinical table and an expression matrix. The first five genes share a factor."""
+    rng = np.random.default_rng(seed)
+    ids = pd.Index([f"P{i:03d}" for i in range(n_patients)], name="id")
+    age, factor = rng.normal(60, 10, n_patients).round(1), rng.standard_normal(n_patients)
+    genes = rng.standard_normal((n_patients, n_genes))
+    genes[:, :5] += 1.5 * factor[:, None]
+    y = outcome(clinical_effect * (age - 60) / 10 + gene_effect * factor, rng)
+    clinical = pd.DataFrame(
+        {
+            "age": age,
+            "therapy": rng.choice(["None", "chemo", "hormone"], n_patients),
+            "months": (40 * y["time"]).round(2),
+            "dead": y["event"].astype(int),
+        },
+        index=ids,
+    )
+    return clinical, pd.DataFrame(genes.round(4), ids, [f"G{j:02d}" for j in range(n_genes)])
+
+
+STUDY = {"time": "months", "event": "dead", "clinical": ["age", "therapy"]}
+STUDY_FLAGS = ["--time", "months", "--event", "dead", "--clinical", "age,therapy"]
+
+
+def write_tables(folder, clinical, expression):
+    folder.mkdir(exist_ok=True)
+    paths = folder / "clinical.csv", folder / "expression.csv"
+    clinical.to_csv(paths[0])
+    expression.to_csv(paths[1])
+    return paths
