@@ -42,9 +42,12 @@ add_library(survrelief STATIC
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
   cpp/relief/column_coding.cpp
+  cpp/relief/irelief.cpp
+  cpp/relief/margins.cpp
   cpp/relief/neighbors.cpp
   cpp/relief/packed_rows.cpp
   cpp/relief/relieff.cpp
+  cpp/relief/weighted_distances.cpp
   cpp/runtime/matrix.cpp
   cpp/runtime/sort.cpp
   cpp/simd/dispatch.cpp)

@@ -1,10 +1,30 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "relief/irelief.hpp"
 #include "relief/relieff.hpp"
 
 namespace survrelief {
 
 void bind_relief(py::module_& module) {
+  py::class_<IReliefOptions>(module, "IReliefOptions")
+      .def(py::init<double, double, Index, bool>(), py::kw_only(), py::arg("sigma"), py::arg("tol"),
+           py::arg("max_iter"), py::arg("outlier_term"));
+  module.def("irelief", [](const py::array& x, const Array<std::int32_t>& feature_of_column,
+                           const Array<bool>& is_indicator, const Array<std::int32_t>& labels,
+                           const Array<bool>& is_training, const IReliefOptions& options,
+                           int n_threads) {
+    const IReliefData data{view_of(x), span_of(feature_of_column), span_of(is_indicator),
+                           span_of(labels), span_of(is_training)};
+    const double steps = static_cast<double>(x.size() + 100) *
+                         static_cast<double>(is_training.size()) *
+                         static_cast<double>(options.max_iter);
+    auto fits = run_without_gil(n_threads, steps,
+                                [&](const RunContext& run) { return irelief(data, options, run); });
+    const Index n_fits = std::ssize(fits.n_iter), n_features = std::ssize(fits.weights) / n_fits;
+    return py::make_tuple(to_array(std::move(fits.weights), {n_fits, n_features}),
+                          to_array(std::move(fits.n_iter)),
+                          to_array<bool>(std::move(fits.converged)));
+  });
   module.def("relieff", [](const py::array& x, const Array<bool>& is_nominal,
                            const Array<std::int32_t>& labels, const Array<std::int32_t>& targets,
                            Index n_neighbors, int n_threads) {

@@ -173,6 +173,7 @@ void PackedRows::tile_distances(Index tile_a, Index tile_b, double* out,
           const PanelPair pair{panel(first_a + a),
                                panel(first_b + b),
                                n_words,
+                               kLanes,
                                segment.unit,
                                out + (a * kTile + b) * kLanes,
                                kTile};

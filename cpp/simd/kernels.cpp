@@ -13,11 +13,13 @@ namespace {
 #include "simd/lanes.hpp"
 
 #include "simd/forest_kernels.hpp"
+#include "simd/irelief_kernels.hpp"
 #include "simd/relief_kernels.hpp"
 
 }  // namespace
 
 extern const Kernels SURVRELIEF_KERNELS;
-const Kernels SURVRELIEF_KERNELS{scan_cuts, sum_minima, count_mismatches, sum_pair_differences};
+const Kernels SURVRELIEF_KERNELS{scan_cuts,   sum_minima,  count_mismatches, sum_pair_differences,
+                                 scale_panel, sum_margins, look_up_margins,  move_to_fill};
 
 }  // namespace survrelief

@@ -45,7 +45,8 @@ struct alignas(64) CutSums {
 /// A panel kernel adds `unit` times a sum over words to out[row of a * out_stride + row of b].
 struct PanelPair {
   const std::uint32_t *a, *b;
-  std::int32_t n_words;  ///< At most kPanelChunk, counted per plane.
+  std::int32_t n_words;   ///< At most kPanelChunk, counted per plane.
+  std::int32_t n_rows_a;  ///< Later rows of `a` may be skipped.
   double unit;
   double* out;
   std::int32_t out_stride;
@@ -65,6 +66,51 @@ struct WeightedPairs {
   std::int64_t n_groups;
 };
 
+/// Turns the listed columns of a panel of floats into a panel of fixed-point values.
+struct ScaledColumn {
+  std::int32_t column;
+  float fill, offset, factor;  ///< A value becomes (value - offset) * factor; NaN counts as `fill`.
+};
+struct ScaleJob {
+  const float* panel;
+  const float* upcoming;  ///< The same columns of this panel are prefetched.
+  const ScaledColumn* columns;
+  std::int32_t n_columns;  ///< At most kPanelChunk.
+  float largest;           ///< Results are held between 0 and this.
+  std::uint32_t* out;
+  double* row_sums;  ///< Added to.
+};
+
+/// Adds coefficient * |difference| over the pairs (a, b < a), a in [first_row, last_row), to `out`,
+/// for a strip of rows x kMarginStrip values.
+struct MarginJob {
+  const float* strip;
+  std::int32_t first_row, last_row;
+  const float* coefficients;
+  double* out;
+};
+constexpr int kMarginStrip = 64;
+
+/// This many I-RELIEF fits share their table look-ups. Their numbers are interleaved.
+constexpr int kBatch = 8;
+constexpr int kPatternBits = 6, kMostPatterns = 16;
+
+/// For each column j, adds (values[j] - centres[j]) times the sum of its table entries to sums[j].
+struct LookupJob {
+  const float* tables;                 ///< n_patterns x 2^kPatternBits x kBatch.
+  const std::uint8_t* patterns;        ///< Columns x n_patterns, each times 4 to save a shift.
+  std::int32_t n_patterns, n_columns;  ///< The first is a multiple of 4.
+  const float *values, *centres;
+  float* sums;
+};
+
+/// Adds coefficient * (|fill - value| - |value|) over a column's known values to kBatch sums.
+struct FillJob {
+  const float *values, *coefficients, *fill;
+  std::int32_t n_values;  ///< A multiple of 4.
+  float* sums;
+};
+
 struct Kernels {
   /// Evaluates 16 cuts in one walk over a node's rows.
   void (*scan_cuts)(const ScanRows&, const ScanColumn&, const CutLanes&, CutSums&);
@@ -79,6 +125,11 @@ struct Kernels {
   /// A pair with a NaN differs by `if_missing`, which may be null if the strip has none.
   void (*sum_pair_differences)(const double* strip, const WeightedPairs&, const double* if_missing,
                                double* sums);
+
+  void (*scale_panel)(const ScaleJob&);
+  void (*sum_margins)(const MarginJob&);
+  void (*look_up_margins)(const LookupJob&);
+  void (*move_to_fill)(const FillJob&);
 };
 
 }  // namespace survrelief

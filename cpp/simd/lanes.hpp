@@ -1,6 +1,8 @@
 // Vector types at the register width of the instruction set being compiled. Only kernels.cpp
 // includes this, inside an unnamed namespace.
 
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
 #if defined(__AVX512F__)
 constexpr int kBytes = 64;
 #elif defined(__AVX2__)
@@ -54,17 +56,61 @@ SURVRELIEF_INLINE Doubles lesser(Doubles a, Doubles b) {
 #endif
 }
 
+/// The maximum; `b` where `a` is NaN.
+SURVRELIEF_INLINE Floats greater(Floats a, Floats b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_max_ps(0xffff, a, b);
+#elif defined(__AVX2__)
+  return _mm256_max_ps(a, b);
+#elif defined(__SSE2__)
+  return _mm_max_ps(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+/// A register's lanes as doubles. GCC sends the portable form through memory, which stalls.
+struct Widened {
+  Doubles low, high;
+};
+
+#if defined(__AVX512F__)
+SURVRELIEF_INLINE Widened widen(Floats v) {
+  return {_mm512_maskz_cvtps_pd(0xff, _mm512_maskz_extractf32x8_ps(0xff, v, 0)),
+          _mm512_maskz_cvtps_pd(0xff, _mm512_maskz_extractf32x8_ps(0xff, v, 1))};
+}
+SURVRELIEF_INLINE Widened widen(Ints v) {
+  return {_mm512_maskz_cvtepi32_pd(0xff, _mm512_maskz_extracti32x8_epi32(0xff, (__m512i)v, 0)),
+          _mm512_maskz_cvtepi32_pd(0xff, _mm512_maskz_extracti32x8_epi32(0xff, (__m512i)v, 1))};
+}
+#elif defined(__AVX2__)
+SURVRELIEF_INLINE Widened widen(Floats v) {
+  return {_mm256_cvtps_pd(_mm256_castps256_ps128(v)), _mm256_cvtps_pd(_mm256_extractf128_ps(v, 1))};
+}
+SURVRELIEF_INLINE Widened widen(Ints v) {
+  return {_mm256_cvtepi32_pd(_mm256_castsi256_si128((__m256i)v)),
+          _mm256_cvtepi32_pd(_mm256_extracti128_si256((__m256i)v, 1))};
+}
+#elif defined(__SSE2__)
+SURVRELIEF_INLINE Widened widen(Floats v) {
+  return {_mm_cvtps_pd(v), _mm_cvtps_pd(_mm_movehl_ps(v, v))};
+}
+SURVRELIEF_INLINE Widened widen(Ints v) {
+  return {_mm_cvtepi32_pd((__m128i)v), _mm_cvtepi32_pd(_mm_shuffle_epi32((__m128i)v, 0xee))};
+}
+#else
+template <class Vector>
+SURVRELIEF_INLINE Widened widen(Vector v) {
+  return {Doubles{double(v[0]), double(v[1])}, Doubles{double(v[2]), double(v[3])}};
+}
+#endif
+
 /// Adds `factor` times each lane, widened to double, to `target`.
 template <class Vector>
 SURVRELIEF_INLINE void add_widened(double* target, Vector v, double factor = 1.0) {
-  using Wide = double __attribute__((vector_size(2 * kBytes)));
-  const Wide wide = __builtin_convertvector(v, Wide);
-  const auto* halves = reinterpret_cast<const char*>(&wide);
-  SURVRELIEF_UNROLL
-  for (int h = 0; h < 2; ++h) {
-    double* half = target + h * kWidth / 2;
-    store(half, load<Doubles>(half) + load<Doubles>(halves + h * kBytes) * factor);
-  }
+  const Widened wide = widen(v);
+  store(target, load<Doubles>(target) + wide.low * factor);
+  store(target + kWidth / 2, load<Doubles>(target + kWidth / 2) + wide.high * factor);
 }
 
 /// The lanes of a comparison, in the form that the instruction set applies fastest.

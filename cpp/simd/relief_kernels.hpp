@@ -1,12 +1,14 @@
 // Distances between panels of rows, and differences over neighbour pairs.
 // Only kernels.cpp includes this.
 
-void sum_minima(const PanelPair& pair) {
+void sum_minima(const PanelPair& job) {
+  const PanelPair pair = job;  // A copy, which the stores below cannot be thought to change.
   constexpr int kRows = 8 / kRegisters;  // Eight running sums hide the latency of the additions.
   const std::uint32_t bias = kFixedPointBias * static_cast<std::uint32_t>(pair.n_words);
-  for (int first = 0; first < kLanes; first += kRows) {
+  for (int first = 0; first < pair.n_rows_a; first += kRows) {
     Words sum[kRows][kRegisters] = {};
     const std::uint32_t *a = pair.a + first, *b = pair.b;
+#pragma GCC unroll 2
     for (int w = pair.n_words; w > 0; --w, a += kLanes, b += kLanes) {
       SURVRELIEF_UNROLL
       for (int i = 0; i < kRows; ++i) {
@@ -29,11 +31,11 @@ void sum_minima(const PanelPair& pair) {
 
 /// `Planes` is the number of planes, or 0 to read it from the argument.
 template <int Planes>
-void count_mismatches_in(const PanelPair& pair, int any_planes) {
+void count_mismatches_in(const PanelPair pair, int any_planes) {
   constexpr int kRows = 4 / kRegisters;
   const int n_planes = Planes ? Planes : any_planes;
   const int step = n_planes * kLanes;
-  for (int first = 0; first < kLanes; first += kRows) {
+  for (int first = 0; first < pair.n_rows_a; first += kRows) {
     Words total[kRows][kRegisters] = {};
     const std::uint32_t *a = pair.a + first, *b = pair.b;
     for (int left = pair.n_words; left > 0; left -= kPartialCounts) {

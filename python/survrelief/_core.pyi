@@ -41,6 +41,20 @@ def relieff(
     /,
 ) -> _Floats: ...
 
+class IReliefOptions:
+    def __init__(self, *, sigma: float, tol: float, max_iter: int, outlier_term: bool) -> None: ...
+
+def irelief(
+    x: _Matrix,
+    feature_of_column: ArrayLike,
+    is_indicator: ArrayLike,
+    labels: ArrayLike,
+    is_training: ArrayLike,
+    options: IReliefOptions,
+    n_threads: int,
+    /,
+) -> tuple[_Floats, NDArray[np.int32], NDArray[np.bool_]]: ...
+
 class Resampler:
     def __init__(self, n_rows: int, weights: ArrayLike, n_draws: int, seed: int, /) -> None: ...
     def tree_weights(self, tree: int, /) -> NDArray[np.float32]: ...

@@ -14,7 +14,7 @@ Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = Any
 """An array or a DataFrame, patients in rows."""
 
-Columns: TypeAlias = Sequence[str | int] | str | None
+Columns: TypeAlias = Sequence[str | int] | NDArray[Any] | str | None
 """Column names, positions, a mask or ``"all"``."""
 
 Seed: TypeAlias = int | np.random.RandomState | None

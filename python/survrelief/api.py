@@ -6,6 +6,7 @@ from survrelief.estimators.cox import CoxPH
 from survrelief.estimators.curves import StepFunction
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.hybrid import HybridEnsemble
+from survrelief.estimators.irelief import IRelief
 from survrelief.estimators.relief import Relief, ReliefF
 from survrelief.metrics.concordance import compare_concordance, concordance
 from survrelief.outcome import Surv, censoring_table
@@ -18,6 +19,7 @@ __all__ = [
     "DataError",
     "FitWarning",
     "HybridEnsemble",
+    "IRelief",
     "RandomSurvivalForest",
     "Relief",
     "ReliefF",

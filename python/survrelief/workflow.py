@@ -9,7 +9,7 @@ from survrelief.data.options import CohortOptions
 from survrelief.report.page import write_report
 from survrelief.study.config import load_config
 from survrelief.study.folder import claim_folder
-from survrelief.study.protocols import PROTOCOLS, run_protocol
+from survrelief.study.protocols import plan, run_protocol
 from survrelief.study.results import StudyResult
 from survrelief.study.runner import Progress
 
@@ -49,7 +49,7 @@ def run_study(
     settings = load_config(None if config is None else Path(config), options)
     if cohort is None:
         cohort = cohort_from(settings)
-    protocol = PROTOCOLS[settings.protocol](cohort, settings)
+    protocol = plan(cohort, settings)
     if settings.out is not None:
         claim_folder(settings.out, cohort, settings)
     result = run_protocol(protocol, cohort, settings, progress)

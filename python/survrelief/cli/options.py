@@ -1,5 +1,7 @@
 """The commands' arguments and options. Each is named as its key in the config file is."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,8 +57,44 @@ Config = Annotated[
     Path | None, _option("Run", "FILE", "A TOML file of settings; options override it.")
 ]
 Out = Annotated[Path | None, _option("Run", "DIR", "The folder for results.")]
-Protocol = Annotated[str | None, _option("Run", "NAME", "added-value (the default).")]
+Protocol = Annotated[
+    str | None,
+    _option("Run", "NAME", "added-value (the default), horizon-grid or hybrid-signature."),
+]
+Reference = Annotated[
+    str | None, _option("Run", "A,B", "scikit-survival models to add: forest, coxnet, boosting.")
+]
 Folds = Annotated[int | None, _option("Run", "K", "Cross-validation folds. Default: 5.")]
 Repeats = Annotated[int | None, _option("Run", "R", "Repeats of the folds. Default: 3.")]
 Seed = Annotated[int | None, _option("Run", "S", "The random seed. Default: 0.")]
 Jobs = Annotated[int | None, _option("Run", "N", "Cores to use. Default: all.")]
+
+_COHORT = {
+    "clinical_file": ClinicalFile,
+    "expression_file": ExpressionFile,
+    "time": Time,
+    "event": Event,
+    "event_values": EventValues,
+    "censored_values": CensoredValues,
+    "competing_values": CompetingValues,
+    "censored_time": CensoredTime,
+    "time_unit": TimeUnit,
+    "clinical": Clinical,
+    "categorical": Categorical,
+    "id": Id,
+    "missing_values": MissingValues,
+    "config": Config,
+    "jobs": Jobs,
+}
+
+
+def reads_a_cohort(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that describe a cohort. They arrive in its ``**options``."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shared = [
+        inspect.Parameter(name, kind, default=None, annotation=option)
+        for name, option in _COHORT.items()
+    ]
+    command.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+    return command

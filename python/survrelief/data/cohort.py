@@ -36,6 +36,8 @@ class Cohort:
     """The ``id`` of each patient left out, and the ``reason``."""
     notes: tuple[str, ...]
     options: CohortOptions
+    source: TextTable
+    """These patients' rows of the clinical file, without the outcome columns."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -64,6 +66,10 @@ class Cohort:
         time, event = censored_at(self.time[rows], self.event[rows], horizon)
         return Surv.from_arrays(event, time)
 
+    def column(self, name: str, wanted_by: str) -> pd.Series:
+        """Any column of the clinical file but the outcome, typed as a predictor would be."""
+        return _typed(self.source, self.source.find(name, wanted_by), self.options)
+
     def describe(self) -> dict[str, Any]:
         """The facts that every run reports."""
         return {
@@ -80,7 +86,7 @@ class Cohort:
 
     def fingerprint(self) -> str:
         """A hash of everything that results depend on."""
-        digest = hashlib.sha256(self.clinical.to_csv().encode())
+        digest = hashlib.sha256((self.clinical.to_csv() + self.source.cells.to_csv()).encode())
         digest.update("\0".join(self.gene_names).encode())
         for array in (self.genes, self.time, self.event, self.competing):
             digest.update(np.ascontiguousarray(array).data)
@@ -134,13 +140,11 @@ def cohort_from(options: CohortOptions) -> Cohort:
             " and --event-values."
         )
 
-    categorical = {table.find(name, "--categorical") for name in options.categorical}
+    for name in options.categorical:
+        table.find(name, "--categorical")
+    source = TextTable(table.name, table.cells.loc[kept].drop(columns=outcome_columns))
     clinical = pd.DataFrame(
-        {
-            name: typed_column(table.name, _column(table, name, options)[kept], name in categorical)
-            for name in predictors
-        },
-        index=kept,
+        {name: _typed(source, name, options) for name in predictors}, index=kept
     )
     order = np.argsort(expression.column_names)
     genes = expression.values[np.ix_(pd.Index(expression.row_names).get_indexer(kept), order)]
@@ -173,11 +177,17 @@ def cohort_from(options: CohortOptions) -> Cohort:
         pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
         tuple(notes),
         options,
+        source,
     )
 
 
 def _column(table: TextTable, name: str, options: CohortOptions) -> pd.Series:
     return without_missing(table.cells[name], options.missing_values)
+
+
+def _typed(table: TextTable, name: str, options: CohortOptions) -> pd.Series:
+    is_categorical = name.casefold() in map(str.casefold, options.categorical)
+    return typed_column(table.name, _column(table, name, options), is_categorical)
 
 
 def _refuse_repeats(file: str, kind: str, names: Array) -> None:

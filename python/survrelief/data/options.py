@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from survrelief.errors import DataError
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """A list may be written as one comma-separated string, and its items as numbers."""
     if value is None:
         return None
@@ -18,8 +18,8 @@ def _as_list(value: Any) -> Any:
     return [str(item).strip() for item in items]
 
 
-Words = Annotated[list[str], BeforeValidator(_as_list)]
-OptionalWords = Annotated[list[str] | None, BeforeValidator(_as_list)]
+Words = Annotated[list[str], BeforeValidator(as_list)]
+OptionalWords = Annotated[list[str] | None, BeforeValidator(as_list)]
 TimeUnit = Literal["days", "months", "years"]
 
 
@@ -40,6 +40,8 @@ def _explain(problem: Any) -> str:
         return f"There is no setting called {key!r}."
     if problem["type"] == "missing":
         return f"The setting {key!r} is required."
+    if problem["type"] == "value_error":
+        return f"In {key!r}, {problem['ctx']['error']}."
     return f"Setting {key!r} is {problem['input']!r}: {problem['msg']}."
 
 
@@ -59,3 +61,6 @@ class CohortOptions(Options):
     missing_values: Words = []
     clinical: OptionalWords = None
     categorical: Words = []
+
+    def input_files(self) -> list[Path]:
+        return [path for path in (self.clinical_file, self.expression_file) if path]

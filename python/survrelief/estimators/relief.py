@@ -35,8 +35,8 @@ class WeightSelector(SelectorMixin, TableEstimator):
             self.n_features_to_select, "n_features_to_select", self.n_features_in_, 1
         )
 
-    def _training_matrix(self, X: Table) -> Array:
-        matrix = self._learn_encoding(X, code_numbers=False)
+    def _training_matrix(self, X: Table, code_numbers: bool = False) -> Array:
+        matrix = self._learn_encoding(X, code_numbers)
         self._n_selected()
         return matrix
 

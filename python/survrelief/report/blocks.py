@@ -45,5 +45,21 @@ def with_interval(value: float | None, interval: Any, spec: str = ".3f") -> str:
     return f"{number(value, spec)} ({number(interval[0], spec)} to {number(interval[1], spec)})"
 
 
+def gain_table(caption: str, horizons: list[dict[str, Any]]) -> Table:
+    rows = [
+        [
+            h["label"],
+            h["n_events"],
+            number(h["c_clinical"]),
+            number(h["c_combined"]),
+            with_interval(h["delta"], h["delta_ci"], "+.3f"),
+            p_text(h["p_value"]),
+        ]
+        for h in horizons
+    ]
+    header = ["Horizon", "Events", "C, clinical", "C, with genes", "Gain (95% interval)", "p"]
+    return Table(f"{caption} Intervals and p-values are adjusted across horizons.", header, rows)
+
+
 def p_text(p: float | None) -> str:
     return "< 0.001" if p is not None and p < 0.001 else number(p)

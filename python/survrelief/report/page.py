@@ -9,11 +9,15 @@ from types import ModuleType
 import jinja2
 import matplotlib
 
-from survrelief.report import added_value, style
+from survrelief.report import added_value, horizon_grid, hybrid_signature, style
 from survrelief.report.blocks import Plot, Table
 from survrelief.study.results import StudyResult, write_atomically
 
-_LAYOUTS: dict[str, ModuleType] = {"added-value": added_value}
+_LAYOUTS: dict[str, ModuleType] = {
+    "added-value": added_value,
+    "horizon-grid": horizon_grid,
+    "hybrid-signature": hybrid_signature,
+}
 
 
 def write_report(result: StudyResult, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """The default protocol: do the genes improve on the clinical variables?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,18 @@ import pandas as pd
 from survrelief._types import Array, Indices
 from survrelief.data.cohort import Cohort
 from survrelief.estimators.cox import CoxPH
-from survrelief.estimators.curves import SurvivalModel
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.hybrid import HybridEnsemble
 from survrelief.estimators.relief import ReliefF
 from survrelief.outcome import status_at
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import Horizon, parse_horizons
-from survrelief.study.inference import corrected_mean
+from survrelief.study.reference import ReferenceModel, scikit_survival
 from survrelief.study.runner import Tables, Task
 from survrelief.study.scoring import FoldScores
 from survrelief.study.splits import Split, survival_splits
+from survrelief.study.tabular import light_ridge
+from survrelief.study.verdict import gain_sentence, gain_summary
 
 CLINICAL, COMBINED = "clinical", "clinical+genes"
 _RELIEF_GENES = 50
@@ -30,71 +31,62 @@ class AddedValue:
         self.cohort, self.config = cohort, config
         self.horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
         self.splits = survival_splits(cohort, self.horizons, config)
+        if config.reference:
+            scikit_survival("ensemble")
 
     def tasks(self) -> list[Task]:
         return [
-            Task(fit_fold, {"split": s, "horizon": h}) for h in self.horizons for s in self.splits
+            Task(fit_fold, {"split": s, "horizon": h, "reference": self.config.reference})
+            for h in self.horizons
+            for s in self.splits
         ]
 
     def summarize(self, tables: Tables) -> tuple[dict[str, Any], Tables]:
         scores = tables["scores"]
         rows = [self._compare(h, scores[scores["horizon"] == h.time]) for h in self.horizons]
-        return {"horizons": rows, "answer": [_sentence(row, self.cohort) for row in rows]}, tables
+        return {
+            "horizons": rows,
+            "answer": [gain_sentence(row, self.cohort) for row in rows],
+        }, tables
 
     def _compare(self, horizon: Horizon, scores: pd.DataFrame) -> dict[str, Any]:
         hybrid = scores[scores["model"] == "hybrid"].groupby("feature_set")["c_harrell"]
         c = {name: folds.to_numpy() for name, folds in hybrid}
         clinical = c.get(CLINICAL, np.full(len(self.splits), 0.5))
         combined = c.get(COMBINED, clinical)
-        gain = corrected_mean(combined - clinical, self.config.folds)
-        p_value = min(1.0, gain.p_value * len(self.horizons))  # Bonferroni, as is the interval.
-        return {
-            "horizon": horizon.time,
-            "label": horizon.label,
-            "n_events": int(np.sum(self.cohort.event & (self.cohort.time <= horizon.time))),
-            "c_clinical": float(clinical.mean()),
-            "c_combined": float(combined.mean()),
-            "delta": gain.value,
-            "delta_ci": gain.interval(1 - 0.05 / len(self.horizons)),
-            "p_value": p_value,
-            "genes_add_value": gain.value > 0 and p_value < 0.05,
-        }
-
-
-def _sentence(row: dict[str, Any], cohort: Cohort) -> str:
-    if not len(cohort.gene_names):
-        return (
-            f"At {row['label']}, the clinical variables reach C = {row['c_clinical']:.3f}. No genes"
-            " were given."
+        return gain_summary(
+            self.cohort, horizon, clinical, combined, self.config.n_folds, len(self.horizons)
         )
-    baseline = "the clinical variables" if cohort.clinical.shape[1] else "chance"
-    verdict = (
-        "the genes improve"
-        if row["genes_add_value"]
-        else "there is no evidence that the genes improve"
-    )
-    low, high = row["delta_ci"]
-    return (
-        f"At {row['label']}, {verdict} on {baseline}: C goes from {row['c_clinical']:.3f} to"
-        f" {row['c_combined']:.3f}, a change of {row['delta']:+.3f} (95% interval {low:+.3f} to"
-        f" {high:+.3f})."
-    )
 
 
-def fit_fold(cohort: Cohort, n_threads: int, split: Split, horizon: Horizon) -> Tables:
+def fit_fold(
+    cohort: Cohort, n_threads: int, split: Split, horizon: Horizon, reference: Sequence[str] = ()
+) -> Tables:
     y = cohort.outcome(split.train, horizon.time)
-    scores = FoldScores(cohort, split, horizon)
-    for name, feature_set, genes, model in _models(cohort, split, y, n_threads):
+    scores = FoldScores(cohort, split)
+    everything = COMBINED if len(cohort.gene_names) else CLINICAL
+    borrowed = [
+        (
+            f"scikit-survival {name}",
+            everything,
+            slice(None),
+            ReferenceModel(name, split.seed, n_threads),
+        )
+        for name in reference
+    ]
+    for name, feature_set, genes, model in [*_models(cohort, split, y, n_threads), *borrowed]:
         model.fit(cohort.features(split.train, genes), y)
         test = cohort.features(split.test, genes)
         survival = model.predict_survival_function(test, times=[horizon.time])[:, 0]
-        scores.add({"model": name, "feature_set": feature_set}, model.predict(test), survival)
+        scores.add(
+            horizon, {"model": name, "feature_set": feature_set}, model.predict(test), survival
+        )
     return scores.tables()
 
 
 def _models(
     cohort: Cohort, split: Split, y: Array, n_threads: int
-) -> Iterator[tuple[str, str, Indices | slice, SurvivalModel]]:
+) -> Iterator[tuple[str, str, Indices | slice, Any]]:
     """Each model's name, feature set, genes and unfitted estimator."""
     clinical = list(cohort.clinical.columns)
     common: dict[str, Any] = {"n_jobs": n_threads, "random_state": split.seed}
@@ -113,14 +105,6 @@ def _models(
             RandomSurvivalForest(min_samples_leaf=leaf, **common),
         )
         yield "hybrid", COMBINED, slice(None), HybridEnsemble(clinical, **common)
-
-
-def light_ridge(table: pd.DataFrame) -> Array:
-    """A unit penalty per standard deviation or level: enough to keep rare levels finite."""
-    variance = (
-        table.select_dtypes("number").var(ddof=0).reindex(table.columns).to_numpy(dtype=float)
-    )
-    return np.where(variance > 0, variance, 1.0)
 
 
 def _relieff_genes(genes: Array, y: Array, n_threads: int) -> Indices:

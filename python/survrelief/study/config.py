@@ -2,24 +2,76 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, model_validator
 
-from survrelief.data.options import CohortOptions, Words
+from survrelief.data.options import CohortOptions, Options, Words, as_list
 from survrelief.errors import DataError
 
 _PATH_KEYS = ("clinical_file", "expression_file", "out")
 
 
+class GridOptions(Options):
+    """The ``[horizon_grid]`` table."""
+
+    sizes: list[PositiveInt] = Field(default=[30, 50, 100, 150], min_length=1)
+    added_genes: list[PositiveInt] | None = None
+    neighbors: PositiveInt = 10
+    trees: PositiveInt = 200
+    min_deaths_leaf: PositiveInt = 3
+    inner_folds: int = Field(default=3, ge=2)
+    bins: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = Field(default_factory=dict)
+    feature_sets: dict[str, Annotated[Words, Field(min_length=1)]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.added_genes is not None and len(self.added_genes) != len(self.sizes):
+            raise ValueError("added_genes needs one number for each of sizes")
+        ordered: list[Any] = [self.sizes, *self.bins.values()]
+        if any(values != sorted(set(values)) for values in ordered):
+            raise ValueError("sizes and the edges of bins must increase")
+        if self.feature_sets.keys() & {"Clinical_Only", "Clinical_Gene"}:
+            raise ValueError("Clinical_Only and Clinical_Gene are built in")
+        return self
+
+
+class Condition(Options):
+    column: str
+    comparison: Literal["<", "<=", ">", ">=", "==", "!="]
+    value: FiniteFloat | str
+
+
+class SignatureOptions(Options):
+    """The ``[hybrid_signature]`` table."""
+
+    sigma: float = Field(default=2.0, gt=0)
+    outlier_term: bool = False
+    max_length: int = Field(default=20, ge=1, le=500)
+    criterion: Literal["auc", "error"] = "auc"
+    sensitivity: float = Field(default=0.9, gt=0, le=1)
+    correlation_genes: PositiveInt = 70
+    rules: dict[str, Annotated[list[Condition], Field(min_length=1)]] = Field(default_factory=dict)
+
+
 class StudyConfig(CohortOptions):
-    protocol: Literal["added-value"] = "added-value"
+    protocol: Literal["added-value", "horizon-grid", "hybrid-signature"] = "added-value"
     horizons: Words = Field(default_factory=list)
-    folds: int = Field(5, ge=2)
-    repeats: int = Field(3, ge=1, le=1000)
-    seed: int = Field(0, ge=0, lt=2**32)
-    jobs: int | None = Field(None, ge=1)
+    folds: int | None = Field(default=None, ge=2)
+    repeats: int = Field(default=3, ge=1, le=1000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    jobs: int | None = Field(default=None, ge=1)
     out: Path | None = None
+    reference: Annotated[
+        list[Literal["forest", "coxnet", "boosting"]], BeforeValidator(as_list)
+    ] = Field(default_factory=list)
+    horizon_grid: GridOptions = GridOptions()
+    hybrid_signature: SignatureOptions = SignatureOptions()
+
+    @property
+    def n_folds(self) -> int:
+        """hybrid-signature has a default of its own, which depends on the cohort."""
+        return self.folds or 5
 
     def scientific_settings(self) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from survrelief._types import Floats
 from survrelief.errors import DataError
 
-_PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
+PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
 _FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
 
 
@@ -15,13 +15,14 @@ class Horizon:
     time: float
     """In the unit of the time column."""
     label: str
+    is_whole_follow_up: bool = False
 
 
 def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> list[Horizon]:
     """In increasing order. With none given, the whole follow-up is the horizon."""
     longest = float(time.max())
     if not texts:
-        return [Horizon(longest, "the end of follow-up")]
+        return [Horizon(longest, "the end of follow-up", True)]
     horizons = {horizon.time: horizon for horizon in (_parse(text, time_unit) for text in texts)}
     last = max(horizons.values())
     if last.time > longest:
@@ -30,6 +31,14 @@ def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> lis
             f" {longest:g} {time_unit or 'units'}. Choose an earlier horizon, or check --time-unit."
         )
     return sorted(horizons.values())
+
+
+def yearly_times(horizons: list[Horizon], time_unit: str | None) -> dict[str, float]:
+    """Each whole year up to the last horizon, by name; the horizons themselves if there is none."""
+    n_years = int(horizons[-1].time / PER_YEAR[time_unit] + 1e-9) if time_unit else 0
+    if time_unit is None or not 0 < n_years <= 100:
+        return {horizon.label: horizon.time for horizon in horizons}
+    return {f"year {k}": k * PER_YEAR[time_unit] for k in range(1, n_years + 1)}
 
 
 def _parse(text: str, time_unit: str | None) -> Horizon:
@@ -43,6 +52,6 @@ def _parse(text: str, time_unit: str | None) -> Horizon:
         raise DataError(
             f"The horizon {text!r} needs --time-unit days, months or years for the time column."
         )
-    unit = next(name for name in _PER_YEAR if name[0] == (match[2] or time_unit)[0].lower())
-    time = number if unit == time_unit else number * _PER_YEAR[time_unit] / _PER_YEAR[unit]
+    unit = next(name for name in PER_YEAR if name[0] == (match[2] or time_unit)[0].lower())
+    time = number if unit == time_unit else number * PER_YEAR[time_unit] / PER_YEAR[unit]
     return Horizon(time, f"{number:g} {unit.removesuffix('s') if number == 1 else unit}")

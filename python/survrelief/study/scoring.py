@@ -18,25 +18,31 @@ class FoldScores:
     """Collects held-out results. Each fold is scored alone: risks from different fits are not on
     one scale, and pooling them can rank patients by their fold."""
 
-    def __init__(self, cohort: Cohort, split: Split, horizon: Horizon) -> None:
-        self._cohort, self._split, self._horizon = cohort, split, horizon
-        self._time, self._event = censored_at(
-            cohort.time[split.test], cohort.event[split.test], horizon.time
-        )
+    def __init__(self, cohort: Cohort, split: Split) -> None:
+        self._cohort, self._split = cohort, split
         self._scores: list[dict[str, Any]] = []
         self._predictions: list[pd.DataFrame] = []
 
-    def add(self, labels: dict[str, Any], risk: Floats, survival: Floats | None = None) -> None:
+    def add(
+        self, horizon: Horizon, labels: dict[str, Any], risk: Floats, survival: Floats | None = None
+    ) -> None:
         """Score one model. Its predictions are kept if ``survival`` at the horizon is given."""
-        split, time, event = self._split, self._time, self._event
-        keys = {"horizon": self._horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
+        split = self._split
+        time, event = censored_at(
+            self._cohort.time[split.test], self._cohort.event[split.test], horizon.time
+        )
+        harrell = concordance(time, event, risk, n_jobs=1)
+        keys = {"horizon": horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
         self._scores.append(
             keys
             | {
                 "n_train": len(split.train),
                 "n_test": len(split.test),
                 "n_events": int(event.sum()),
-                "c_harrell": concordance(time, event, risk, n_jobs=1).estimate,
+                "concordant": harrell.concordant,
+                "discordant": harrell.discordant,
+                "tied_risk": harrell.tied_risk,
+                "c_harrell": harrell.estimate,
                 "c_uno": concordance(time, event, risk, method="uno", n_jobs=1).estimate,
             }
         )

@@ -1,6 +1,6 @@
 """Cross-validation folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
     scored."""
     first = horizons[0]
     n_events = int(censored_at(cohort.time, cohort.event, first.time)[1].sum())
-    if n_events < max(_FEWEST_EVENTS, 2 * config.folds):
+    if n_events < max(_FEWEST_EVENTS, 2 * config.n_folds):
         remedy = (
             f"Use --folds {n_events // 2} or fewer, or"
             if n_events >= _FEWEST_EVENTS
@@ -56,12 +56,35 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
         )
         raise DataError(
             f"Only {n_events} patients have an event by {first.label}. A study needs"
-            f" {_FEWEST_EVENTS}, and two for each of its {config.folds} folds. {remedy} a later"
+            f" {_FEWEST_EVENTS}, and two for each of its {config.n_folds} folds. {remedy} a later"
             " horizon."
         )
-    times = [horizon.time for horizon in horizons]
-    strata = np.where(cohort.event, np.searchsorted(times, cohort.time), len(times))
-    splits = stratified_splits(strata, config.folds, config.repeats, config.seed)
+    splits = stratified_splits(
+        _strata(cohort, horizons), config.n_folds, config.repeats, config.seed
+    )
+    return _scorable(splits, cohort, first)
+
+
+def inner_splits(
+    cohort: Cohort, horizons: list[Horizon], outer: Split, n_folds: int
+) -> list[Split]:
+    """Folds of one split's training patients. They carry the outer split's numbers."""
+    within = stratified_splits(_strata(cohort, horizons)[outer.train], n_folds, 1, outer.seed)
+    splits = [
+        replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
+        for s in within
+    ]
+    return _scorable(splits, cohort, horizons[0])
+
+
+def _strata(cohort: Cohort, horizons: list[Horizon]) -> Array:
+    """Events by the first horizon that they precede, then everyone else, the longest followed
+    last."""
+    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.time)
+    return np.where(cohort.event & (interval < len(horizons)), interval, len(horizons) + interval)
+
+
+def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
     for split in splits:
         time, event = censored_at(cohort.time[split.test], cohort.event[split.test], first.time)
         earliest = time[event].min(initial=np.inf)

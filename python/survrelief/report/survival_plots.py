@@ -1,0 +1,110 @@
+"""Kaplan-Meier curves and clustered heat maps."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy import stats
+from scipy.cluster import hierarchy
+
+from survrelief.report.style import COLORS
+from survrelief.study.heat_map import GENE_PREFIX
+from survrelief.study.horizons import PER_YEAR
+
+_STATUS = {
+    "alive": ("#DDDDDD", "event-free"),
+    "dead": ("#000000", "event"),
+    "unknown": ("#E69F00", "unknown"),
+}
+
+
+def time_axis(unit: str | None, longest: float) -> tuple[float, str]:
+    """What to divide times by, and the axis label. Long follow-up is shown in years."""
+    if unit and longest >= 2 * PER_YEAR[unit]:
+        return PER_YEAR[unit], "Years"
+    return 1.0, (unit or "time").capitalize()
+
+
+def kaplan_meier(
+    panel: Axes, groups: dict[str, pd.DataFrame], unit: str | None, horizon: float
+) -> None:
+    """One curve per group of ``time`` and ``event``, with the numbers at risk below it."""
+    divisor, label = time_axis(unit, horizon)
+    end = horizon / divisor
+    ticks = np.linspace(0, end, 6)
+    for k, (name, rows) in enumerate(groups.items()):
+        time, color = (
+            rows["time"].to_numpy() / divisor,
+            COLORS[k if len(groups) < 3 else (0, 4, 1)[k]],
+        )
+        if len(rows):
+            curve = stats.ecdf(stats.CensoredData.right_censored(time, rows["event"] == 0)).sf
+            panel.step(
+                np.append(0, curve.quantiles),
+                np.append(1, curve.probabilities),
+                where="post",
+                color=color,
+                label=name,
+            )
+        for tick in ticks:
+            at_risk = str(np.sum(time >= tick * (1 - 1e-12)))
+            panel.annotate(
+                at_risk,
+                (tick, 0),
+                (0, -41 - 10 * k),
+                textcoords="offset points",
+                ha="center",
+                fontsize=7.5,
+                color=color,
+            )
+    panel.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+    panel.set(xlim=(0, end * 1.02), ylim=(0, 1.02), xlabel=label, ylabel="Event-free")
+
+
+def heat_map(table: pd.DataFrame, tree: pd.DataFrame, group_label: str) -> Figure:
+    """Patients in rows, grouped by ``cluster`` and with their ``status`` marked; genes in their
+    hierarchy."""
+    genes = table.loc[:, table.columns.str.startswith(GENE_PREFIX)]
+    figure = Figure(figsize=(8.4, 5.6), layout="constrained")
+    axes = figure.subplot_mosaic(
+        [["tree", ".", "."], ["map", "status", "scale"]],
+        width_ratios=[40, 1.5, 1],
+        height_ratios=[1, 7],
+    )
+    if len(tree):
+        drawn = hierarchy.dendrogram(
+            tree.to_numpy(dtype=float),
+            ax=axes["tree"],
+            no_labels=True,
+            link_color_func=lambda _: "#555555",
+        )
+        genes = genes.iloc[:, drawn["leaves"]]
+        for lines in axes["tree"].collections:
+            lines.set_linewidth(0.6)
+    axes["tree"].set_axis_off()
+    image = axes["map"].imshow(
+        genes.to_numpy(), aspect="auto", cmap="RdBu_r", vmin=-2.5, vmax=2.5, interpolation="nearest"
+    )
+    names = [name.removeprefix(GENE_PREFIX)[:24] for name in genes.columns]
+    axes["map"].set_xticks(range(len(names)), names, rotation=90, fontsize=min(8, 430 / len(names)))
+    axes["map"].tick_params(length=0)
+    sizes = table.groupby("cluster", sort=False).size()
+    axes["map"].set_yticks(
+        sizes.cumsum() - sizes / 2, [f"{group_label} {k}\n(n = {n})" for k, n in sizes.items()]
+    )
+    for edge in sizes.cumsum()[:-1]:
+        axes["map"].axhline(edge - 0.5, color="black", linewidth=1)
+    codes = table["status"].map({name: k for k, name in enumerate(_STATUS)}).to_numpy(dtype=float)
+    colors = ListedColormap([color for color, _ in _STATUS.values()])
+    axes["status"].imshow(
+        codes[:, None], aspect="auto", cmap=colors, vmin=0, vmax=2, interpolation="nearest"
+    )
+    axes["status"].set_axis_off()
+    figure.colorbar(image, cax=axes["scale"], label="Expression (z-score)")
+    handles = [Patch(color=color, label=label) for color, label in _STATUS.values()]
+    figure.legend(
+        handles=handles, loc="outside lower center", ncols=3, title="Status at the horizon"
+    )
+    return figure

@@ -1,0 +1,50 @@
+"""The table behind a clustered heat map."""
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
+
+from survrelief._types import Floats, Indices
+from survrelief.data.cohort import Cohort
+from survrelief.estimators.design import column_means, filled
+from survrelief.outcome import censoring_table
+from survrelief.study.horizons import Horizon
+from survrelief.study.runner import Tables
+
+GENE_PREFIX = "z:"
+
+
+def z_scores(cohort: Cohort, names: list[str]) -> Floats:
+    values = cohort.genes[:, pd.Index(cohort.gene_names).get_indexer(names)].astype(float)
+    means = column_means(values)
+    spread = filled(values, means).std(axis=0)
+    return (values - means) / np.where(spread > 0, spread, 1)
+
+
+def three_clusters(z: Floats, seed: int) -> Indices:
+    """K-means clusters of the patients, numbered from 1 in order of size."""
+    n_clusters = min(3, len(np.unique(z, axis=0)))
+    with threadpool_limits(1):  # Its sums depend on the number of threads.
+        cluster = KMeans(n_clusters, n_init=5, random_state=seed).fit_predict(z)
+    return np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))[cluster] + 1
+
+
+def heat_map(cohort: Cohort, names: list[str], horizon: Horizon, seed: int) -> Tables:
+    """Patients in three clusters with their status at the horizon, and the genes' hierarchy."""
+    z = z_scores(cohort, names)
+    status = censoring_table(cohort.time, cohort.event, [horizon.time]).iloc[:, 0]
+    table = pd.DataFrame(
+        {
+            "id": cohort.ids,
+            "cluster": three_clusters(z, seed),
+            "status": status.astype(object).fillna("unknown"),
+        }
+    )
+    table = table.join(pd.DataFrame(z.round(2), columns=[GENE_PREFIX + name for name in names]))
+    links = hierarchy.linkage(z.T, "ward") if len(names) > 1 else np.empty((0, 4))
+    return {
+        "": table.sort_values(["cluster", "status"], kind="stable", ignore_index=True),
+        "_tree": pd.DataFrame(links, columns=["left", "right", "height", "n_genes"]),
+    }

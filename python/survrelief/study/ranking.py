@@ -1,0 +1,35 @@
+"""A ranking of all features on all patients, with no validation."""
+
+import numpy as np
+import pandas as pd
+
+from survrelief.data.cohort import Cohort
+from survrelief.errors import DataError, listing
+from survrelief.estimators.irelief import IRelief
+from survrelief.estimators.relief import Relief, ReliefF
+from survrelief.study.config import StudyConfig
+from survrelief.study.horizons import parse_horizons
+from survrelief.study.labels import class_labels
+
+SELECTORS = {"relieff": ReliefF, "relief": Relief, "irelief": IRelief}
+
+
+def rank_features(cohort: Cohort, config: StudyConfig, selector: str) -> pd.DataFrame:
+    """A row per horizon and feature, best first, with the number of patients that the ranking
+    used."""
+    if selector not in SELECTORS:
+        raise DataError(f"There is no selector {selector!r}. Choose from {listing(SELECTORS)}.")
+    rankings = []
+    for horizon in parse_horizons(config.horizons, config.time_unit, cohort.time):
+        labels = class_labels(cohort, horizon)
+        rows = np.flatnonzero(~np.isnan(labels))
+        x = cohort.features(rows)
+        fitted = SELECTORS[selector](n_jobs=config.jobs).fit(x, labels[rows])
+        best = fitted.top_features_
+        ranked = {
+            "feature": x.columns[best],
+            "weight": fitted.feature_importances_[best],
+            "rank": np.arange(1, len(best) + 1),
+        }
+        rankings.append(pd.DataFrame(ranked | {"horizon": horizon.time, "n_patients": len(rows)}))
+    return pd.concat(rankings, ignore_index=True)
