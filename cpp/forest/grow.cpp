@@ -1,6 +1,7 @@
 #include "forest/grow.hpp"
 
 #include "forest/splitter.hpp"
+#include "simd/dispatch.hpp"
 
 namespace survrelief {
 namespace {
@@ -13,6 +14,19 @@ struct RowStore {
   Buffer<Outcome> outcome;
   Buffer<float> weight;
 };
+
+RowWords words_of(const NodeRows& rows) { return {rows.position, rows.outcome, rows.weight}; }
+
+double total_weight(const NodeRows& rows) {
+  constexpr Index kSums = 8;
+  double sums[kSums] = {};
+  Index i = 0;
+  for (; i + kSums <= rows.n; i += kSums) {
+    for (Index k = 0; k < kSums; ++k) sums[k] += rows.weight[i + k];
+  }
+  return std::accumulate(rows.weight + i, rows.weight + rows.n,
+                         std::accumulate(sums, sums + kSums, 0.0));
+}
 
 /// The largest float32 that is not above the midpoint, so that it sorts values as the midpoint
 /// does.
@@ -30,18 +44,19 @@ class TreeGrower {
 
   Forest grow(const Buffer<float>& weights, const std::vector<FeatureBlock>& blocks, Rng rng) {
     Index n = 0;
-    double total_weight = 0;
+
     for (std::int32_t position = 0; position < data_.n_rows(); ++position) {
       const float weight = weights[data_.source_row[position]];
       rows_.position[n] = position;
       rows_.outcome[n] = data_.outcome[position];
       rows_.weight[n] = weight;
-      total_weight += weight;
+
       n += weight > 0;
     }
-    const LeafLimits limits{static_cast<std::int32_t>(std::min(options_.min_samples_leaf, n)),
-                            static_cast<std::int32_t>(std::min(options_.min_deaths_leaf, n)),
-                            static_cast<float>(options_.min_weight_fraction_leaf * total_weight)};
+    const LeafLimits limits{
+        static_cast<std::int32_t>(std::min(options_.min_samples_leaf, n)),
+        static_cast<std::int32_t>(std::min(options_.min_deaths_leaf, n)),
+        static_cast<float>(options_.min_weight_fraction_leaf * total_weight(rows_.first(n)))};
     Splitter splitter(data_, blocks, n, limits, options_.n_cuts, rng, run_);
 
     const bool is_best_first = options_.max_leaf_nodes > 0;
@@ -81,26 +96,11 @@ class TreeGrower {
     }
   };
 
-  /// Moves the left rows to the front, keeping both sides in time order; returns their number.
-  template <class GoesLeft>
-  Index partition(const NodeRows& rows, const float* values, const GoesLeft& goes_left) {
-    const NodeRows right = spare_.first(0);
-    Index n_left = 0, n_right = 0;
-    for (Index i = 0; i < rows.n; ++i) {
-      const std::int32_t position = rows.position[i];
-      const Outcome outcome = rows.outcome[i];
-      const float weight = rows.weight[i];
-      rows.position[n_left] = right.position[n_right] = position;
-      rows.outcome[n_left] = right.outcome[n_right] = outcome;
-      rows.weight[n_left] = right.weight[n_right] = weight;
-      const bool left = goes_left(values[position]);
-      n_left += left;
-      n_right += !left;
-    }
-    std::copy_n(right.position, n_right, rows.position + n_left);
-    std::copy_n(right.outcome, n_right, rows.outcome + n_left);
-    std::copy_n(right.weight, n_right, rows.weight + n_left);
-    return n_left;
+  /// Moves the left rows to the front, keeping both sides in time order.
+  Partition partition(const NodeRows& rows, const float* values, float threshold,
+                      bool missing_left) {
+    return kernels().partition_rows({words_of(rows), words_of(spare_.first(0)), values,
+                                     static_cast<std::int32_t>(rows.n), threshold, missing_left});
   }
 
   Index make_split(const Pending& pending) {
@@ -113,30 +113,20 @@ class TreeGrower {
       node.rule += 2 * static_cast<std::int32_t>(tree_.level_sets.size() + 1);
       tree_.level_sets.insert(tree_.level_sets.end(), split.level_set.begin(),
                               split.level_set.end());
-      return partition(rows, values, [&](float code) {
-        return level_goes_left(split.level_set.data(), code, split.missing_left);
-      });
+      side_.resize(data_.n_rows());
+      for (const std::int32_t position : std::span(rows.position, rows.n)) {
+        side_[position] =
+            !level_goes_left(split.level_set.data(), values[position], split.missing_left);
+      }
+      return partition(rows, side_.data(), 0, false).n_left;
     }
-    Index n_missing = 0;
-    const Index n_left =
-        partition(rows, values,
-                  [&, threshold = split.threshold, missing_left = split.missing_left](float value) {
-                    n_missing += value != value;
-                    return (value <= threshold) | ((value != value) & missing_left);
-                  });
-    float left_high = -kInfinity, right_low = kInfinity;
-    double imbalance = 0;
-    for (Index i = 0; i < n_left; ++i) {
-      left_high = std::max(left_high, values[rows.position[i]]);
-      imbalance += rows.weight[i];
-    }
-    for (Index i = n_left; i < rows.n; ++i) {
-      right_low = std::min(right_low, values[rows.position[i]]);
-      imbalance -= rows.weight[i];
-    }
-    node.threshold = midpoint(left_high, right_low);
+    const auto [n_left, left_high, right_low, has_missing] =
+        partition(rows, values, split.threshold, split.missing_left);
+    // Adding zero removes the sign of -0, which would depend on the order of comparison.
+    node.threshold = midpoint(left_high + 0.0f, right_low + 0.0f);
     // A missing value that training never met here follows the heavier child.
-    if (n_missing == 0) node.rule = imbalance > 0;
+    if (!has_missing)
+      node.rule = total_weight(rows.slice(0, n_left)) > total_weight(rows.slice(n_left, rows.n));
     return n_left;
   }
 
@@ -176,6 +166,7 @@ class TreeGrower {
   const ForestOptions& options_;
   const RunContext& run_;
   RowStore rows_, spare_;
+  Buffer<float> side_;  ///< By position: 0 for left and 1 for right, under a nominal split.
   Forest tree_;
 };
 

@@ -168,6 +168,12 @@ void PackedRows::tile_distances(Index tile_a, Index tile_b, double* out,
       const auto panel = [&](Index p) {
         return words_.data() + (p * words_per_row_ + word) * kLanes;
       };
+      // The 64 pairs of panels each fetch a quarter of one of the next chunk's 16.
+      const auto upcoming = [&](Index a, Index b) {
+        if (done + 2 * kPanelChunk > segment.n_words) return panel(first_a);
+        const Index p = b < 4 ? first_a + a : first_b + std::min(a, n_b - 1);
+        return panel(p) + (kPanelChunk + b % 4 * kPanelChunk / 4) * kLanes;
+      };
       for (Index a = 0; a < n_a; ++a) {
         for (Index b = tile_a == tile_b ? a : 0; b < n_b; ++b) {
           const PanelPair pair{panel(first_a + a),
@@ -176,7 +182,8 @@ void PackedRows::tile_distances(Index tile_a, Index tile_b, double* out,
                                kLanes,
                                segment.unit,
                                out + (a * kTile + b) * kLanes,
-                               kTile};
+                               kTile,
+                               upcoming(a, b)};
           segment.n_planes == 0 ? kernel.sum_minima(pair)
                                 : kernel.count_mismatches(pair, segment.n_planes);
         }

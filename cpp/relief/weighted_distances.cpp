@@ -55,7 +55,7 @@ void WeightedDistances::compute(std::span<const ScaledColumn> columns, const Run
       for_each_chunk([&](Index done, std::int32_t n) {
         for (Index b = 0; b <= a; ++b) {
           kernels().sum_minima({words(a, done), words(b, done), n, n_rows, 1.0,
-                                minima_.data() + tile_start(a, b), kLanes});
+                                minima_.data() + tile_start(a, b), kLanes, words(a, done)});
         }
       });
     });

@@ -24,7 +24,8 @@ void load_tile(const MatrixView& x, Indices rows, Indices cols, T* out, Index ou
       return;
     }
     // Rows of a wide matrix lie too far apart for the hardware to fetch the next one unasked.
-    constexpr Index kRowsAhead = 4, kPerLine = 64 / sizeof(*data);
+    constexpr Index kPerLine = 64 / sizeof(*data);
+    const Index rows_ahead = n_cols <= 2 * kPerLine ? 12 : 4;
     for (Index i = 0; i < n_rows; ++i) {
       const auto* row = data + rows[i] * x.row_stride;
       T* target = out + i * out_row_stride;
@@ -34,7 +35,7 @@ void load_tile(const MatrixView& x, Indices rows, Indices cols, T* out, Index ou
         }
         continue;
       }
-      const auto* ahead = data + rows[std::min(i + kRowsAhead, n_rows - 1)] * x.row_stride;
+      const auto* ahead = data + rows[std::min(i + rows_ahead, n_rows - 1)] * x.row_stride;
       for (Index j = 0; j < n_cols; j += kPerLine) __builtin_prefetch(ahead + cols[0] + j);
       row += cols[0];
       if (out_col_stride == 1) {

@@ -1,4 +1,4 @@
-// The log-rank scan. Only kernels.cpp includes this.
+// The log-rank scan, and the partition that follows it. Only kernels.cpp includes this.
 
 /// Single-precision sums move to double this often, which bounds their error in a large node.
 constexpr int kRowsPerFlush = 256;
@@ -85,4 +85,60 @@ void scan_cuts(const ScanRows& rows, const ScanColumn& column, const CutLanes& c
         variance > 0.0 ? score * score / variance : broadcast<Doubles>(-__builtin_inf());
     store(sums.statistic + lane, load<Doubles>(sums.statistic + lane) + ratio);
   }
+}
+
+Partition partition_rows(const PartitionJob& request) {
+  const PartitionJob job = request;
+  constexpr float kHuge = __builtin_inff();
+  char* const rows[3] = {(char*)job.rows.position, (char*)job.rows.outcome, (char*)job.rows.weight};
+  char* const spare[3] = {(char*)job.spare.position, (char*)job.spare.outcome,
+                          (char*)job.spare.weight};
+  Partition result{0, -kHuge, kHuge, false};
+  std::int64_t i = 0, n_left = 0;
+#if defined(__AVX2__)
+  // A whole register is written to each side, which overwrites only rows that were already read.
+  auto high = broadcast<Floats>(-kHuge), low = broadcast<Floats>(kHuge);
+  Ints any_missing = {};
+  for (; i + kWidth <= job.n; i += kWidth) {
+    Floats value;
+    SURVRELIEF_UNROLL
+    for (int k = 0; k < kWidth; ++k) value[k] = job.values[job.rows.position[i + k]];
+    const Ints missing = value != value, is_low = value <= job.threshold;
+    const unsigned left = sign_bits(is_low | (missing & -std::int32_t{job.missing_left}));
+    any_missing |= missing;
+    high = greater(is_low ? value : high, high);
+    low = (value > job.threshold) & (value < low) ? value : low;
+    SURVRELIEF_UNROLL
+    for (int a = 0; a < 3; ++a) {
+      const auto words = load<Ints>(rows[a] + 4 * i);
+      store(rows[a] + 4 * n_left, compress(left, words));
+      store(spare[a] + 4 * (i - n_left), compress(left ^ ((1u << kWidth) - 1), words));
+    }
+    n_left += __builtin_popcount(left);
+  }
+  for (int k = 0; k < kWidth; ++k) {
+    result.left_high = high[k] > result.left_high ? high[k] : result.left_high;
+    result.right_low = low[k] < result.right_low ? low[k] : result.right_low;
+  }
+  result.has_missing = sign_bits(any_missing) != 0;
+#endif
+  for (; i < job.n; ++i) {
+    const float value = job.values[job.rows.position[i]];
+    const bool missing = value != value, is_low = value <= job.threshold;
+    // Indexing, unlike a condition, cannot be compiled to a branch on the data.
+    const float if_low[2] = {-kHuge, value}, if_high[2] = {value, kHuge};
+    result.left_high = if_low[is_low] > result.left_high ? if_low[is_low] : result.left_high;
+    result.right_low = if_high[is_low] < result.right_low ? if_high[is_low] : result.right_low;
+    result.has_missing |= missing;
+    SURVRELIEF_UNROLL
+    for (int a = 0; a < 3; ++a) {
+      const auto word = load<std::int32_t>(rows[a] + 4 * i);
+      store(rows[a] + 4 * n_left, word);
+      store(spare[a] + 4 * (i - n_left), word);
+    }
+    n_left += is_low | (missing & job.missing_left);
+  }
+  for (int a = 0; a < 3; ++a) __builtin_memcpy(rows[a] + 4 * n_left, spare[a], 4 * (i - n_left));
+  result.n_left = static_cast<std::int32_t>(n_left);
+  return result;
 }

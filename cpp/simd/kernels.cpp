@@ -19,7 +19,8 @@ namespace {
 }  // namespace
 
 extern const Kernels SURVRELIEF_KERNELS;
-const Kernels SURVRELIEF_KERNELS{scan_cuts,   sum_minima,  count_mismatches, sum_pair_differences,
-                                 scale_panel, sum_margins, look_up_margins,  move_to_fill};
+const Kernels SURVRELIEF_KERNELS{scan_cuts,        partition_rows,       sum_minima,
+                                 count_mismatches, sum_pair_differences, scale_panel,
+                                 sum_margins,      look_up_margins,      move_to_fill};
 
 }  // namespace survrelief

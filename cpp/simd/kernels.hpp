@@ -41,6 +41,26 @@ struct alignas(64) CutSums {
   double score[kLanes], variance[kLanes], statistic[kLanes];
 };
 
+/// Three words per row, which travel together.
+struct RowWords {
+  std::int32_t* position;
+  void *outcome, *weight;
+};
+
+/// Moves the rows whose value goes left to the front, keeping both sides in order.
+struct PartitionJob {
+  RowWords rows, spare;
+  const float* values;  ///< By position.
+  std::int32_t n;
+  float threshold;
+  bool missing_left;
+};
+struct Partition {
+  std::int32_t n_left;
+  float left_high, right_low;  ///< The values on either side of the cut.
+  bool has_missing;
+};
+
 /// A panel interleaves 16 rows: word w of row r is at [w * kLanes + r].
 /// A panel kernel adds `unit` times a sum over words to out[row of a * out_stride + row of b].
 struct PanelPair {
@@ -50,6 +70,7 @@ struct PanelPair {
   double unit;
   double* out;
   std::int32_t out_stride;
+  const std::uint32_t* upcoming;  ///< `sum_minima` prefetches a quarter panel from here.
 };
 constexpr int kPanelChunk = 128;
 
@@ -114,6 +135,8 @@ struct FillJob {
 struct Kernels {
   /// Evaluates 16 cuts in one walk over a node's rows.
   void (*scan_cuts)(const ScanRows&, const ScanColumn&, const CutLanes&, CutSums&);
+
+  Partition (*partition_rows)(const PartitionJob&);
 
   /// Sums the smaller of each two fixed-point values, less the bias.
   void (*sum_minima)(const PanelPair&);

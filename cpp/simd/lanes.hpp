@@ -140,6 +140,31 @@ SURVRELIEF_INLINE Vector add_where(Mask mask, Vector sum, Vector term) {
 SURVRELIEF_INLINE Ints count_where(Mask mask, Ints count) { return count - mask; }
 #endif
 
+/// `compress` moves the lanes whose bit is set to the front, in order.
+#if defined(__AVX512F__)
+SURVRELIEF_INLINE unsigned sign_bits(Ints v) { return mask_of(v); }
+SURVRELIEF_INLINE Ints compress(unsigned bits, Ints v) {
+  return (Ints)_mm512_mask_compress_epi32((__m512i)v, static_cast<Mask>(bits), (__m512i)v);
+}
+#elif defined(__AVX2__)
+SURVRELIEF_INLINE unsigned sign_bits(Ints v) { return _mm256_movemask_ps((Floats)v); }
+struct SetLanes {
+  std::uint8_t of[256][8] = {};
+  constexpr SetLanes() {
+    for (int bits = 0; bits < 256; ++bits) {
+      for (std::uint8_t lane = 0, n = 0; lane < 8; ++lane) {
+        if (bits >> lane & 1) of[bits][n++] = lane;
+      }
+    }
+  }
+};
+constexpr SetLanes kSetLanes;
+SURVRELIEF_INLINE Ints compress(unsigned bits, Ints v) {
+  const __m128i lanes = _mm_cvtsi64_si128(load<long long>(kSetLanes.of[bits]));
+  return (Ints)_mm256_permutevar8x32_epi32((__m256i)v, _mm256_cvtepu8_epi32(lanes));
+}
+#endif
+
 /// The smaller of two biased fixed-point values.
 SURVRELIEF_INLINE Words smaller(Words a, Words b) {
 #if defined(__SSE2__) && !defined(__SSE4_1__)

@@ -1,15 +1,15 @@
 // Distances between panels of rows, and differences over neighbour pairs.
 // Only kernels.cpp includes this.
 
-void sum_minima(const PanelPair& job) {
-  const PanelPair pair = job;  // A copy, which the stores below cannot be thought to change.
-  constexpr int kRows = 8 / kRegisters;  // Eight running sums hide the latency of the additions.
+template <int kRows>
+void sum_minima_in(const PanelPair pair) {
   const std::uint32_t bias = kFixedPointBias * static_cast<std::uint32_t>(pair.n_words);
   for (int first = 0; first < pair.n_rows_a; first += kRows) {
     Words sum[kRows][kRegisters] = {};
     const std::uint32_t *a = pair.a + first, *b = pair.b;
 #pragma GCC unroll 2
     for (int w = pair.n_words; w > 0; --w, a += kLanes, b += kLanes) {
+      __builtin_prefetch(pair.upcoming + (pair.n_words - w) * (kLanes / 4), 0, 2);
       SURVRELIEF_UNROLL
       for (int i = 0; i < kRows; ++i) {
         SURVRELIEF_UNROLL
@@ -27,6 +27,12 @@ void sum_minima(const PanelPair& job) {
       }
     }
   }
+}
+
+void sum_minima(const PanelPair& pair) {
+  // Half of the registers hold running sums, which hides the latency of the additions.
+  if (kRegisters == 1 && pair.n_rows_a > 8) return sum_minima_in<16>(pair);
+  pair.n_rows_a > 2 ? sum_minima_in<8 / kRegisters>(pair) : sum_minima_in<2>(pair);
 }
 
 /// `Planes` is the number of planes, or 0 to read it from the argument.
