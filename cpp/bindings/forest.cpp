@@ -73,6 +73,13 @@ void bind_growing(py::module_& module) {
 }
 
 void bind_prediction(py::module_& module) {
+  module.def("check_forest", [](const ForestTuple& arrays, Index n_features, Index n_times) {
+    const ForestView forest = forest_of(arrays);
+    run_without_gil(1, static_cast<double>(forest.nodes.size()), [&](const RunContext& run) {
+      check_nodes(forest, n_features, run);
+      check_steps(forest, n_times, run);
+    });
+  });
   module.def(
       "predict_mean", [](const ForestTuple& arrays, const py::array& x, const Resampler* out_of_bag,
                          const Array<double>& leaf_values, int n_threads) {

@@ -5,6 +5,27 @@
 
 namespace survrelief {
 
+namespace {
+
+template <class Outcome, class Weigh>
+void bind_weights(py::module_& module, const char* name, Weigh weigh) {
+  module.def(name, [weigh](const py::array& x, const Array<bool>& is_nominal,
+                           const Array<Outcome>& outcome, const Array<std::int32_t>& targets,
+                           Index n_neighbors, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto nominal = span_of(is_nominal);
+    const auto y = span_of(outcome);
+    const auto rows = span_of(targets);
+    const double steps = static_cast<double>(view.n_rows) * static_cast<double>(view.n_cols + 20) *
+                         static_cast<double>(targets.size() + 20);
+    return to_array(run_without_gil(n_threads, steps, [&](const RunContext& run) {
+      return weigh(view, nominal, y, rows, n_neighbors, run);
+    }));
+  });
+}
+
+}  // namespace
+
 void bind_relief(py::module_& module) {
   py::class_<IReliefOptions>(module, "IReliefOptions")
       .def(py::init<double, double, Index, bool>(), py::kw_only(), py::arg("sigma"), py::arg("tol"),
@@ -25,19 +46,8 @@ void bind_relief(py::module_& module) {
                           to_array(std::move(fits.n_iter)),
                           to_array<bool>(std::move(fits.converged)));
   });
-  module.def("relieff", [](const py::array& x, const Array<bool>& is_nominal,
-                           const Array<std::int32_t>& labels, const Array<std::int32_t>& targets,
-                           Index n_neighbors, int n_threads) {
-    const MatrixView view = view_of(x);
-    const double steps = static_cast<double>(view.n_rows) * static_cast<double>(view.n_cols + 20) *
-                         static_cast<double>(targets.size() + 20);
-    return to_array(run_without_gil(n_threads, steps,
-                                    [&, nominal = span_of(is_nominal), classes = span_of(labels),
-                                     rows = span_of(targets)](const RunContext& run) {
-                                      return relieff(view, nominal, classes, rows, n_neighbors,
-                                                     run);
-                                    }));
-  });
+  bind_weights<std::int32_t>(module, "relieff", relieff);
+  bind_weights<double>(module, "regression_relieff", regression_relieff);
 }
 
 }  // namespace survrelief

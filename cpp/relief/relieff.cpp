@@ -1,5 +1,7 @@
 #include "relief/relieff.hpp"
 
+#include <cmath>
+
 #include "relief/neighbors.hpp"
 #include "simd/dispatch.hpp"
 
@@ -102,6 +104,30 @@ Buffer<double> relieff(const MatrixView& x, std::span<const bool> is_nominal, In
     weight = std::clamp(weight / static_cast<double>(targets.size()), -1.0, 1.0);
   }
   return weights;
+}
+
+Buffer<double> regression_relieff(const MatrixView& x, std::span<const bool> is_nominal,
+                                  std::span<const double> response, Indices targets,
+                                  Index n_neighbors, const RunContext& run) {
+  require(x.n_rows > 0 && std::ssize(response) == x.n_rows, "There must be one response per row.");
+  const ColumnCoding coding(x, is_nominal, run);
+  const std::vector<std::int32_t> one_class(x.n_rows, 0);
+  const NeighborSearch search(coding, one_class, targets, n_neighbors, run);
+  const auto [low, high] = std::ranges::minmax(response);
+  PairList pairs;
+  for (Index t = 0; t < std::ssize(targets); ++t) {
+    run.check_cancelled();
+    pairs.begin_group(targets[t]);
+    for (const Neighbor& neighbor : search.nearest(t, 0)) {
+      pairs.add(neighbor.row,
+                std::abs(response[targets[t]] - response[neighbor.row]) / (high - low));
+    }
+  }
+  const double differing = std::accumulate(pairs.weight.begin(), pairs.weight.end(), 0.0);
+  const double agreeing = static_cast<double>(pairs.weight.size()) - differing;
+  if (!(differing > 0 && agreeing > 0)) return Buffer<double>(x.n_cols, 0.0);
+  for (double& weight : pairs.weight) weight = weight / differing - (1 - weight) / agreeing;
+  return sum_differences(coding, pairs, run);
 }
 
 }  // namespace survrelief

@@ -11,4 +11,13 @@ namespace survrelief {
 Buffer<double> relieff(const MatrixView& x, std::span<const bool> is_nominal, Indices labels,
                        Indices targets, Index n_neighbors, const RunContext& run);
 
+/// Robnik-Sikonja and Kononenko's RReliefF for a numeric `response`, with equal weights on each
+/// target's nearest rows.
+///
+/// With differences read as probabilities, a column's weight is P(it differs | the response
+/// differs) less P(it differs | the response does not).
+Buffer<double> regression_relieff(const MatrixView& x, std::span<const bool> is_nominal,
+                                  std::span<const double> response, Indices targets,
+                                  Index n_neighbors, const RunContext& run);
+
 }  // namespace survrelief

@@ -40,6 +40,15 @@ def relieff(
     n_threads: int,
     /,
 ) -> _Floats: ...
+def regression_relieff(
+    x: _Matrix,
+    is_nominal: ArrayLike,
+    response: ArrayLike,
+    targets: ArrayLike,
+    n_neighbors: int,
+    n_threads: int,
+    /,
+) -> _Floats: ...
 
 class IReliefOptions:
     def __init__(self, *, sigma: float, tol: float, max_iter: int, outlier_term: bool) -> None: ...
@@ -86,6 +95,7 @@ def grow_forest(
     n_threads: int,
     /,
 ) -> _Forest: ...
+def check_forest(forest: _Forest, n_features: int, n_times: int, /) -> None: ...
 def predict_mean(
     forest: _Forest,
     x: _Matrix,

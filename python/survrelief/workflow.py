@@ -1,5 +1,6 @@
-"""A whole study in one call: read, validate, run, save and report."""
+"""A whole study or validation in one call: read, check, run, save and report."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from survrelief.data.cohort import Cohort, cohort_from
 from survrelief.data.options import CohortOptions
 from survrelief.report.page import write_report
 from survrelief.study.config import load_config
-from survrelief.study.folder import claim_folder
-from survrelief.study.protocols import plan, run_protocol
+from survrelief.study.folder import claimed
+from survrelief.study.model import StudyModel
+from survrelief.study.new_patients import NewCohortOptions, study_model
+from survrelief.study.protocols import plan, run_protocol, study_identity
 from survrelief.study.results import StudyResult
-from survrelief.study.runner import Progress
+from survrelief.study.runner import Progress, reproducibly
+from survrelief.study.validation import validate, validation_cohort
 
 
 def run_study(
@@ -34,7 +38,7 @@ def run_study(
         Called with the number of fold tasks done, and their total.
     **options
         The command's options, with underscores; they override the file. Without ``out``, nothing
-        is written.
+        is written. With it, an interrupted study resumes.
     """
     if isinstance(clinical_file, Cohort):
         cohort: Cohort | None = clinical_file
@@ -50,10 +54,39 @@ def run_study(
     if cohort is None:
         cohort = cohort_from(settings)
     protocol = plan(cohort, settings)
-    if settings.out is not None:
-        claim_folder(settings.out, cohort, settings)
-    result = run_protocol(protocol, cohort, settings, progress)
-    if settings.out is not None:
-        result.save(settings.out)
-        write_report(result, settings.out)
+    if settings.out is None:
+        return run_protocol(protocol, cohort, settings, progress, None)
+    with claimed(settings.out, study_identity(cohort, settings)) as checkpoints:
+        return _written(
+            run_protocol(protocol, cohort, settings, progress, checkpoints), settings.out
+        )
+
+
+def validate_model(
+    model: StudyModel | str | os.PathLike[str],
+    clinical_file: str | os.PathLike[str],
+    expression_file: str | os.PathLike[str] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> StudyResult:
+    """What ``survrelief validate`` does: score a study's model on patients that it never saw.
+
+    ``model`` is the model, its file or its run folder. The options are the command's.
+    """
+    model = study_model(model)
+    files = {"clinical_file": clinical_file, "expression_file": expression_file}
+    cohort = validation_cohort(model, NewCohortOptions.checked(files | options))
+    with reproducibly():
+        result = validate(model, cohort)
+    if out is None:
+        return result
+    risks = hashlib.sha256(result.predictions["risk"].to_numpy().tobytes()).hexdigest()
+    with claimed(Path(out), [cohort.fingerprint(), risks]):
+        return _written(result, Path(out))
+
+
+def _written(result: StudyResult, folder: Path) -> StudyResult:
+    result.save(folder)
+    write_report(result, folder)
     return result

@@ -1,6 +1,7 @@
 """The ``survrelief`` command. The heavy modules load only once a command runs."""
 
 import sys
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,16 +9,31 @@ import typer
 
 import survrelief
 from survrelief.cli import options as o
-from survrelief.cli.crosscheck import show_crosscheck
-from survrelief.cli.terminal import progress_display, say, show_cohort, show_table
-from survrelief.errors import DataError
+from survrelief.cli.terminal import progress_display, say, show_cohort, show_crosscheck, show_table
+from survrelief.errors import DataError, listing
 
 if TYPE_CHECKING:
     from survrelief.data.cohort import Cohort
-    from survrelief.data.options import CohortOptions
     from survrelief.study.config import StudyConfig
+    from survrelief.study.results import StudyResult
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Model = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A study's model.safetensors, or its folder.", show_default=False
+    ),
+]
+Standardize = Annotated[
+    bool,
+    typer.Option(
+        "--standardize", help="Give each gene its training mean and spread, for another platform."
+    ),
+]
+CsvOut = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="A CSV file to write, or a folder for it.")
+]
 
 
 def _show_version(is_asked: bool) -> None:
@@ -37,148 +53,9 @@ def _root(
 
 
 @app.command()
-@o.reads_a_cohort
-def study(
-    horizons: o.Horizons = None,
-    out: o.Out = None,
-    protocol: o.Protocol = None,
-    reference: o.Reference = None,
-    folds: o.Folds = None,
-    repeats: o.Repeats = None,
-    seed: o.Seed = None,
-    **options: Any,
-) -> None:
+@o.takes(o.STUDY)
+def study(**options: Any) -> None:
     """Run a cross-validated study and write its report."""
-    design = {
-        "protocol": protocol,
-        "reference": reference,
-        "folds": folds,
-        "repeats": repeats,
-        "seed": seed,
-    }
-    _study(horizons=horizons, out=out, **design, **options)
-
-
-@app.command()
-def demo(out: o.Out = Path("demo"), jobs: o.Jobs = None) -> None:
-    """Write a simulated cohort and its study.toml, then run the study on them."""
-    from survrelief.data.demo import write_demo
-
-    assert out is not None
-    _study(config=write_demo(out), out=out, jobs=jobs)
-
-
-@app.command()
-@o.reads_a_cohort
-def rank(
-    selector: Annotated[
-        str, typer.Option(metavar="NAME", help="relieff, relief or irelief.")
-    ] = "relieff",
-    horizons: o.Horizons = None,
-    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many features to print.")] = 20,
-    out: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A CSV file, or a folder for ranking.csv.")
-    ] = None,
-    **options: Any,
-) -> None:
-    """Rank the features on all patients, and stop."""
-    from survrelief.study.ranking import rank_features
-
-    settings, cohort = _read(horizons=horizons, **options)
-    ranking = rank_features(cohort, settings, selector)
-    for horizon, rows in ranking.groupby("horizon"):
-        n_used = rows["n_patients"].iloc[0]
-        say(
-            f"\nAt time {horizon:g}, on {n_used:,} patients ({len(cohort) - n_used:,} have no known"
-            " status then):"
-        )
-        show_table(
-            ["rank", "feature", "weight"],
-            [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
-        )
-    _save(ranking, out, "ranking.csv", settings)
-
-
-@app.command()
-@o.reads_a_cohort
-def crosscheck(
-    cohorts: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B",
-            help=(
-                "scikit-survival's cohorts to use when no file is given; also aids, breast-cancer,"
-                " flchain."
-            ),
-        ),
-    ] = "whas500,gbsg2,veterans",
-    folds: o.Folds = None,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Forests per fold.")] = 5,
-    trees: Annotated[int, typer.Option(metavar="N", min=1, help="Trees per forest.")] = 100,
-    seed: o.Seed = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="A CSV file, or a folder for crosscheck.csv."),
-    ] = None,
-    **options: Any,
-) -> None:
-    """Run the native forest, Cox model and concordance beside scikit-survival's."""
-    import pandas as pd
-
-    from survrelief.study import crosscheck as check
-    from survrelief.study.config import load_config
-
-    check.scikit_survival("ensemble")
-    options |= {"folds": folds, "seed": seed}
-    if options["clinical_file"] or options["config"]:
-        settings, cohort = _read(**options)
-        data = {cohort.source.name: (cohort.X, cohort.y)}
-    else:
-        settings = load_config(options.pop("config"), options)
-        data = {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")}
-    results = {}
-    for name, (table, y) in data.items():
-        with progress_display() as progress:
-            results[name] = check.crosscheck(
-                table,
-                y,
-                folds=settings.n_folds,
-                seeds=seeds,
-                trees=trees,
-                seed=settings.seed,
-                n_jobs=settings.jobs,
-                progress=progress,
-            )
-        show_crosscheck(name, results[name].to_dict("records"))
-    _save(
-        pd.concat(results, names=["cohort"]).reset_index("cohort"), out, "crosscheck.csv", settings
-    )
-
-
-def _read(config: Path | None, **options: Any) -> tuple["StudyConfig", "Cohort"]:
-    from survrelief.data.cohort import cohort_from
-    from survrelief.study.config import load_config
-
-    settings = load_config(config, options)
-    cohort = cohort_from(settings)
-    show_cohort(cohort.describe())
-    return settings, cohort
-
-
-def _save(table: Any, out: Path | None, name: str, read: "CohortOptions") -> None:
-    from survrelief.study.results import write_csv
-
-    if out is None:
-        return
-    path = out if out.suffix.lower() == ".csv" else out / name
-    if path.exists() and any(path.samefile(source) for source in read.input_files()):
-        raise DataError(f"--out would overwrite the input file {path}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(table, path)
-    say(f"\nWritten: {path}")
-
-
-def _study(**options: Any) -> None:
     from survrelief.workflow import run_study
 
     settings, cohort = _read(**options)
@@ -190,10 +67,209 @@ def _study(**options: Any) -> None:
             progress=progress,
             **settings.model_dump(exclude_unset=True, exclude={"clinical_file", "expression_file"}),
         )
+    _show_answer(result, settings.out)
+
+
+@app.command()
+@o.takes({"jobs": o.COHORT["jobs"]})
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
+    **options: Any,
+) -> None:
+    """Write a simulated cohort and its study.toml, then run the study on them."""
+    from survrelief.data.demo import write_demo
+
+    study(config=write_demo(out), out=out, **options)
+
+
+@app.command()
+@o.takes(o.FILES)
+def predict(
+    model: Model,
+    out: CsvOut = Path("predictions.csv"),
+    standardize: Standardize = False,
+    **options: Any,
+) -> None:
+    """Give new patients' risks and survival from a study's model."""
+    from survrelief.study.new_patients import predict_cohort
+
+    predictions = predict_cohort(
+        model, options.pop("clinical_file", None), **options, standardize=standardize
+    )
+    for note in (f"{len(predictions):,} patients.", *predictions.attrs["notes"]):
+        say(note)
+    _save(predictions, out, "predictions.csv")
+
+
+@app.command()
+@o.takes(o.FILES | o.OUTCOME)
+def validate(
+    model: Model,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for results.", show_default=False)
+    ],
+    standardize: Standardize = False,
+    ids_are_unrelated: Annotated[
+        bool,
+        typer.Option(
+            "--ids-are-unrelated", help="An id that training also had is another patient."
+        ),
+    ] = False,
+    **options: Any,
+) -> None:
+    """Score a study's model on another cohort, and write a report."""
+    from survrelief.workflow import validate_model
+
+    result = validate_model(
+        model,
+        options.pop("clinical_file", None),
+        **options,
+        out=out,
+        standardize=standardize,
+        ids_are_unrelated=ids_are_unrelated,
+    )
+    show_cohort(result.summary)
+    _show_answer(result, out)
+
+
+@app.command()
+@o.takes(o.COHORT | o.HORIZONS)
+def rank(
+    selector: Annotated[
+        str, typer.Option(metavar="NAME", help="relieff, relief, irelief or survival-relieff.")
+    ] = "relieff",
+    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many features to print.")] = 20,
+    out: CsvOut = None,
+    **options: Any,
+) -> None:
+    """Rank the features on all patients, and stop."""
+    from survrelief.study.ranking import rank_features
+
+    settings, cohort = _read(**options)
+    ranking = rank_features(cohort, settings, selector)
+    for horizon, rows in ranking.groupby("horizon"):
+        n_used = rows["n_patients"].iloc[0]
+        say(
+            f"\nAt time {horizon:g}, on {n_used:,} patients ({len(cohort) - n_used:,} left out,"
+            " with no known status then):"
+        )
+        show_table(
+            ["rank", "feature", "weight"],
+            [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
+        )
+    _save(ranking, out, "ranking.csv")
+
+
+@app.command()
+@o.takes(o.COHORT | o.FOLDS)
+def crosscheck(
+    cohorts: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help=(
+                "scikit-survival's cohorts to use when no file is given; also aids, breast-cancer,"
+                " flchain."
+            ),
+        ),
+    ] = "whas500,gbsg2,veterans",
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Forests per fold.")] = 5,
+    trees: Annotated[int, typer.Option(metavar="N", min=1, help="Trees per forest.")] = 100,
+    out: CsvOut = None,
+    **options: Any,
+) -> None:
+    """Run the native forest, Cox model and concordance beside scikit-survival's."""
+    import pandas as pd
+
+    from survrelief.study import crosscheck as check
+    from survrelief.study.config import load_config
+    from survrelief.study.splits import DEFAULT_FOLDS
+
+    check.scikit_survival("ensemble")
+    if options.keys() & {"clinical_file", "config"}:
+        settings, cohort = _read(**options)
+        data, groups = {cohort.source.name: (cohort.X, cohort.y)}, cohort.groups
+    else:
+        settings = load_config(None, options)
+        data, groups = (
+            {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")},
+            None,
+        )
+    results = {}
+    for name, (table, y) in data.items():
+        with progress_display() as progress:
+            results[name] = check.crosscheck(
+                table,
+                y,
+                folds=settings.folds or DEFAULT_FOLDS,
+                seeds=seeds,
+                trees=trees,
+                seed=settings.seed,
+                groups=groups,
+                n_jobs=settings.jobs,
+                progress=progress,
+            )
+        show_crosscheck(name, results[name].to_dict("records"))
+    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), out, "crosscheck.csv")
+
+
+@app.command()
+@o.takes({"sheet": o.FILES["sheet"]})
+def columns(
+    file: Annotated[
+        Path, typer.Argument(metavar="CLINICAL", help="A clinical table or a GEO series matrix.")
+    ],
+    **options: Any,
+) -> None:
+    """List a clinical file's columns and their commonest values."""
+    from survrelief.data.inspection import read_table
+
+    table = read_table(file, **options)
+    say(f"{len(table):,} rows, {table.shape[1]:,} columns.")
+    rows = [
+        [
+            name,
+            str(column.nunique()),
+            listing((value[:24] for value in column.value_counts().index), 4),
+        ]
+        for name, column in table.items()
+    ]
+    show_table(["column", "distinct", "values"], rows)
+
+
+def _read(config: Path | None = None, **options: Any) -> tuple["StudyConfig", "Cohort"]:
+    from survrelief.data.cohort import cohort_from
+    from survrelief.study.config import load_config
+
+    settings = load_config(config, options)
+    cohort = cohort_from(settings)
+    show_cohort(cohort.describe())
+    return settings, cohort
+
+
+def _save(table: Any, out: Path | None, name: str) -> None:
+    """Replaces a file only if it is an earlier table of the same kind."""
+    from survrelief.study.results import write_csv
+
+    if out is None:
+        return
+    path = out if out.suffix and not out.is_dir() else out / name
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.readline(10_000).strip().split(b",")[:2] != [
+                column.encode() for column in table.columns[:2]
+            ]:
+                raise DataError(f"{path} exists and holds something else. Choose another --out.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(table, path)
+    say(f"\nWritten: {path}")
+
+
+def _show_answer(result: "StudyResult", folder: Path) -> None:
     say()
     for line in (*result.summary["answer"], *result.summary["warnings"]):
         say(line)
-    say(f"\nReport: {settings.out / 'report.html'}")
+    say(f"\nReport: {folder / 'report.html'}")
 
 
 def main() -> None:
@@ -201,4 +277,11 @@ def main() -> None:
         app(prog_name="survrelief")
     except (DataError, OSError) as error:
         say(f"Error: {error}", sys.stderr)
+        sys.exit(2)
+    except (MemoryError, BrokenExecutor):
+        say(
+            "Error: Memory ran out, or a worker was killed. Finished folds are kept: run the same"
+            " command again, with fewer --jobs or more memory.",
+            sys.stderr,
+        )
         sys.exit(2)

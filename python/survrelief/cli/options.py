@@ -8,93 +8,133 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(panel: str, metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
-
-
-ClinicalFile = Annotated[
-    Path | None, typer.Argument(metavar="CLINICAL", help="The clinical table.", show_default=False)
-]
-ExpressionFile = Annotated[
-    Path | None,
-    typer.Argument(metavar="[EXPRESSION]", help="The expression matrix.", show_default=False),
-]
-
-Time = Annotated[str | None, _option("Outcome", "COL", "The follow-up time.")]
-Event = Annotated[str | None, _option("Outcome", "COL", "The status at that time.")]
-EventValues = Annotated[
-    str | None,
-    _option("Outcome", "A,B", "Statuses that are the event. Not needed for 0/1 or 1:DECEASED."),
-]
-CensoredValues = Annotated[
-    str | None, _option("Outcome", "A,B", "Statuses that end follow-up with no event.")
-]
-CompetingValues = Annotated[
-    str | None, _option("Outcome", "A,B", "Statuses that rule the event out.")
-]
-CensoredTime = Annotated[
-    str | None, _option("Outcome", "COL", "The time of patients with no event and no --time.")
-]
-TimeUnit = Annotated[
-    str | None, _option("Outcome", "UNIT", "The unit of time: days, months or years.")
-]
-Horizons = Annotated[
-    str | None, _option("Outcome", "5y,10y", "Times to predict at. Default: all of follow-up.")
-]
-
-Clinical = Annotated[
-    str | None, _option("Columns", "COL,...", "The clinical predictors, or 'none'.")
-]
-Categorical = Annotated[
-    str | None, _option("Columns", "COL,...", "Columns whose numbers are codes.")
-]
-Id = Annotated[str | None, _option("Columns", "COL", "The patient id. Default: the first column.")]
-MissingValues = Annotated[
-    str | None, _option("Columns", "A,B", "Further spellings of a missing value.")
-]
-
-Config = Annotated[
-    Path | None, _option("Run", "FILE", "A TOML file of settings; options override it.")
-]
-Out = Annotated[Path | None, _option("Run", "DIR", "The folder for results.")]
-Protocol = Annotated[
-    str | None,
-    _option("Run", "NAME", "added-value (the default), horizon-grid or hybrid-signature."),
-]
-Reference = Annotated[
-    str | None, _option("Run", "A,B", "scikit-survival models to add: forest, coxnet, boosting.")
-]
-Folds = Annotated[int | None, _option("Run", "K", "Cross-validation folds. Default: 5.")]
-Repeats = Annotated[int | None, _option("Run", "R", "Repeats of the folds. Default: 3.")]
-Seed = Annotated[int | None, _option("Run", "S", "The random seed. Default: 0.")]
-Jobs = Annotated[int | None, _option("Run", "N", "Cores to use. Default: all.")]
-
-_COHORT = {
-    "clinical_file": ClinicalFile,
-    "expression_file": ExpressionFile,
-    "time": Time,
-    "event": Event,
-    "event_values": EventValues,
-    "censored_values": CensoredValues,
-    "competing_values": CompetingValues,
-    "censored_time": CensoredTime,
-    "time_unit": TimeUnit,
-    "clinical": Clinical,
-    "categorical": Categorical,
-    "id": Id,
-    "missing_values": MissingValues,
-    "config": Config,
-    "jobs": Jobs,
-}
-
-
-def reads_a_cohort(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that describe a cohort. They arrive in its ``**options``."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    shared = [
-        inspect.Parameter(name, kind, default=None, annotation=option)
-        for name, option in _COHORT.items()
+def _option(kind: Any, panel: str, metavar: str, text: str, *flags: str) -> Any:
+    return Annotated[
+        kind | None,
+        typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False),
     ]
-    command.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-    return command
+
+
+def _argument(metavar: str, text: str) -> Any:
+    return Annotated[Path | None, typer.Argument(metavar=metavar, help=text, show_default=False)]
+
+
+FILES = {
+    "clinical_file": _argument("CLINICAL", "The clinical table."),
+    "expression_file": _argument("[EXPRESSION]", "The expression matrix."),
+    "id": _option(str, "Files", "COL", "The patient id. Default: the first column."),
+    "genes": _option(
+        str,
+        "Files",
+        "A:B,ENSG*",
+        "The genes, by name, range or pattern. Needed if one table holds both blocks.",
+    ),
+    "where": _option(
+        list[str],
+        "Files",
+        "COL=VALUE",
+        "Use only these rows. Also COL!=VALUE and COL=A|B. Repeatable.",
+    ),
+    "exclude_file": _option(
+        Path, "Files", "FILE", "A table whose first column lists ids to leave out.", "--exclude"
+    ),
+    "samples_file": _option(
+        Path, "Files", "FILE", "cBioPortal's sample file, to join to its patient file.", "--samples"
+    ),
+    "missing_values": _option(str, "Files", "A,B", "Further spellings of a missing value."),
+    "expression_scale": _option(
+        str, "Files", "SCALE", "log, linear or counts. Default: judged from the values."
+    ),
+    "genes_in": _option(
+        str, "Files", "WAY", "rows or columns. Default: settled by where the ids match."
+    ),
+    "decimal": _option(
+        str, "Files", "MARK", "'.' or ',', for numbers such as 1,234 that could be either."
+    ),
+    "sheet": _option(str, "Files", "NAME", "The clinical workbook's sheet. Default: the first."),
+    "expression_sheet": _option(str, "Files", "NAME", "The expression workbook's sheet."),
+}
+OUTCOME = {
+    "time": _option(str, "Outcome", "COL", "The follow-up time."),
+    "event": _option(str, "Outcome", "COL", "The status at that time."),
+    "event_values": _option(
+        str, "Outcome", "A,B", "Statuses that are the event. Not needed for 0/1 or 1:DECEASED."
+    ),
+    "censored_values": _option(str, "Outcome", "A,B", "Statuses that end follow-up with no event."),
+    "competing_values": _option(str, "Outcome", "A,B", "Statuses that rule the event out."),
+    "censored_time": _option(
+        str, "Outcome", "COL", "The time of patients with no event and no --time."
+    ),
+    "time_unit": _option(str, "Outcome", "UNIT", "The unit of time: days, months or years."),
+}
+COHORT = (
+    FILES
+    | OUTCOME
+    | {
+        "clinical": _option(str, "Predictors", "COL,...", "The clinical predictors, or 'none'."),
+        "categorical": _option(str, "Predictors", "COL,...", "Columns whose numbers are codes."),
+        "not_outcomes": _option(
+            str, "Predictors", "COL,...", "Predictors that only look like outcomes."
+        ),
+        "group": _option(
+            str, "Run", "COL", "Keep rows that share this value in one fold: a patient or a site."
+        ),
+        "config": _option(Path, "Run", "FILE", "A TOML file of settings; options override it."),
+        "jobs": _option(int, "Run", "N", "Cores to use. Default: all."),
+    }
+)
+HORIZONS = {
+    "horizons": _option(str, "Outcome", "5y,10y", "Times to predict at. Default: all of follow-up.")
+}
+FOLDS = {
+    "folds": _option(int, "Run", "K", "Cross-validation folds. Default: 5."),
+    "seed": _option(int, "Run", "S", "The random seed. Default: 0."),
+}
+STUDY = (
+    COHORT
+    | HORIZONS
+    | FOLDS
+    | {
+        "out": _option(
+            Path, "Run", "DIR", "The folder for results. The same command resumes a run there."
+        ),
+        "protocol": _option(
+            str, "Run", "NAME", "added-value (the default), horizon-grid or hybrid-signature."
+        ),
+        "repeats": _option(int, "Run", "R", "Repeats of the folds. Default: 3."),
+        "signature_lengths": _option(str, "Run", "A,B", "Lengths to try. Default: 2,5,10,20,50."),
+        "permutations": _option(int, "Run", "N", "Add a permutation test with this many reruns."),
+        "reference": _option(
+            str, "Run", "A,B", "scikit-survival models to add: forest, coxnet, boosting."
+        ),
+        "scheduler": _option(str, "Run", "ADDRESS", "Run the folds on this Dask scheduler."),
+    }
+)
+
+
+def takes(shared: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options. Those that the user sets arrive in its ``**options``."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        added = [
+            inspect.Parameter(
+                name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=option
+            )
+            for name, option in shared.items()
+        ]
+
+        def call(**values: Any) -> None:
+            command(
+                **{
+                    name: value
+                    for name, value in values.items()
+                    if name not in shared or value not in (None, [])
+                }
+            )
+
+        call.__name__, call.__doc__ = command.__name__, command.__doc__
+        call.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+        return call
+
+    return decorate

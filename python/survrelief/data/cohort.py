@@ -3,20 +3,23 @@
 import hashlib
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags, Floats, Indices
-from survrelief.data.cells import without_missing
+from survrelief.data.cells import canonical
 from survrelief.data.events import COMPETING, EVENT, Outcomes, read_outcomes
-from survrelief.data.options import CohortOptions
+from survrelief.data.leaks import refuse_outcomes
+from survrelief.data.options import CohortOptions, Scale
+from survrelief.data.patients import read_patients
 from survrelief.data.predictors import typed_column
-from survrelief.data.tables import Matrix, TextTable, read_matrix, read_table
+from survrelief.data.tables import TextTable
 from survrelief.errors import DataError, listing
 from survrelief.outcome import Surv, censored_at
+
+GENE_MARK = " (gene)"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Cohort:
     options: CohortOptions
     source: TextTable
     """These patients' rows of the clinical file, without the outcome columns."""
+    scale: Scale
+    """That of the genes in their file. Here they are always on a log scale."""
+    groups: Indices | None
+    """Codes for the sets of rows that must share a fold."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -68,7 +75,7 @@ class Cohort:
 
     def column(self, name: str, wanted_by: str) -> pd.Series:
         """Any column of the clinical file but the outcome, typed as a predictor would be."""
-        return _typed(self.source, self.source.find(name, wanted_by), self.options)
+        return typed_column(self.source, self.source.find(name, wanted_by), self.options)
 
     def describe(self) -> dict[str, Any]:
         """The facts that every run reports."""
@@ -76,6 +83,7 @@ class Cohort:
             "n_patients": len(self),
             "n_events": int(self.event.sum()),
             "n_genes": len(self.gene_names),
+            "n_groups": None if self.groups is None else int(self.groups.max()) + 1,
             "n_competing": int(self.competing.sum()),
             "n_excluded": len(self.excluded),
             "excluded": self.excluded["reason"].value_counts().sort_index().to_dict(),
@@ -85,8 +93,9 @@ class Cohort:
         }
 
     def fingerprint(self) -> str:
-        """A hash of everything that results depend on."""
-        digest = hashlib.sha256((self.clinical.to_csv() + self.source.cells.to_csv()).encode())
+        """A hash of the patients, predictors and outcomes."""
+        digest = hashlib.sha256(self.clinical.to_csv(header=False).encode())
+        digest.update(b"" if self.groups is None else self.groups.tobytes())
         digest.update("\0".join(self.gene_names).encode())
         for array in (self.genes, self.time, self.event, self.competing):
             digest.update(np.ascontiguousarray(array).data)
@@ -116,117 +125,112 @@ def read_cohort(
 
 
 def cohort_from(options: CohortOptions) -> Cohort:
-    if options.clinical_file is None:
-        raise DataError(
-            "Name the clinical table, as the first argument or as clinical_file in the config."
-        )
-    table = _indexed_by_id(read_table(options.clinical_file), options)
-    outcomes, outcome_columns = _outcomes(table, options)
-    predictors = _predictor_names(table, options, outcome_columns)
-    ids = table.cells.index
-    expression = _expression(options.expression_file, table, outcome_columns)
-
-    reasons = pd.Series(None, index=ids, dtype=object)
-    reasons[~ids.isin(expression.row_names)] = "not in the expression file"
-    reasons[outcomes.time.isna() | outcomes.kind.isna()] = "no outcome"
-    strangers = pd.Series(
-        "not in the clinical file", pd.Index(expression.row_names).difference(ids), dtype=object
+    named = [] if _is_none(options.clinical) else options.clinical or []
+    patients = read_patients(
+        options, [name for name in (options.time, options.event, *named, options.group) if name]
     )
-    kept = ids[reasons.isna()]
-    excluded = pd.concat([reasons.dropna(), strangers]).sort_index()
-    if not (outcomes.kind[kept] == EVENT).any():
+    table = patients.table
+    outcomes, outcome_columns = outcomes_of(table, options)
+    predictors = _predictor_names(table, options, outcome_columns)
+    has_genes, has_outcome = patients.matrix_row >= 0, outcomes.time.notna() & outcomes.kind.notna()
+    kept = table.cells.index[has_genes & has_outcome]
+    excluded = pd.concat(
+        [
+            patients.excluded,
+            pd.Series("no outcome", table.cells.index[has_genes & ~has_outcome], dtype=object),
+        ]
+    ).sort_index(kind="stable")
+    time, kind = (
+        outcomes.time[kept].to_numpy(dtype=float),
+        outcomes.kind[kept].to_numpy(dtype=object),
+    )
+    if not (kind == EVENT).any():
         raise DataError(
             f"None of the {len(kept)} usable patients in {table.name} has an event. Check --event"
             " and --event-values."
         )
+    patients.refuse_repeated_people(kept)
 
     for name in options.categorical:
         table.find(name, "--categorical")
-    source = TextTable(table.name, table.cells.loc[kept].drop(columns=outcome_columns))
+    source = table.with_cells(table.cells.loc[kept].drop(columns=outcome_columns))
+    # Predictors keep the spelling that the user gave them, whatever the header's letter case.
     clinical = pd.DataFrame(
-        {name: _typed(source, name, options) for name in predictors}, index=kept
+        {given: typed_column(source, name, options) for name, given in predictors.items()},
+        index=kept,
     )
-    order = np.argsort(expression.column_names)
-    genes = expression.values[np.ix_(pd.Index(expression.row_names).get_indexer(kept), order)]
-    gene_names = expression.column_names[order]
-    if np.isinf(genes).any():
-        patient, gene = np.argwhere(np.isinf(genes))[0]
-        raise DataError(
-            f"Gene {gene_names[gene]!r} in {expression.name} is {genes[patient, gene]} for patient "
-            f"{kept[patient]!r}. If that is log(0), use log(x + 1), or leave the cell empty."
-        )
+    matrix, scale, notes = patients.expression(kept, options.expression_scale)
+    gene_names = matrix.genes
     if not predictors and not len(gene_names):
         raise DataError(
             "There is nothing to predict from: name clinical columns or an expression file."
         )
-    shared = pd.Index(gene_names).isin(predictors)
-    notes = (
-        [f"Genes named like a clinical column are marked '(gene)': {listing(gene_names[shared])}."]
-        if shared.any()
-        else []
+    if leaks := pd.Index(gene_names).intersection(outcome_columns).tolist():
+        raise DataError(
+            f"{matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it, or name"
+            " the genes with --genes."
+        )
+    files = " or ".join(dict.fromkeys(filter(None, (table.name, matrix.name))))
+    refuse_outcomes(
+        files, clinical, matrix.values, gene_names, time, kind == EVENT, options.not_outcomes
     )
-    gene_names[shared] += " (gene)"
+    if (is_shared := pd.Index(gene_names).isin(clinical.columns)).any():
+        notes.append(
+            f"Genes named like a clinical column are marked{GENE_MARK}:"
+            f" {listing(gene_names[is_shared])}."
+        )
+        gene_names[is_shared] += GENE_MARK
     return Cohort(
         clinical,
-        genes,
+        matrix.values,
         gene_names,
-        outcomes.time[kept].to_numpy(dtype=float),
-        (outcomes.kind[kept] == EVENT).to_numpy(dtype=bool),
-        (outcomes.kind[kept] == COMPETING).to_numpy(dtype=bool),
+        time,
+        kind == EVENT,
+        kind == COMPETING,
         outcomes.meanings,
         pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
-        tuple(notes),
+        (*patients.notes, *notes),
         options,
         source,
+        scale,
+        _groups(source, options),
     )
 
 
-def _column(table: TextTable, name: str, options: CohortOptions) -> pd.Series:
-    return without_missing(table.cells[name], options.missing_values)
+def _is_none(names: list[str] | None) -> bool:
+    return [name.casefold() for name in names or []] == ["none"]
 
 
-def _typed(table: TextTable, name: str, options: CohortOptions) -> pd.Series:
-    is_categorical = name.casefold() in map(str.casefold, options.categorical)
-    return typed_column(table.name, _column(table, name, options), is_categorical)
-
-
-def _refuse_repeats(file: str, kind: str, names: Array) -> None:
-    index = pd.Index(names)
-    if not index.is_unique:
+def _groups(table: TextTable, options: CohortOptions) -> Indices | None:
+    if not options.group:
+        return None
+    labels = table.labels(table.find(options.group, "--group"), options)
+    if labels.isna().any():
         raise DataError(
-            f"{file} holds the {kind} {listing(index[index.duplicated()].unique())} more than once."
+            f"Column {labels.name!r} of {table.name} (from --group) is missing for patient"
+            f" {labels.isna().idxmax()!r}."
         )
+    return pd.factorize(labels.map(canonical), sort=True)[0]
 
 
-def _indexed_by_id(table: TextTable, options: CohortOptions) -> TextTable:
-    cells = table.cells
-    ids = cells[table.find(options.id, "--id")] if options.id else cells.iloc[:, 0]
-    if (ids == "").any():
-        raise DataError(
-            f"Column {ids.name!r} of {table.name} has no id in data row {np.argmax(ids == '') + 1}."
-        )
-    _refuse_repeats(table.name, "patient", ids.to_numpy())
-    return TextTable(
-        table.name, cells.set_axis(pd.Index(ids, dtype=object, name=ids.name)).sort_index()
-    )
-
-
-def _outcomes(table: TextTable, options: CohortOptions) -> tuple[Outcomes, list[str]]:
+def outcomes_of(table: TextTable, options: CohortOptions) -> tuple[Outcomes, list[str]]:
+    """The outcomes, and the columns that they came from."""
     if options.time is None or options.event is None:
         raise DataError(
-            "Name the follow-up time with --time and the status with --event. "
-            f"The columns of {table.name} are {listing(table.cells.columns, 60)}."
+            "Name the follow-up time with --time and the status with --event. The columns of"
+            f" {table.name} are {listing(table.cells.columns, 60)}."
         )
     names = [table.find(options.time, "--time"), table.find(options.event, "--event")]
     if options.censored_time:
         names.append(table.find(options.censored_time, "--censored-time"))
-    time, status, *second = (_column(table, name, options) for name in names)
+    time, status, *second = (table.values(name, options) for name in names)
     return read_outcomes(table.name, time, status, second[0] if second else None, options), names
 
 
 def _predictor_names(
     table: TextTable, options: CohortOptions, outcome_columns: list[str]
-) -> list[str]:
+) -> dict[str, str]:
+    """From the header's spelling to the user's."""
     if options.clinical is None:
         others = [
             c for c in table.cells.columns if c not in (*outcome_columns, table.cells.index.name)
@@ -237,32 +241,11 @@ def _predictor_names(
             "outcome, such as vital status or time to relapse: it would leak the answer. "
             f'The candidates in {table.name} are:\n--clinical "{",".join(others)}"'
         )
-    if [name.casefold() for name in options.clinical] == ["none"]:
-        return []
-    names = list(dict.fromkeys(table.find(name, "--clinical") for name in options.clinical))
+    if _is_none(options.clinical):
+        return {}
+    names = {table.find(name, "--clinical"): name for name in options.clinical}
     if leaks := [name for name in names if name in outcome_columns]:
         raise DataError(
             f"{listing(leaks)} in {table.name} is the outcome, so it cannot be in --clinical."
         )
     return names
-
-
-def _expression(path: Path | None, table: TextTable, outcome_columns: list[str]) -> Matrix:
-    ids = table.cells.index
-    if path is None:
-        return Matrix(
-            "", ids.to_numpy(), np.empty(0, dtype=object), np.empty((len(ids), 0), np.float32)
-        )
-    matrix = read_matrix(path)
-    if not ids.isin(matrix.row_names).any():
-        raise DataError(
-            f"No patient is in both files. {table.name} has {listing(ids, 3)}; {matrix.name} has "
-            f"{listing(matrix.row_names, 3)}. Name the id column with --id."
-        )
-    _refuse_repeats(matrix.name, "patient", matrix.row_names)
-    _refuse_repeats(matrix.name, "gene", matrix.column_names)
-    if leaks := [name for name in outcome_columns if name in matrix.column_names]:
-        raise DataError(
-            f"{matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it."
-        )
-    return matrix

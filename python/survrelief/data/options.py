@@ -1,5 +1,6 @@
 """How to read a cohort: which files, and what their columns mean."""
 
+import csv
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,11 @@ def as_list(value: Any) -> Any:
     if value is None:
         return None
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+        return [
+            item.strip()
+            for item in next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+            if item.strip()
+        ]
     items = value if hasattr(value, "__iter__") else [value]
     return [str(item).strip() for item in items]
 
@@ -21,6 +26,9 @@ def as_list(value: Any) -> Any:
 Words = Annotated[list[str], BeforeValidator(as_list)]
 OptionalWords = Annotated[list[str] | None, BeforeValidator(as_list)]
 TimeUnit = Literal["days", "months", "years"]
+
+
+Scale = Literal["log", "linear", "counts"]
 
 
 class Options(BaseModel):
@@ -45,11 +53,25 @@ def _explain(problem: Any) -> str:
     return f"Setting {key!r} is {problem['input']!r}: {problem['msg']}."
 
 
+FILE_KEYS = ("clinical_file", "expression_file", "samples_file", "exclude_file")
+
+
 class CohortOptions(Options):
     """Each field is a key of the config file, and an option of the commands."""
 
     clinical_file: Path | None = None
     expression_file: Path | None = None
+    samples_file: Path | None = None
+    exclude_file: Path | None = None
+    sheet: str | None = None
+    expression_sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    genes: Words = []
+    genes_in: Literal["rows", "columns"] | None = None
+    expression_scale: Scale | None = None
+    where: Words = []
+    group: str | None = None
+    not_outcomes: Words = []
     id: str | None = None
     time: str | None = None
     censored_time: str | None = None
@@ -62,5 +84,9 @@ class CohortOptions(Options):
     clinical: OptionalWords = None
     categorical: Words = []
 
+    def scientific_settings(self) -> dict[str, Any]:
+        """The settings that can change a result: not where files are, nor how work is shared."""
+        return self.model_dump(mode="json", exclude={*FILE_KEYS, "out", "jobs", "scheduler"})
+
     def input_files(self) -> list[Path]:
-        return [path for path in (self.clinical_file, self.expression_file) if path]
+        return [path for key in FILE_KEYS if (path := getattr(self, key))]

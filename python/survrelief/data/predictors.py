@@ -4,16 +4,30 @@ import numpy as np
 import pandas as pd
 
 from survrelief.data.cells import as_numbers, canonical
-from survrelief.errors import DataError
+from survrelief.data.options import CohortOptions
+from survrelief.data.tables import TextTable
+from survrelief.errors import DataError, listing
 
 
-def typed_column(file: str, cells: pd.Series, is_categorical: bool) -> pd.Series:
-    """Floats or categories, from text indexed by patient id with NaN where missing."""
+def typed_column(table: TextTable, name: str, options: CohortOptions) -> pd.Series:
+    """Floats or categories, with NaN where missing."""
+    if name.casefold() in map(str.casefold, options.categorical):
+        return _categories(table.labels(name, options))
+    file, cells = table.name, table.values(name, options)
     numbers = as_numbers(cells)
     is_word = cells.notna() & numbers.isna()
-    if is_categorical or (is_word.any() and numbers.isna().all()):
-        return _categories(cells)
     where = f"Column {cells.name!r} of {file}"
+
+    if is_word.any() and numbers.isna().all():
+        distinct = pd.Series(cells.dropna().unique(), dtype=object)
+        has_units = distinct.str.fullmatch(r"\W?\d+(?:[.,]\d+)?\s*\D*").mean() > 0.9
+        if len(distinct) > (10 if has_units else max(30, len(cells) / 2)):
+            raise DataError(
+                f"{where} holds {len(distinct)} different words, such as {listing(distinct, 3)}. If"
+                " they are numbers, remove their units. If they are codes, name the column in"
+                " --categorical."
+            )
+        return _categories(cells)
     if is_word.any():
         raise DataError(
             f"{where} mixes numbers and words: patient {is_word.idxmax()!r} has"

@@ -1,18 +1,14 @@
-"""A clinical table as text, and an expression matrix as numbers."""
+"""A clinical table as text."""
 
-import csv
-import gzip
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TextIO
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array
-from survrelief.data.cells import MISSING_WORDS
+from survrelief.data.cells import EITHER_MARK, decimal_mark, missing_words, plain_number
+from survrelief.data.options import CohortOptions
+from survrelief.data.sheets import Sheet
 from survrelief.errors import DataError, listing
 
 
@@ -22,17 +18,32 @@ class TextTable:
 
     name: str
     cells: pd.DataFrame
+    delimiter: str = ","
+
+    @classmethod
+    def of(cls, sheet: Sheet, cells: pd.DataFrame) -> Self:
+        """Names a sheet's numbered columns, and drops those with neither a name nor a value."""
+        kept = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
+        return cls(
+            sheet.name,
+            cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns"),
+            sheet.delimiter,
+        )
+
+    def with_cells(self, cells: pd.DataFrame) -> Self:
+        return replace(self, cells=cells)
+
+    def has(self, column: str) -> bool:
+        return _key(column) in map(_key, self.cells.columns)
 
     def find(self, column: str, option: str) -> str:
         """The header's own spelling of a column's name."""
         header = list(self.cells.columns)
-        found = [c for c in header if c == column] or [
-            c for c in header if c.casefold() == column.casefold()
-        ]
+        found = [c for c in header if c == column] or [c for c in header if _key(c) == _key(column)]
         if not found:
             raise DataError(
-                f"{self.name} has no column {column!r} (from {option}). "
-                f"Its columns are {listing(header, 60)}."
+                f"{self.name} has no column {column!r} (from {option}). Its columns are"
+                f" {listing(header, 60)}."
             )
         if len(found) > 1:
             raise DataError(
@@ -40,45 +51,46 @@ class TextTable:
             )
         return found[0]
 
+    def labels(self, name: str, options: CohortOptions) -> pd.Series:
+        """A column, with NaN where it spells a missing value."""
+        cells = self.cells[name].astype(object)
+        return cells.mask(cells.str.casefold().isin(missing_words(options.missing_values)))
 
-@dataclass(frozen=True)
-class Matrix:
-    name: str
-    row_names: Array
-    column_names: Array
-    values: Array
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as text:
-            yield text
-    except DataError:
-        raise
-    except (OSError, EOFError, ValueError, csv.Error) as error:
-        raise DataError(f"Cannot read {path}: {error}") from None
-
-
-def read_table(path: Path) -> TextTable:
-    with _opened(path) as text:
-        cells = pd.read_csv(text, header=None, dtype=object, na_filter=False).map(str.strip)
-    return TextTable(str(path), cells[1:].set_axis(list(cells.iloc[0]), axis="columns"))
-
-
-def read_matrix(path: Path) -> Matrix:
-    with _opened(path) as text:
-        header = next(csv.reader(text), [])
-        frame = pd.read_csv(
-            text,
-            header=None,
-            converters={0: str.strip},
-            keep_default_na=False,
-            na_values=MISSING_WORDS,
+    def values(self, name: str, options: CohortOptions) -> pd.Series:
+        """The same, with each number spelled plainly."""
+        cells = self.labels(name, options)
+        distinct = cells.dropna().unique().tolist()
+        mark = options.decimal or decimal_mark(distinct)
+        unclear = [
+            cell
+            for cell in distinct
+            if EITHER_MARK.fullmatch(cell) and ("," in cell or self.delimiter == ";")
+        ]
+        if unclear and not (
+            mark := mark or decimal_mark(pd.unique(self.cells[:2000].to_numpy().ravel()))
+        ):
+            raise DataError(
+                f"Column {name!r} of {self.name} holds {unclear[0]!r} for patient"
+                f" {(cells == unclear[0]).idxmax()!r}, which could be a decimal or thousands. Give"
+                " the decimal mark with --decimal."
+            )
+        return cells.map({cell: plain_number(cell, mark or ".") for cell in distinct}).astype(
+            object
         )
-        values = frame.iloc[:, 1:].to_numpy(dtype=np.float32)
-    return Matrix(
-        str(path), frame[0].to_numpy(dtype=object), np.array(header[1:], dtype=object), values
+
+
+def _key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def first_id_column(cells: pd.DataFrame) -> int:
+    """The first column, unless it is only the unnamed row numbers that R and pandas write: joining
+    on those would join by position."""
+    if cells.shape[1] < 2 or cells.columns[0] not in ("", "Unnamed: 0"):
+        return 0
+    first, second = cells.iloc[:, 0], cells.iloc[:, 1]
+    is_count = any(
+        np.array_equal(first, np.arange(start, start + len(first)).astype(str)) for start in (0, 1)
     )
+    is_id = second.is_unique and not second.str.fullmatch(r"[+-]?\d*[.,]\d+(?:[eE].*)?").any()
+    return int(is_count and is_id)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from survrelief._types import Flags, Floats
-from survrelief.estimators.cox_solver import CoxFit, PatientSpace, RiskSets, fit_cox
+from survrelief._types import Array, Flags, Floats
+from survrelief.estimators.cox_solver import CoxFit, RiskSets, fit_cox
+from survrelief.estimators.gene_space import GeneSpace
 
 _TOLERANCE = 1e-6
 
@@ -24,6 +25,8 @@ _PRIOR_WEIGHT = 4.0
 _GENE_SPREADS = np.geomspace(0.02, 4.0, 40)
 """Candidates for the standard deviation of the log hazard that all genes together add."""
 
+_STRONG_SD, _N_CANDIDATES, _MOST_STRONG = 0.4, 100, 50
+
 
 @dataclass(frozen=True)
 class BlockRidge:
@@ -33,24 +36,69 @@ class BlockRidge:
     """Each training patient's linear predictor, approximately as if they had been left out."""
 
 
-def fit_block_ridge(sets: RiskSets, clinical: Floats, is_bend: Flags, genes: Floats) -> BlockRidge:
-    """Fit centred clinical terms and standardised genes, with rows in the order of ``sets``."""
-    fit, penalty = _fit_clinical(sets, clinical, is_bend)
+def fit_block_ridge(sets: RiskSets, clinical: Floats, is_bend: Flags, genes: Array) -> BlockRidge:
+    """Fit centred clinical terms and standardised genes, with rows in the order of ``sets``.
+
+    All genes share one heavy penalty. Any that stand out even then get a light one as well.
+    """
+    base, penalty = fit_clinical(sets, clinical, is_bend)
     n_clinical, n_genes = clinical.shape[1], genes.shape[1]
-    if n_genes == 0:
-        return BlockRidge(fit.coef, np.empty(0), _held_out(sets, clinical, fit))
-    space = PatientSpace.of(genes) if n_genes > len(genes) else None
-    x = np.hstack([clinical, space.scores if space else genes])
-    gene_penalty, start = _choose_gene_penalty(sets, x, fit, n_genes)
-    penalty = np.append(penalty, np.full(x.shape[1] - n_clinical, gene_penalty))
-    fit = fit_cox(sets, x, penalty, start, _TOLERANCE)
-    gene_coef = fit.coef[n_clinical:]
-    if space:
-        gene_coef = genes.T @ (space.scores @ (gene_coef / space.singular_values**2))
+    if not genes.any():
+        return BlockRidge(base.coef, np.zeros(n_genes), _held_out(sets, clinical, base))
+    space = GeneSpace(genes)
+    x = np.hstack([clinical, space.scores])
+    fit = _fit_with_genes(sets, x, base, penalty, n_genes)
+    strong = _strong_genes(sets, x, fit, genes)
+    if strong:
+        leading = np.hstack([clinical, genes[:, strong]])
+        penalty = np.append(penalty, np.full(len(strong), _STRONG_SD**-2))
+        base = fit_cox(
+            sets, leading, penalty, np.append(base.coef, np.zeros(len(strong))), _TOLERANCE
+        )
+        x = np.hstack([leading, space.scores])
+        fit = _fit_with_genes(sets, x, base, penalty, n_genes)
+    gene_coef = space.gene_coef(fit.coef[len(penalty) :])
+    gene_coef[strong] += fit.coef[n_clinical : len(penalty)]
     return BlockRidge(fit.coef[:n_clinical], gene_coef, _held_out(sets, x, fit))
 
 
-def _fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:
+def _fit_with_genes(
+    sets: RiskSets, x: Floats, base: CoxFit, base_penalty: Floats, n_genes: int
+) -> CoxFit:
+    gene_penalty, start = _choose_gene_penalty(sets, x, base, n_genes)
+    penalty = np.append(base_penalty, np.full(x.shape[1] - len(base_penalty), gene_penalty))
+    return fit_cox(sets, x, penalty, start, _TOLERANCE)
+
+
+def _strong_genes(sets: RiskSets, x: Floats, fit: CoxFit, genes: Array) -> list[int]:
+    """Genes taken one by one while the Bayes factor for an effect of their own outweighs prior odds
+    of one in all genes."""
+    score = (sets.event - fit.expected).astype(np.float32) @ genes
+    candidates = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
+    score, z = score[candidates].astype(float), genes[:, candidates].astype(float)
+    # The information that each candidate holds beyond the fitted model.
+    explained = linalg.solve_triangular(
+        fit.factor,
+        sets.cross_information(x, z, fit.predictor, fit.expected),
+        lower=True,
+        check_finite=False,
+    )
+    information = sets.information(z, fit.predictor, fit.expected) - explained.T @ explained
+    strong: list[int] = []
+    while len(strong) < min(len(candidates), _MOST_STRONG):
+        precision = np.maximum(np.diag(information), 0) + _STRONG_SD**-2
+        log_factor = (score**2 / precision - np.log(precision * _STRONG_SD**2)) / 2
+        log_factor[strong] = -np.inf
+        best = int(np.argmax(log_factor))
+        if log_factor[best] < np.log(genes.shape[1]):
+            break
+        strong.append(best)
+        score -= information[best] * score[best] / precision[best]
+        information -= np.outer(information[best], information[best]) / precision[best]
+    return candidates[strong].tolist()
+
+
+def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:
     """Alternate between the fit and MacKay's update of each block's penalty."""
     block = is_bend.astype(int)
     prior_variance = np.square(_PRIOR_SD)

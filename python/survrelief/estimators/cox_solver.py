@@ -31,11 +31,19 @@ class RiskSets:
         """Minus the Hessian of the log partial likelihood in the coefficients of ``x``."""
         if x.shape[1] == 0:
             return np.empty((0, 0))
-        means = _core.risk_set_means(
-            self.time, self.event, predictor, self.efron, x, self.n_threads
-        )
-        weighted = x * np.sqrt(expected)[:, None]
+        means, weighted = self._means(x, predictor), x * np.sqrt(expected)[:, None]
         return weighted.T @ weighted - means.T @ means
+
+    def cross_information(
+        self, x: Floats, z: Floats, predictor: Floats, expected: Floats
+    ) -> Floats:
+        """The block of the information between the columns of ``x`` and those of ``z``."""
+        return x.T @ (z * expected[:, None]) - self._means(x, predictor).T @ self._means(
+            z, predictor
+        )
+
+    def _means(self, x: Floats, predictor: Floats) -> Floats:
+        return _core.risk_set_means(self.time, self.event, predictor, self.efron, x, self.n_threads)
 
 
 @dataclass(frozen=True)

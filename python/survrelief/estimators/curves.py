@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief._types import Array, Flags, Floats, Table
+from survrelief.errors import DataError, listing
 from survrelief.estimators.encoding import TableEstimator
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import checked_vector, split_outcome
@@ -86,6 +88,45 @@ class SurvivalModel(TableEstimator):
         risk = self.predict(X)
         return concordance(*split_outcome(y, len(risk)), risk, n_jobs=self.n_jobs).estimate
 
+    def partial_dependence(
+        self,
+        X: Table,
+        column: str | int,
+        values: ArrayLike | None = None,
+        *,
+        times: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """The mean prediction when every row of ``X`` is given the same value of one column.
+
+        There is a row per value: by default each level, or up to 20 quantiles. The columns are
+        ``risk`` and, for each of ``times``, survival.
+        """
+        matrix = self._encode(X)
+        matrix = matrix.astype(np.result_type(matrix, np.float32))
+        (j,) = self._positions(np.array([column]), "column").tolist()
+        levels = self.encoding_.levels.get(j)
+        if levels is None:
+            quantiles = np.nanquantile(
+                matrix[:, j], np.linspace(0.025, 0.975, 20), method="nearest"
+            )
+            labels = codes = (
+                np.unique(quantiles).tolist()
+                if values is None
+                else checked_vector(values, "values").tolist()
+            )
+        else:
+            labels = levels if values is None else list(np.asarray(values, dtype=object))
+            if unknown := [label for label in labels if label not in levels]:
+                raise DataError(f"Column {column!r} has no level {listing(unknown)}.")
+            codes = [levels.index(label) for label in labels]
+        grid, place = self._time_grid([] if times is None else times)
+        rows = []
+        for code in codes:
+            matrix[:, j] = code
+            survival = self._curves(matrix, grid, True).mean(axis=0)[place] if len(grid) else []
+            rows.append([self._risk(matrix).mean(), *survival])
+        return pd.DataFrame(rows, pd.Index(labels, name=column), ["risk", *grid[place].tolist()])
+
     def _predict_curves(
         self, X: Table, return_array: bool, times: ArrayLike | None, survival: bool
     ) -> Array:
@@ -97,6 +138,12 @@ class SurvivalModel(TableEstimator):
         if return_array:
             return curves
         return np.array([StepFunction(self.unique_times_, row, float(survival)) for row in curves])
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        blank = np.full((1, self.n_features_in_), np.nan)
+        self._risk(blank)
+        self._curves(blank, self.unique_times_[-1:], True)
 
     def _time_grid(self, times: ArrayLike | None) -> tuple[Floats, Array | slice]:
         """The distinct times in order, and where to find each requested time among them."""

@@ -64,6 +64,15 @@ class TableEstimator(BaseEstimator):
         )
         return _matrix(table, self.encoding_.levels, self.n_jobs)
 
+    def _check_state(self) -> None:
+        """Raise unless the fitted attributes agree with each other. Loading calls this."""
+        n = self.n_features_in_
+        if (
+            not len(self.encoding_.n_levels) == n == len(self._column_names())
+            or min(self.encoding_.levels, default=0) < 0
+        ):
+            raise ValueError("its columns do not match their encoding")
+
     def _column_names(self) -> Array:
         if hasattr(self, "feature_names_in_"):
             return self.feature_names_in_

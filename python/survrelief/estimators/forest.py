@@ -1,15 +1,22 @@
 """The random survival forest."""
 
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from survrelief import _core
+from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Floats, Seed, Table
 from survrelief.errors import DataError
 from survrelief.estimators.parameters import count_or_share, native_seed, whole_number
+from survrelief.estimators.single_tree import SurvivalTree
 from survrelief.estimators.trees import TreeModel, checked_weights, features_tried
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import training_outcome
@@ -23,9 +30,17 @@ class Resampling:
     weights: Floats
     n_draws: int
     seed: int
+    checksum: int
+    """Of the training matrix, to recognise it by."""
 
     def native(self) -> _core.Resampler:
         return _core.Resampler(self.n_rows, self.weights, self.n_draws, self.seed)
+
+
+def _checksum(matrix: Array) -> int:
+    """Of a lattice of cells, which costs nothing and notices another table or order."""
+    cells = matrix[:: 1 + len(matrix) // 2048, :: 1 + matrix.shape[1] // 8].astype(np.float32)
+    return zlib.crc32(np.nan_to_num(cells).tobytes())
 
 
 class RandomSurvivalForest(TreeModel):
@@ -139,7 +154,7 @@ class RandomSurvivalForest(TreeModel):
         is_warm = self.warm_start and hasattr(self, "resampling_")
         seed: int = self.resampling_.seed if is_warm else native_seed(self.random_state)
         self.resampling_: Resampling = Resampling(
-            n_rows, weights, n_draws if self.bootstrap else 0, seed
+            n_rows, weights, n_draws if self.bootstrap else 0, seed, _checksum(matrix)
         )
         resampler = self.resampling_.native()
 
@@ -178,3 +193,100 @@ class RandomSurvivalForest(TreeModel):
     def apply(self, X: Table) -> Array:
         """The leaf that each row reaches in each tree, as rows x trees."""
         return self._leaves(X)
+
+    def decision_path(self, X: Table) -> tuple[sparse.csr_matrix, Array]:
+        """Rows x all nodes, with 1 where the row passes; and where each tree's nodes start."""
+        return self._paths(X), self.trees_.tree_start
+
+    @property
+    def estimators_(self) -> list[SurvivalTree]:
+        """Each tree as a model of its own. They share the forest's arrays."""
+        check_is_fitted(self)
+        names = [
+            *SurvivalTree().get_params(),
+            "n_features_in_",
+            "feature_names_in_",
+            "encoding_",
+            "unique_times_",
+            "is_event_time_",
+        ]
+        shared = {name: value for name, value in vars(self).items() if name in names}
+        trees = [SurvivalTree() for _ in range(self.trees_.n_trees)]
+        for number, tree in enumerate(trees):
+            tree.__dict__.update(shared, trees_=self.trees_.one_tree(number))
+        return trees
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows that each tree drew, in order, with repeats."""
+        check_is_fitted(self)
+        resampler, rows = self.resampling_.native(), np.arange(self.resampling_.n_rows)
+        weights = map(resampler.tree_weights, range(self.trees_.n_trees))
+        return [np.repeat(rows, w.astype(int)) if self.bootstrap else rows[w > 0] for w in weights]
+
+    def predict_oob(self, X: Table) -> Floats:
+        """Each training row's risk from the trees that did not draw it; NaN if there are none.
+
+        The forest keeps no copy of its training table, so this takes it again, in the same order.
+        """
+        return self._risk(*self._out_of_bag(X))
+
+    def predict_oob_curves(
+        self, X: Table, times: ArrayLike | None = None, *, cumulative_hazard: bool = False
+    ) -> Floats:
+        """The same for survival or cumulative hazard, as rows x ``times`` (``unique_times_``)."""
+        matrix, resampler = self._out_of_bag(X)
+        grid, place = self._time_grid(times)
+        return self._curves(matrix, grid, not cumulative_hazard, resampler)[:, place]
+
+    def permutation_importance(
+        self, X: Table, y: Any, groups: Mapping[str, Columns] | None = None
+    ) -> pd.DataFrame:
+        """How far out-of-bag C falls when a column is shuffled among each tree's unseen rows.
+
+        Parameters
+        ----------
+        X, y
+            The training data, in the same order.
+        groups : dict, optional
+            Names for sets of columns, each shuffled together. By default, every column alone.
+
+        Returns
+        -------
+        DataFrame
+            ``importance``, and ``se``, its paired jackknife standard error over patients for this
+            forest. A column that no tree uses gets exactly 0.
+        """
+        matrix, resampler = self._out_of_bag(X)
+        time, event = training_outcome(y, len(matrix))
+        if groups is None:
+            names, members = (
+                self._column_names().tolist(),
+                np.arange(matrix.shape[1])[:, None].tolist(),
+            )
+        else:
+            names, members = (
+                list(groups),
+                [self._positions(columns, "groups").tolist() for columns in groups.values()],
+            )
+        importance, se = _core.permutation_importance(
+            self.trees_,
+            matrix,
+            time,
+            event,
+            resampler,
+            members,
+            self.resampling_.seed,
+            thread_count(self.n_jobs),
+        )
+        return pd.DataFrame({"importance": importance, "se": se}, pd.Index(names, name="feature"))
+
+    def _out_of_bag(self, X: Table) -> tuple[Array, _core.Resampler]:
+        matrix, resampling = self._encode(X), self.resampling_
+        if not resampling.n_draws:
+            raise ValueError("Out-of-bag results need bootstrap=True.")
+        if (len(matrix), _checksum(matrix)) != (resampling.n_rows, resampling.checksum):
+            raise DataError(
+                "Out-of-bag results need the training table, with its rows in the same order."
+            )
+        return matrix, resampling.native()

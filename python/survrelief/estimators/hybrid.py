@@ -12,21 +12,23 @@ from survrelief.estimators.block_ridge import fit_block_ridge
 from survrelief.estimators.clinical_basis import ClinicalBasis
 from survrelief.estimators.cox_solver import RiskSets, fit_cox
 from survrelief.estimators.curves import ProportionalHazardsModel, row_sums
-from survrelief.estimators.design import column_means, expand_levels, filled
+from survrelief.estimators.design import expand_levels
 from survrelief.estimators.forest import RandomSurvivalForest
+from survrelief.estimators.gene_space import GeneScaling
 from survrelief.outcome import Surv, training_outcome
 
-_LARGEST_Z = 5.0
-"""A gene counts for at most this many standard deviations, so one faulty probe cannot rule a
-risk."""
+_BLEND_SD = 0.25
+"""How far the data may be expected to move either weight from an even blend."""
 
 
 class HybridEnsemble(ProportionalHazardsModel):
     """Combines clinical variables with genes, without letting the genes dilute them.
 
     One half is a Cox model with a light ridge on smooth clinical terms and a heavy one on all
-    genes. The other is a forest that tries clinical columns at every node. `predict` is their
-    blend, as a log hazard ratio.
+    genes, chosen by marginal likelihood. The other is a forest that tries clinical columns at every
+    node. `predict` is their blend, as a log hazard ratio. The blend's weights and the baseline
+    hazard come from each training patient's leave-one-out and out-of-bag risks, so the curves are
+    calibrated for new patients. With few events, priors keep all of these choices near safe values.
 
     Parameters
     ----------
@@ -39,6 +41,13 @@ class HybridEnsemble(ProportionalHazardsModel):
         Columns whose numbers are codes.
     n_jobs : int, optional
         Threads; by default, the cores that the process may use.
+
+    Attributes
+    ----------
+    blend_ : ndarray
+        The weights of the Cox half and of the forest.
+    gene_coef_ : ndarray
+        The Cox half's log hazard ratio per standard deviation of each gene.
     """
 
     def __init__(
@@ -46,7 +55,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         clinical: Columns = (),
         random_state: Seed = None,
         *,
-        n_estimators: int = 500,
+        n_estimators: int = 300,
         categorical: Columns = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -60,67 +69,76 @@ class HybridEnsemble(ProportionalHazardsModel):
         matrix = self._learn_encoding(X)
         time, event = training_outcome(y, len(matrix))
         order = np.argsort(time, kind="stable")
-        matrix = matrix[order]
         sets = RiskSets(time[order], event[order], n_threads=thread_count(self.n_jobs))
         self.is_clinical_ = np.isin(
             np.arange(matrix.shape[1]), self._positions(self.clinical, "clinical")
         )
-        held_out = np.column_stack([self._fit_cox(matrix, sets), self._fit_forest(matrix, sets)])
-        self.blend_ = np.array([0.5, 0.5])
-        blended = (held_out - held_out.mean(axis=0)) @ self.blend_
-        slope = fit_cox(sets, blended[:, None], np.ones(1)).coef[0]
-        self.blend_ *= max(slope, 0.1)
+        cox = self._fit_cox(matrix, order, sets)
+        held_out = np.column_stack(
+            [cox, self._fit_forest(matrix, Surv.from_arrays(event, time))[order]]
+        )
+        self.blend_ = _blend(sets, held_out)
         self._learn_baseline(sets.time, sets.event, held_out @ self.blend_)
         return self
 
-    def _fit_cox(self, matrix: Array, sets: RiskSets) -> Floats:
-        clinical = matrix[:, self.is_clinical_]
+    def _fit_cox(self, matrix: Array, order: Array, sets: RiskSets) -> Floats:
+        clinical = matrix[:, self.is_clinical_][order]
         self.basis_ = ClinicalBasis.fit(clinical, self.encoding_.is_nominal[self.is_clinical_])
-        genes = self._genes(matrix)
-        self.gene_means_ = column_means(genes)
-        varies = np.fmax.reduce(genes) > np.fmin.reduce(genes)
-        self.gene_scales_ = np.where(varies, filled(genes, self.gene_means_).std(axis=0), np.inf)
-        fit = fit_block_ridge(
-            sets, self.basis_.expand(clinical), self.basis_.is_bend, self._standardised(genes)
-        )
+        genes = self._genes(matrix)[order]
+        self.gene_scaling_ = GeneScaling.fit(genes)
+        genes = self.gene_scaling_(genes)
+        fit = fit_block_ridge(sets, self.basis_.expand(clinical), self.basis_.is_bend, genes)
         self.clinical_coef_, self.gene_coef_ = fit.clinical_coef, fit.gene_coef
         return fit.held_out
 
-    def _fit_forest(self, matrix: Array, sets: RiskSets) -> Floats:
-        n_clinical = int(self.is_clinical_.sum())
+    def _fit_forest(self, matrix: Array, y: Array) -> Floats:
+        # Large leaves and few cuts keep it smooth. A rougher forest overfits a few clinical
+        # columns, and noise genes would then seem to help by diluting it.
+        n_rows, n_events = len(y), y["event"].sum()
+        leaf = min(0.4 * np.sqrt(n_events) * n_rows / n_events, n_rows / 8)
         self.forest_ = RandomSurvivalForest(
             self.n_estimators,
-            min_samples_leaf=int(np.clip(np.sqrt(len(matrix)) / 2.5, 3, 50)),
+            min_samples_leaf=max(3, round(leaf)),
+            n_cuts=4,
             categorical=np.flatnonzero(self.encoding_.is_nominal).tolist(),
             protected=np.flatnonzero(self.is_clinical_).tolist(),
-            max_protected=max(1, round(0.4 * n_clinical)),
-            oob_score=True,
+            max_protected=max(1, round(0.4 * self.is_clinical_.sum())),
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # The Cox half carries a forest of stumps.
-            self.forest_.fit(matrix, Surv.from_arrays(sets.event, sets.time))
-        risk = self.forest_.__dict__.pop("oob_prediction_")
+            self.forest_.fit(matrix, y)
+        risk = self.forest_._risk(matrix, self.forest_.resampling_.native())
         self.mean_forest_risk_ = float(self.forest_.trees_.leaf_risk.mean())
         return self._forest_log_risk(np.nan_to_num(risk, nan=self.mean_forest_risk_))
 
     def _forest_log_risk(self, risk: Floats) -> Floats:
         return np.log(risk / max(self.mean_forest_risk_, 1e-12) + 0.02)
 
-    def _genes(self, matrix: Array) -> Floats:
-        is_gene = ~self.is_clinical_
-        return expand_levels(matrix[:, is_gene], self.encoding_.n_levels[is_gene], 0)[0]
-
-    def _standardised(self, genes: Floats) -> Floats:
-        """In place. A missing value becomes the mean."""
-        filled(genes, self.gene_means_)
-        genes -= self.gene_means_
-        genes /= self.gene_scales_
-        return np.clip(genes, -_LARGEST_Z, _LARGEST_Z, out=genes)
+    def _genes(self, matrix: Array) -> Array:
+        genes, n_levels = matrix[:, ~self.is_clinical_], self.encoding_.n_levels[~self.is_clinical_]
+        return expand_levels(genes, n_levels, 0)[0] if n_levels.any() else genes
 
     def _risk(self, matrix: Array) -> Floats:
         cox = row_sums(self.basis_.expand(matrix[:, self.is_clinical_]), self.clinical_coef_)
-        cox += row_sums(self._standardised(self._genes(matrix)), self.gene_coef_)
+        cox += self.gene_scaling_.weighted_sum(self._genes(matrix), self.gene_coef_)
         forest = self._forest_log_risk(self.forest_._risk(matrix))
         return self.blend_[0] * cox + self.blend_[1] * forest
+
+    def _check_state(self) -> None:
+        self.forest_._check_state()
+        super()._check_state()
+
+    def _shrink(self, slope: float, X: Table, y: Array) -> None:
+        """Scale the risks by a calibration slope from outside the training data."""
+        self.blend_ = self.blend_ * slope
+        self._learn_baseline(y["time"], y["event"], self.predict(X))
+
+
+def _blend(sets: RiskSets, held_out: Floats) -> Floats:
+    """A Cox fit of the two risks: a common slope, and a penalised departure for each."""
+    centred = held_out - held_out.mean(axis=0)
+    x = np.column_stack([centred.mean(axis=1), centred])
+    slope, *departure = fit_cox(sets, x, np.array([1, _BLEND_SD**-2, _BLEND_SD**-2])).coef
+    return np.maximum(max(slope, 0.1) / 2 + np.array(departure), 0.005)

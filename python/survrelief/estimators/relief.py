@@ -40,9 +40,22 @@ class WeightSelector(SelectorMixin, TableEstimator):
         self._n_selected()
         return matrix
 
+    def _check_state(self) -> None:
+        super()._check_state()
+        if self.feature_importances_.shape != self._get_support_mask().shape:
+            raise ValueError("its weights do not match its columns")
+
     def _get_support_mask(self) -> Flags:
         best = self.top_features_[: self._n_selected()]
         return np.isin(np.arange(self.n_features_in_), best)
+
+
+def target_rows(n_rows: int, n_samples: int | float | None, random_state: Seed) -> Indices:
+    """The rows whose neighbours are sought: all, or a draw without replacement."""
+    if n_samples is None:
+        return np.arange(n_rows)
+    n_targets = count_or_share(n_samples, "n_samples", n_rows, 1)
+    return np.sort(check_random_state(random_state).permutation(n_rows)[:n_targets])
 
 
 def class_codes(y: Any, n_rows: int) -> Array:
@@ -129,10 +142,7 @@ class ReliefF(WeightSelector):
         matrix = self._training_matrix(X)
         n_rows = len(matrix)
         labels = class_codes(y, n_rows)
-        targets = np.arange(n_rows)
-        if self.n_samples is not None:
-            n_targets = count_or_share(self.n_samples, "n_samples", n_rows, 1)
-            targets = np.sort(check_random_state(self.random_state).permutation(n_rows)[:n_targets])
+        targets = target_rows(n_rows, self.n_samples, self.random_state)
         self.feature_importances_ = _core.relieff(
             matrix,
             self.encoding_.is_nominal,

@@ -167,6 +167,10 @@ class TreeModel(SurvivalModel):
         areas = _core.leaf_restricted_means(self.trees_, self._event_times, horizon, n_threads)
         return _core.predict_mean(self.trees_, matrix, None, areas, n_threads)
 
+    def _check_state(self) -> None:
+        _core.check_forest(self.trees_, self.n_features_in_, len(self._event_times))
+        super()._check_state()
+
     def _leaves(self, X: Table) -> Array:
         matrix = self._encode(X)
         return _core.apply(self.trees_, matrix, thread_count(self.n_jobs))

@@ -1,41 +1,187 @@
 """The report of the added-value protocol."""
 
-from survrelief.report.blocks import Plot, Section, gain_table
+from typing import Any
+
+from matplotlib.ticker import NullLocator
+
+from survrelief.report.absolute_risk import FEATURE_SETS, absolute_risk_sections
+from survrelief.report.blocks import (
+    Block,
+    Plot,
+    Section,
+    Table,
+    folds_text,
+    gain_table,
+    number,
+    with_interval,
+)
 from survrelief.report.cohort import cohort_section
-from survrelief.report.style import COLORS, panels
+from survrelief.report.style import COLORS, GREY, legend_below, panels
+from survrelief.report.survival_plots import heat_map
+from survrelief.study.absolute_risk import RISK_GROUPS
+from survrelief.study.added_value.folds import HYBRID
+from survrelief.study.added_value.selectors import RANDOM, SELECTORS
 from survrelief.study.inference import corrected_mean
 from survrelief.study.results import StudyResult
 
 TITLE = "Do the genes improve prognosis?"
+_MODELS = {
+    "cox": "Cox",
+    "forest": "Forest",
+    "relieff+forest": "ReliefF and forest",
+    HYBRID: "Default learner",
+}
 
 
 def sections(result: StudyResult) -> list[Section]:
-    horizons, settings = result.summary["horizons"], result.summary["settings"]
-    gain = gain_table("Held-out Harrell's C of the default learner.", horizons)
-    figure, axes = panels([h["label"] for h in horizons], height=2.4, sharey=True, sharex=True)
+    horizons = result.summary["horizons"]
+    gains = [
+        gain_table(
+            "Held-out Harrell's C of the default learner, on which the answer rests.", horizons
+        ),
+        gain_table(
+            "The same for Uno's C, which is weighted for censoring.",
+            [h | h["uno"] for h in horizons],
+        ),
+    ]
+    has_genes = result.summary["n_genes"] > 0
+    return [
+        cohort_section(result),
+        Section("Model comparison", [*(gains if has_genes else []), _models(result)]),
+        *absolute_risk_sections(result, HYBRID),
+        *([Section("The signature", _signature(result))] if has_genes else []),
+        Section("Methods", _methods(result.summary)),
+    ]
+
+
+def _models(result: StudyResult) -> Plot:
+    horizons = result.summary["horizons"]
+    figure, axes = panels([h["label"] for h in horizons], height=2.5, sharey=True, sharex=True)
     for panel, horizon in zip(axes, horizons, strict=True):
         scores = result.scores[result.scores["horizon"] == horizon["horizon"]]
-        for (model, features), folds in scores.groupby(["model", "feature_set"], sort=False):
-            c = corrected_mean(folds["c_harrell"], (settings["folds"] or 5))
-            color = COLORS[features != "clinical"]
+        for (model, features), folds in sorted(
+            scores.groupby(["model", "feature_set"]),
+            key=lambda item: (item[0][0] == HYBRID, *item[0][::-1]),
+        ):
+            c = corrected_mean(folds["c_harrell"], result.summary["n_folds"])
+            label = f"{_MODELS.get(model, model)}, {FEATURE_SETS[features]}"
             panel.errorbar(
                 c.value,
-                f"{model}, {features}",
+                label,
                 xerr=c.interval()[1] - c.value,
                 fmt="o",
-                color=color,
+                markersize=4,
+                color=COLORS[list(FEATURE_SETS).index(features)],
             )
         panel.set_xlabel("Harrell's C")
-    methods = (
-        f"Each model was fitted on {settings['folds'] or 5} stratified folds, repeated"
-        f" {settings['repeats']} times, with follow-up cut at each horizon. All preparation was"
-        " learned on the training folds, and each fold was scored alone. Intervals use Nadeau and"
-        " Bengio's corrected resampled t."
+    axes[0].invert_yaxis()
+    caption = (
+        "Every model's held-out C, with 95% intervals. All share the same folds, so a difference"
+        " between two is known more precisely than these suggest."
+    )
+    return Plot("models", caption, figure)
+
+
+def _signature(result: StudyResult) -> list[Block]:
+    about, table = result.summary["signature"], result.tables["signature"]
+    rows = [
+        [
+            r.feature,
+            r.direction,
+            f"{r.selection_frequency:.0%}",
+            with_interval(
+                r.adjusted_hazard_ratio,
+                (r.ci_low_after_selection, r.ci_high_after_selection),
+                ".2f",
+            ),
+        ]
+        for r in table.itertuples()
+    ]
+    figure = heat_map(
+        result.tables["heat_map"],
+        result.tables["heat_map_tree"],
+        [f"{name.capitalize()} risk" for name in RISK_GROUPS],
     )
     return [
-        Section(
-            "Models", [gain, Plot("models", "Held-out concordance, with 95% intervals.", figure)]
+        (
+            f"{result.summary['answer'][-1]} The inner folds favoured {about['length']} genes"
+            f" ranked by {about['selector']}. Their stability index is"
+            f" {number(about['stability'], '.2f')}, where 1 is the same list in every fold and 0 is"
+            " lists drawn at random. Folds share most of their patients, so an independent cohort"
+            " would agree less."
         ),
-        cohort_section(result),
-        Section("Methods", [methods]),
+        _lengths(result),
+        Table(
+            "The signature on all patients. Hazard ratios are per standard deviation, each adjusted"
+            " for the clinical variables. They were computed after selection, on the same patients:"
+            " the ratios are too strong, and the intervals are not valid tests.",
+            [
+                "Gene",
+                "Higher expression means",
+                "Selected in folds",
+                "Hazard ratio (95% interval after selection)",
+            ],
+            rows,
+            2,
+        ),
+        Plot(
+            "signature_heat_map",
+            "The signature's genes, with patients grouped by third of held-out risk. The genes were"
+            " chosen with these outcomes, so the pattern is descriptive.",
+            figure,
+        ),
+    ]
+
+
+def _lengths(result: StudyResult) -> Plot:
+    means = result.tables["signature_lengths"].groupby(["selector", "length"])["c_harrell"].mean()
+    figure, (panel,) = panels([result.summary["signature"]["label"]], height=3.6)
+    for color, selector in zip(COLORS, SELECTORS, strict=False):
+        panel.semilogx(
+            means[selector],
+            "o--" if selector == RANDOM else "o-",
+            markersize=3.5,
+            color=color,
+            label=selector,
+        )
+    panel.axhline(means["none", 0], color=GREY, linestyle=":", label="no genes")
+    panel.set_xticks(means[RANDOM].index, list(map(str, means[RANDOM].index)))
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.set(xlabel="Genes", ylabel="Held-out C")
+    legend_below(figure, panel)
+    caption = (
+        "Held-out C by signature length, for a ridge Cox model of the clinical risk and the"
+        " selected genes. Variance and random genes are controls. The best point here is"
+        " optimistic; the figure in the text is not."
+    )
+    return Plot("signature_lengths", caption, figure)
+
+
+def _methods(summary: dict[str, Any]) -> list[Block]:
+    settings = summary["settings"]
+    text = (
+        f"Models were compared in {folds_text(summary)}, with follow-up cut at each horizon. All"
+        " scaling, imputation, selection and tuning was learned on the training folds, and each"
+        " fold was scored alone. The default learner blends two models. One is a Cox model with"
+        " natural splines and a light ridge penalty on the clinical variables, and a heavy one on"
+        " the genes, chosen by marginal likelihood. The other is a random survival forest that"
+        " tries clinical variables at every node. The gain is the mean difference in concordance"
+        " between that learner with and without the genes. Its score interval and p-value use"
+        " Nadeau and Bengio's corrected resampled variance, and Bonferroni's adjustment across"
+        " horizons. Risk groups, calibration and decision curves use the first repeat."
+    )
+    if summary["n_genes"]:
+        text += (
+            " In each fold, three inner folds chose the signature's selector and its length"
+            f" ({', '.join(map(str, settings['signature_lengths']))} genes). Stability is"
+            " Nogueira's index."
+        )
+    if settings["permutations"]:
+        text += (
+            f" The permutation test repeated the first repeat's folds {settings['permutations']:,}"
+            " times, after permuting what the clinical variables do not explain of the genes."
+        )
+    return [
+        f"{text} The analysis used survrelief {summary['versions']['survrelief']} with seed"
+        f" {settings['seed']}."
     ]

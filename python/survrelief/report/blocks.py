@@ -52,13 +52,25 @@ def gain_table(caption: str, horizons: list[dict[str, Any]]) -> Table:
             h["n_events"],
             number(h["c_clinical"]),
             number(h["c_combined"]),
-            with_interval(h["delta"], h["delta_ci"], "+.3f"),
+            with_interval(h["delta"], h["delta_ci"], "+z.3f"),
             p_text(h["p_value"]),
         ]
         for h in horizons
     ]
     header = ["Horizon", "Events", "C, clinical", "C, with genes", "Gain (95% interval)", "p"]
     return Table(f"{caption} Intervals and p-values are adjusted across horizons.", header, rows)
+
+
+def folds_text(summary: dict[str, Any]) -> str:
+    group, n_repeats = summary["settings"]["group"], summary["n_repeats"]
+    kind = (
+        f"folds that keep each value of {group} together"
+        if group
+        else "folds stratified by outcome"
+    )
+    return f"{summary['n_folds']} {kind}" + (
+        f", repeated {n_repeats} times" if n_repeats > 1 else ""
+    )
 
 
 def p_text(p: float | None) -> str:

@@ -11,6 +11,7 @@ from survrelief.report.blocks import (
     Plot,
     Section,
     Table,
+    folds_text,
     gain_table,
     number,
     p_text,
@@ -24,9 +25,9 @@ from survrelief.study.results import StudyResult
 TITLE = "Relief, Cox and survival forests by horizon"
 
 _SUBJECTS = {
-    3: "The forest against Cox regression, on each feature set",
-    4: "Each feature set against the clinical variables alone, with the better model",
-    5: "The forest with genes against Cox regression without them",
+    3: "Cox regression (A) and the forest (B), on each feature set",
+    4: "The clinical variables alone (A) and each feature set (B), with the better model",
+    5: "Cox regression on the clinical variables (A) and the forest with genes (B)",
 }
 
 
@@ -59,7 +60,7 @@ def sections(result: StudyResult) -> list[Section]:
         Section(
             patients.title, [*patients.blocks, _status_counts(result.tables["censoring_table"])]
         ),
-        Section("Methods", [_methods(result.summary["settings"])]),
+        Section("Methods", [_methods(result.summary)]),
     ]
 
 
@@ -70,7 +71,7 @@ def _with_size(c: float, size: int) -> str:
 def _comparison_table(table: int, rows: pd.DataFrame, labels: dict[float, str]) -> Table:
     header = [
         "Horizon",
-        "A against B",
+        "Feature set",
         "Best of many: A",
         "B",
         "Chi-square p (not valid)",
@@ -82,13 +83,13 @@ def _comparison_table(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
     cells = [
         [
             labels[r.horizon],
-            f"{r.first} against {r.second}".replace("/", " "),
+            r.second.removesuffix("/forest"),
             _with_size(r.best_first, r.size_first),
             _with_size(r.best_second, r.size_second),
             p_text(r.chi_square_p),
             number(r.nested_first),
             number(r.nested_second),
-            with_interval(r.delta, (r.delta_low, r.delta_high), "+.3f"),
+            with_interval(r.delta, (r.delta_low, r.delta_high), "+z.3f"),
             p_text(r.p_value),
         ]
         for r in rows.itertuples()
@@ -214,7 +215,13 @@ def _heat_maps(result: StudyResult, labels: dict[float, str]) -> list[Block]:
             " clusters. Share with an event, of those whose status is known:"
             f" {', '.join(f'{share:.0%} in cluster {c}' for c, share in shares.items())}."
         )
-        blocks.append(Plot(f"figure_{k + 3}", caption, heat_map(table, tree, "Cluster")))
+        blocks.append(
+            Plot(
+                f"figure_{k + 3}",
+                caption,
+                heat_map(table, tree, ["Cluster 1", "Cluster 2", "Cluster 3"]),
+            )
+        )
     return blocks
 
 
@@ -230,8 +237,8 @@ def _status_counts(table: pd.DataFrame) -> Table:
     )
 
 
-def _methods(settings: dict[str, Any]) -> str:
-    grid = settings["horizon_grid"]
+def _methods(summary: dict[str, Any]) -> str:
+    grid = summary["settings"]["horizon_grid"]
     bins = "; ".join(
         f"{name} at {', '.join(f'{e:g}' for e in edges)}" for name, edges in grid["bins"].items()
     )
@@ -243,7 +250,7 @@ def _methods(settings: dict[str, Any]) -> str:
         " Method 1 ranks clinical variables and genes together; Method 2 keeps the clinical"
         f" variables and adds genes. Forests had {grid['trees']} trees and at least"
         f" {grid['min_deaths_leaf']} deaths per leaf. All of this was learned on the training part"
-        f" of {settings['folds'] or 5} stratified folds, repeated {settings['repeats']} times, and"
+        f" of {folds_text(summary)}, and"
         f" nested settings were chosen by {grid['inner_folds']} inner folds. Intervals use Nadeau"
         " and Bengio's corrected resampled t, adjusted across horizons."
     )

@@ -9,15 +9,21 @@ from types import ModuleType
 import jinja2
 import matplotlib
 
-from survrelief.report import added_value, horizon_grid, hybrid_signature, style
+from survrelief.files import write_atomically
+from survrelief.report import added_value, horizon_grid, hybrid_signature, style, validation
 from survrelief.report.blocks import Plot, Table
-from survrelief.study.results import StudyResult, write_atomically
+from survrelief.study.results import StudyResult
 
 _LAYOUTS: dict[str, ModuleType] = {
     "added-value": added_value,
     "horizon-grid": horizon_grid,
     "hybrid-signature": hybrid_signature,
+    "validation": validation,
 }
+
+
+_NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
+"""One of these in a gene's name would make a browser refuse the whole figure."""
 
 
 def write_report(result: StudyResult, folder: Path) -> None:
@@ -27,8 +33,9 @@ def write_report(result: StudyResult, folder: Path) -> None:
     def embed(plot: Plot) -> str:
         svg = io.BytesIO()
         plot.figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-        write_atomically(folder / "figures" / f"{plot.name}.svg", svg.getvalue())
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        content = svg.getvalue().translate(None, _NOT_IN_XML)
+        write_atomically(folder / "figures" / f"{plot.name}.svg", content)
+        return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("survrelief.report"),

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from scipy import stats
 from scipy.cluster import hierarchy
 
@@ -33,7 +34,8 @@ def kaplan_meier(
     """One curve per group of ``time`` and ``event``, with the numbers at risk below it."""
     divisor, label = time_axis(unit, horizon)
     end = horizon / divisor
-    ticks = np.linspace(0, end, 6)
+    ticks = np.array(MaxNLocator(5, steps=[1, 2, 3, 5, 10]).tick_values(0, end))
+    ticks = ticks[ticks <= end * (1 + 1e-9)]
     for k, (name, rows) in enumerate(groups.items()):
         time, color = (
             rows["time"].to_numpy() / divisor,
@@ -59,11 +61,11 @@ def kaplan_meier(
                 fontsize=7.5,
                 color=color,
             )
-    panel.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+    panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     panel.set(xlim=(0, end * 1.02), ylim=(0, 1.02), xlabel=label, ylabel="Event-free")
 
 
-def heat_map(table: pd.DataFrame, tree: pd.DataFrame, group_label: str) -> Figure:
+def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) -> Figure:
     """Patients in rows, grouped by ``cluster`` and with their ``status`` marked; genes in their
     hierarchy."""
     genes = table.loc[:, table.columns.str.startswith(GENE_PREFIX)]
@@ -92,7 +94,7 @@ def heat_map(table: pd.DataFrame, tree: pd.DataFrame, group_label: str) -> Figur
     axes["map"].tick_params(length=0)
     sizes = table.groupby("cluster", sort=False).size()
     axes["map"].set_yticks(
-        sizes.cumsum() - sizes / 2, [f"{group_label} {k}\n(n = {n})" for k, n in sizes.items()]
+        sizes.cumsum() - sizes / 2, [f"{cluster_names[k - 1]}\n(n = {n})" for k, n in sizes.items()]
     )
     for edge in sizes.cumsum()[:-1]:
         axes["map"].axhline(edge - 0.5, color="black", linewidth=1)

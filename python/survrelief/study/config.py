@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, model_validator
 
-from survrelief.data.options import CohortOptions, Options, Words, as_list
+from survrelief.data.options import FILE_KEYS, CohortOptions, Options, Words, as_list
 from survrelief.errors import DataError
 
-_PATH_KEYS = ("clinical_file", "expression_file", "out")
+_PATH_KEYS = (*FILE_KEYS, "out")
 
 
 class GridOptions(Options):
@@ -61,21 +61,17 @@ class StudyConfig(CohortOptions):
     repeats: int = Field(default=3, ge=1, le=1000)
     seed: int = Field(default=0, ge=0, lt=2**32)
     jobs: int | None = Field(default=None, ge=1)
+    scheduler: str | None = None
     out: Path | None = None
+    permutations: int = Field(default=0, ge=0, le=100_000)
+    signature_lengths: Annotated[
+        list[Annotated[int, Field(ge=1, le=500)]], BeforeValidator(as_list)
+    ] = Field(default=[2, 5, 10, 20, 50], min_length=1)
     reference: Annotated[
         list[Literal["forest", "coxnet", "boosting"]], BeforeValidator(as_list)
     ] = Field(default_factory=list)
     horizon_grid: GridOptions = GridOptions()
     hybrid_signature: SignatureOptions = SignatureOptions()
-
-    @property
-    def n_folds(self) -> int:
-        """hybrid-signature has a default of its own, which depends on the cohort."""
-        return self.folds or 5
-
-    def scientific_settings(self) -> dict[str, Any]:
-        """The settings that can change a result: not where files are, nor how work is shared."""
-        return self.model_dump(mode="json", exclude={*_PATH_KEYS, "jobs"})
 
 
 def load_config(file: Path | None, overrides: dict[str, Any]) -> StudyConfig:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from survrelief._threads import thread_count
-from survrelief._types import Array, Floats
+from survrelief._types import Array, Floats, Indices
 from survrelief.errors import DataError, listing
 from survrelief.estimators.cox import CoxPH
 from survrelief.estimators.forest import RandomSurvivalForest
@@ -53,6 +53,7 @@ def crosscheck(
     seeds: int = 5,
     trees: int = 100,
     seed: int = 0,
+    groups: Indices | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
@@ -65,7 +66,9 @@ def crosscheck(
             f"{y['event'].sum()} events are too few for {folds} folds. Use fewer --folds."
         )
     rows = []
-    for split in stratified_splits(~y["event"], folds, 1, seed):
+    if groups is not None:
+        folds = min(folds, len(np.unique(groups)))
+    for split in stratified_splits(~y["event"], folds, 1, seed, groups):
         design = NumericDesign(table.iloc[split.train])
         train, test = design(table.iloc[split.train]), design(table.iloc[split.test])
         for model, run, pair in _pairs(

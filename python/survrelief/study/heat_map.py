@@ -31,20 +31,22 @@ def three_clusters(z: Floats, seed: int) -> Indices:
     return np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))[cluster] + 1
 
 
-def heat_map(cohort: Cohort, names: list[str], horizon: Horizon, seed: int) -> Tables:
-    """Patients in three clusters with their status at the horizon, and the genes' hierarchy."""
+def heat_map(
+    stem: str, cohort: Cohort, names: list[str], horizon: Horizon, clusters: Indices
+) -> Tables:
+    """Patients in their clusters with their status at the horizon, and the genes' hierarchy."""
     z = z_scores(cohort, names)
-    status = censoring_table(cohort.time, cohort.event, [horizon.time]).iloc[:, 0]
+    status = censoring_table(cohort.time, cohort.event, [horizon.evaluation_time]).iloc[:, 0]
     table = pd.DataFrame(
         {
             "id": cohort.ids,
-            "cluster": three_clusters(z, seed),
+            "cluster": clusters,
             "status": status.astype(object).fillna("unknown"),
         }
     )
     table = table.join(pd.DataFrame(z.round(2), columns=[GENE_PREFIX + name for name in names]))
     links = hierarchy.linkage(z.T, "ward") if len(names) > 1 else np.empty((0, 4))
     return {
-        "": table.sort_values(["cluster", "status"], kind="stable", ignore_index=True),
-        "_tree": pd.DataFrame(links, columns=["left", "right", "height", "n_genes"]),
+        stem: table.sort_values(["cluster", "status"], kind="stable", ignore_index=True),
+        f"{stem}_tree": pd.DataFrame(links, columns=["left", "right", "height", "n_genes"]),
     }

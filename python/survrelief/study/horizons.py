@@ -1,9 +1,12 @@
 """Horizons: the times at which follow-up is cut off."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from survrelief._types import Floats
+import numpy as np
+
+from survrelief._types import Floats, Indices
 from survrelief.errors import DataError
 
 PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
@@ -15,14 +18,35 @@ class Horizon:
     time: float
     """In the unit of the time column."""
     label: str
+    evaluation_time: float
+    """When absolute risk is judged: the horizon, unless too few patients are followed that long."""
     is_whole_follow_up: bool = False
+
+    @property
+    def tag(self) -> str:
+        """For a column's name: ``5y``, or a bare time."""
+        number, _, unit = self.label.removeprefix("time ").partition(" ")
+        return f"{self.evaluation_time:g}" if self.is_whole_follow_up else number + unit[:1]
+
+    def describe(self) -> dict[str, Any]:
+        return {"horizon": self.time, "label": self.label, "evaluation_time": self.evaluation_time}
+
+    def within_follow_up(self, time: Floats, folds: list[Indices]) -> Self:
+        """With an evaluation time that five patients reach, and one in every fold."""
+        reach = min(np.sort(time)[-min(5, len(time))], *(time[fold].max() for fold in folds))
+        return replace(self, evaluation_time=float(min(self.evaluation_time, reach)))
 
 
 def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> list[Horizon]:
-    """In increasing order. With none given, the whole follow-up is the horizon."""
+    """In increasing order. With none given, the whole follow-up is the horizon, and absolute risk
+    is judged when a tenth of the patients are still followed."""
     longest = float(time.max())
     if not texts:
-        return [Horizon(longest, "the end of follow-up", True)]
+        return [
+            Horizon(
+                longest, "the end of follow-up", float(np.quantile(time, 0.9, method="lower")), True
+            )
+        ]
     horizons = {horizon.time: horizon for horizon in (_parse(text, time_unit) for text in texts)}
     last = max(horizons.values())
     if last.time > longest:
@@ -47,11 +71,11 @@ def _parse(text: str, time_unit: str | None) -> Horizon:
         raise DataError(f"The horizon {text!r} is not a positive time such as 1825, 60m or 5y.")
     number = float(match[1])
     if match[2] is None and time_unit is None:
-        return Horizon(number, f"time {number:g}")
+        return Horizon(number, f"time {number:g}", number)
     if time_unit is None:
         raise DataError(
             f"The horizon {text!r} needs --time-unit days, months or years for the time column."
         )
     unit = next(name for name in PER_YEAR if name[0] == (match[2] or time_unit)[0].lower())
     time = number if unit == time_unit else number * PER_YEAR[time_unit] / PER_YEAR[unit]
-    return Horizon(time, f"{number:g} {unit.removesuffix('s') if number == 1 else unit}")
+    return Horizon(time, f"{number:g} {unit.removesuffix('s') if number == 1 else unit}", time)

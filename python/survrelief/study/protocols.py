@@ -1,15 +1,23 @@
 """Every protocol by name, and the path that all of them take from cohort to results."""
 
-from importlib.metadata import version
+from dataclasses import replace
+from pathlib import Path
 
-import survrelief
+from survrelief.data import limits
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
-from survrelief.study.added_value import AddedValue
+from survrelief.study.added_value.protocol import AddedValue
 from survrelief.study.config import StudyConfig
 from survrelief.study.grid.protocol import HorizonGrid
-from survrelief.study.results import StudyResult, plain
-from survrelief.study.runner import Progress, StudyProtocol, run_tasks
+from survrelief.study.results import StudyResult, assemble
+from survrelief.study.runner import (
+    Progress,
+    StudyProtocol,
+    fit_warnings,
+    reproducibly,
+    run_tasks,
+    task_memory,
+)
 from survrelief.study.signature.protocol import HybridSignature
 
 PROTOCOLS: dict[str, type[StudyProtocol]] = {
@@ -20,24 +28,48 @@ PROTOCOLS: dict[str, type[StudyProtocol]] = {
 
 
 def plan(cohort: Cohort, config: StudyConfig) -> StudyProtocol:
-    if config.reference and config.protocol != "added-value":
-        raise DataError("--reference adds models to the added-value protocol only.")
+    if (config.reference or config.permutations) and config.protocol != "added-value":
+        raise DataError("--reference and --permutations belong to the added-value protocol.")
+    limits.require_memory(
+        task_memory(cohort),
+        f"A study of {len(cohort):,} patients and {len(cohort.gene_names):,} genes",
+    )
     return PROTOCOLS[config.protocol](cohort, config)
 
 
+def study_identity(cohort: Cohort, config: StudyConfig) -> list[object]:
+    """Everything that results depend on, with the columns that rules and feature sets bring in."""
+    others = (
+        [name for names in config.horizon_grid.feature_sets.values() for name in names]
+        if config.protocol == "horizon-grid"
+        else []
+    )
+    if config.protocol == "hybrid-signature":
+        others = [
+            condition.column
+            for rule in config.hybrid_signature.rules.values()
+            for condition in rule
+        ]
+    return [
+        cohort.fingerprint(),
+        config.scientific_settings(),
+        [cohort.column(name, "the config").to_csv() for name in others],
+    ]
+
+
 def run_protocol(
-    protocol: StudyProtocol, cohort: Cohort, config: StudyConfig, progress: Progress | None
+    protocol: StudyProtocol,
+    cohort: Cohort,
+    config: StudyConfig,
+    progress: Progress | None,
+    checkpoints: Path | None,
 ) -> StudyResult:
-    tables = run_tasks(protocol.tasks(), cohort, config, progress)
-    warned = sorted(set(tables.pop("warnings")["message"])) if "warnings" in tables else []
-    findings, tables = protocol.summarize(tables)
-    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
-    summary = {
-        "protocol": config.protocol,
-        **findings,
-        **cohort.describe(),
-        "warnings": warned,
-        "settings": config.scientific_settings(),
-        "versions": {"survrelief": survrelief.__version__} | libraries,
-    }
-    return StudyResult(plain(summary), tables | {"excluded": cohort.excluded})
+    tables = run_tasks(protocol.tasks(), cohort, config, progress, checkpoints)
+    warned = set(tables.pop("warnings")["message"]) if "warnings" in tables else set()
+    with reproducibly() as caught:
+        findings = protocol.summarize(tables)
+    summary = findings.summary | {"warnings": sorted(warned.union(fit_warnings(caught)))}
+    result = assemble(
+        config.protocol, summary, findings.tables, cohort, config.scientific_settings()
+    )
+    return replace(result, models=findings.models)

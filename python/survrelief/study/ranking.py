@@ -7,11 +7,17 @@ from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError, listing
 from survrelief.estimators.irelief import IRelief
 from survrelief.estimators.relief import Relief, ReliefF
+from survrelief.estimators.survival_relief import SurvivalReliefF
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import parse_horizons
 from survrelief.study.labels import class_labels
 
-SELECTORS = {"relieff": ReliefF, "relief": Relief, "irelief": IRelief}
+SELECTORS = {
+    "relieff": ReliefF,
+    "relief": Relief,
+    "irelief": IRelief,
+    "survival-relieff": SurvivalReliefF,
+}
 
 
 def rank_features(cohort: Cohort, config: StudyConfig, selector: str) -> pd.DataFrame:
@@ -21,10 +27,17 @@ def rank_features(cohort: Cohort, config: StudyConfig, selector: str) -> pd.Data
         raise DataError(f"There is no selector {selector!r}. Choose from {listing(SELECTORS)}.")
     rankings = []
     for horizon in parse_horizons(config.horizons, config.time_unit, cohort.time):
-        labels = class_labels(cohort, horizon)
-        rows = np.flatnonzero(~np.isnan(labels))
-        x = cohort.features(rows)
-        fitted = SELECTORS[selector](n_jobs=config.jobs).fit(x, labels[rows])
+        if SELECTORS[selector] is SurvivalReliefF:
+            rows = np.arange(len(cohort))
+            x, y = cohort.X, cohort.outcome(rows, horizon.time)
+            options = {
+                "adjust_for": list(cohort.clinical.columns) if len(cohort.gene_names) else None
+            }
+        else:
+            labels = class_labels(cohort, horizon)
+            rows = np.flatnonzero(~np.isnan(labels))
+            x, y, options = cohort.features(rows), labels[rows], {}
+        fitted = SELECTORS[selector](n_jobs=config.jobs, **options).fit(x, y)
         best = fitted.top_features_
         ranked = {
             "feature": x.columns[best],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Floats
-from survrelief.errors import DataError
+from survrelief.errors import missing_extra
 from survrelief.estimators.curves import BaselineHazard, StepFunction
 from survrelief.estimators.design import column_means, filled
 from survrelief.metrics.concordance import concordance
@@ -20,10 +20,7 @@ def scikit_survival(module: str) -> ModuleType:
     try:
         return import_module(f"sksurv.{module}")
     except ImportError:
-        raise DataError(
-            "This needs scikit-survival, which comes with the reference extra. In survrelief's"
-            ' source folder, run: pip install ".[reference]"'
-        ) from None
+        raise missing_extra("This", "scikit-survival", "reference") from None
 
 
 class NumericDesign:

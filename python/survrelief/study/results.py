@@ -3,14 +3,20 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+import survrelief
+from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
+from survrelief.files import write_atomically
+from survrelief.study import model_files
+from survrelief.study.model import StudyModel
 
 FORMAT_VERSION = 1
 
@@ -25,6 +31,8 @@ class StudyResult:
     """The content of ``summary.json``."""
     tables: dict[str, pd.DataFrame]
     """The content of each CSV file, by its name without the ending."""
+    models: dict[str, StudyModel] = field(default_factory=dict)
+    """Likewise for each safetensors file: ``model``, and ``signature_model`` if there is one."""
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -35,11 +43,17 @@ class StudyResult:
         return self.tables["predictions"]
 
     def save(self, folder: Path) -> None:
-        """Write the tables, and last the summary that lists them."""
+        """Write the tables and models, and last the summary that lists them."""
         for name, table in self.tables.items():
             write_csv(table, folder / f"{name}.csv")
+        for name, model in self.models.items():
+            model_files.save(model, folder / f"{name}.safetensors")
         text_columns = {name: _text_columns(table) for name, table in self.tables.items()}
-        summary = {"format_version": FORMAT_VERSION} | self.summary | {"tables": text_columns}
+        summary = (
+            {"format_version": FORMAT_VERSION}
+            | self.summary
+            | {"tables": text_columns, "models": list(self.models)}
+        )
         write_atomically(
             folder / "summary.json", json.dumps(plain(summary), indent=2).encode() + b"\n"
         )
@@ -55,9 +69,13 @@ class StudyResult:
                 name: _read_csv(Path(folder, f"{Path(name).name}.csv"), text_columns)
                 for name, text_columns in summary.pop("tables").items()
             }
+            models = {
+                name: model_files.load(Path(folder, f"{Path(name).name}.safetensors"))
+                for name in summary.pop("models")
+            }
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(f"Cannot open the run in {folder}: {error}.") from None
-        return cls(summary, tables)
+        return cls(summary, tables, models)
 
 
 def plain(value: Any) -> Any:
@@ -71,17 +89,24 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the whole new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def assemble(
+    protocol: str,
+    findings: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    cohort: Cohort,
+    settings: dict[str, Any],
+) -> StudyResult:
+    """Findings, with what every run records: its patients, settings and versions."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
+    versions = {"survrelief": survrelief.__version__} | libraries
+    summary = {
+        "protocol": protocol,
+        **findings,
+        **cohort.describe(),
+        "settings": settings,
+        "versions": versions,
+    }
+    return StudyResult(plain({"warnings": []} | summary), tables | {"excluded": cohort.excluded})
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:

@@ -7,11 +7,16 @@ import pandas as pd
 
 from survrelief._types import Floats
 from survrelief.data.cohort import Cohort
-from survrelief.metrics.concordance import concordance
+from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
+from survrelief.metrics.concordance import Method, concordance
 from survrelief.outcome import censored_at
 from survrelief.study.horizons import Horizon
 from survrelief.study.runner import Tables
 from survrelief.study.splits import Split
+
+CLINICAL, COMBINED, SIGNATURE = "clinical", "clinical+genes", "clinical+signature"
+_MEASURES: tuple[Method, ...] = ("harrell", "uno")
+_FEWEST_CLUSTERS = 10
 
 
 class FoldScores:
@@ -24,39 +29,61 @@ class FoldScores:
         self._predictions: list[pd.DataFrame] = []
 
     def add(
-        self, horizon: Horizon, labels: dict[str, Any], risk: Floats, survival: Floats | None = None
+        self,
+        horizon: Horizon,
+        labels: dict[str, Any],
+        risk: Floats,
+        survival: Floats | None = None,
+        baseline_risk: Floats | None = None,
     ) -> None:
-        """Score one model. Its predictions are kept if ``survival`` at the horizon is given."""
-        split = self._split
-        time, event = censored_at(
-            self._cohort.time[split.test], self._cohort.event[split.test], horizon.time
-        )
-        harrell = concordance(time, event, risk, n_jobs=1)
+        """Score one model. With ``survival`` at the evaluation time, its predictions are kept. With
+        ``baseline_risk``, so is the jackknife standard error of its gain over that."""
+        cohort, split, at = self._cohort, self._split, horizon.evaluation_time
+        time, event = censored_at(cohort.time[split.test], cohort.event[split.test], horizon.time)
+        c = {
+            measure: concordance(time, event, risk, method=measure, n_jobs=1)
+            for measure in _MEASURES
+        }
         keys = {"horizon": horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
-        self._scores.append(
-            keys
-            | {
-                "n_train": len(split.train),
-                "n_test": len(split.test),
-                "n_events": int(event.sum()),
-                "concordant": harrell.concordant,
-                "discordant": harrell.discordant,
-                "tied_risk": harrell.tied_risk,
-                "c_harrell": harrell.estimate,
-                "c_uno": concordance(time, event, risk, method="uno", n_jobs=1).estimate,
-            }
-        )
+        row = keys | {
+            "n_train": len(split.train),
+            "n_test": len(split.test),
+            "n_events": int(event.sum()),
+            "concordant": c["harrell"].concordant,
+            "discordant": c["harrell"].discordant,
+            "tied_risk": c["harrell"].tied_risk,
+            "c_harrell": c["harrell"].estimate,
+            "c_uno": c["uno"].estimate,
+        }
+        self._scores.append(row)
+        if baseline_risk is not None:
+            for measure in _MEASURES:
+                baseline = concordance(time, event, baseline_risk, method=measure, n_jobs=1)
+                row[f"gain_se_{measure}"] = self._jackknife_se(
+                    c[measure].influence - baseline.influence
+                )
         if survival is None:
             return
         # One minus survival would overstate the risk of an event that others can rule out.
-        withheld = self._cohort.competing.any()
+        is_withheld = cohort.competing.any() or np.isnan(survival).any()
+        row["auc"] = time_dependent_auc(time, event, risk, at)
+        row["brier"] = np.nan if is_withheld else brier_score(time, event, survival, at)
         values = {
             "time": time,
             "event": event.astype(int),
             "risk": risk,
-            "survival": np.nan if withheld else survival,
+            "survival_time": at,
+            "survival": np.nan if is_withheld else survival,
         }
-        self._predictions.append(pd.DataFrame({"id": self._cohort.ids[split.test]} | keys | values))
+        self._predictions.append(pd.DataFrame({"id": cohort.ids[split.test]} | keys | values))
+
+    def _jackknife_se(self, influence: Floats) -> float:
+        """Rows of one patient count as one; a fold of a few whole sites counts its patients."""
+        if self._cohort.groups is not None:
+            clusters, place = np.unique(self._cohort.groups[self._split.test], return_inverse=True)
+            if len(clusters) >= _FEWEST_CLUSTERS:
+                influence = np.bincount(place, influence).astype(float)
+        return float(np.sqrt(np.sum(influence**2)))
 
     def tables(self) -> Tables:
         tables = {"scores": pd.DataFrame(self._scores)}

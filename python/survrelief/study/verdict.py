@@ -3,53 +3,118 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survrelief._types import Floats
 from survrelief.data.cohort import Cohort
 from survrelief.study.horizons import Horizon
-from survrelief.study.inference import corrected_mean
+from survrelief.study.inference import Estimate, NestedGain, corrected_mean
+
+
+def gain_figures(
+    cohort: Cohort,
+    before: pd.DataFrame | None,
+    after: pd.DataFrame,
+    n_horizons: int,
+    measure: str = "harrell",
+) -> dict[str, Any]:
+    """From two models' rows of scores, fold by fold; with no ``before``, against chance.
+
+    The interval and p-value hold for all horizons at once (Bonferroni).
+    """
+    n_folds, combined = int(after["fold"].max()), after[f"c_{measure}"].to_numpy()
+    clinical = np.full(len(after), 0.5) if before is None else before[f"c_{measure}"].to_numpy()
+    gain: Estimate = corrected_mean(combined - clinical, n_folds)
+    jackknife = after.get(f"gain_se_{measure}")
+    if before is not None and jackknife is not None and jackknife.notna().all():
+        # Few folds give a noisy variance, so it is averaged with the jackknife's within each fold.
+        # Whole sites differ by more than the jackknife can see.
+        between, within = np.var(combined - clinical, ddof=1), np.mean(jackknife**2)
+        variance = (between + within) / 2 if cohort.groups is None else max(between, within)
+        gain = NestedGain(**vars(corrected_mean(combined - clinical, n_folds, variance)))
+    p_value = gain.p_value
+    if gain.value > 0:
+        # Improving on a baseline that fell below chance by luck is no gain.
+        above_chance = corrected_mean(combined - 0.5, n_folds)
+        p_value = max(p_value, above_chance.p_value if above_chance.value > 0 else 1.0)
+    return {
+        "c_clinical": float(clinical.mean()),
+        "c_combined": float(combined.mean()),
+        "delta": gain.value,
+        "delta_ci": gain.interval(1 - 0.05 / n_horizons),
+        "p_value": min(1.0, p_value * n_horizons),
+    }
 
 
 def gain_summary(
     cohort: Cohort,
     horizon: Horizon,
-    clinical: Floats,
-    combined: Floats,
-    n_folds: int,
+    before: pd.DataFrame | None,
+    after: pd.DataFrame,
     n_horizons: int,
 ) -> dict[str, Any]:
-    """From each fold's two scores. The interval and p-value hold for all horizons at once
-    (Bonferroni)."""
-    gain = corrected_mean(combined - clinical, n_folds)
-    p_value = min(1.0, gain.p_value * n_horizons)
-    return {
-        "horizon": horizon.time,
-        "label": horizon.label,
-        "n_events": int(np.sum(cohort.event & (cohort.time <= horizon.time))),
-        "c_clinical": float(clinical.mean()),
-        "c_combined": float(combined.mean()),
-        "delta": gain.value,
-        "delta_ci": gain.interval(1 - 0.05 / n_horizons),
-        "p_value": p_value,
-        "genes_add_value": gain.value > 0 and p_value < 0.05,
-    }
+    """The verdict rests on Harrell's C; Uno's stands beside it."""
+    gain = gain_figures(cohort, before, after, n_horizons)
+    return (
+        horizon.describe()
+        | {"n_events": int(np.sum(cohort.event & (cohort.time <= horizon.time)))}
+        | gain
+        | {
+            "genes_add_value": gain["delta"] > 0 and gain["p_value"] < 0.05,
+            "uno": gain_figures(cohort, before, after, n_horizons, "uno"),
+        }
+    )
 
 
-def gain_sentence(row: dict[str, Any], cohort: Cohort) -> str:
+def gain_sentences(rows: list[dict[str, Any]], cohort: Cohort) -> list[str]:
+    """The answer in a sentence, then each horizon's figures."""
     if not len(cohort.gene_names):
-        return (
+        return [
             f"At {row['label']}, the clinical variables reach C = {row['c_clinical']:.3f}. No genes"
             " were given."
-        )
+            for row in rows
+        ]
     baseline = "the clinical variables" if cohort.clinical.shape[1] else "chance"
-    verdict = (
-        "the genes improve"
-        if row["genes_add_value"]
-        else "there is no evidence that the genes improve"
-    )
-    low, high = row["delta_ci"]
-    return (
-        f"At {row['label']}, {verdict} on {baseline}: C goes from {row['c_clinical']:.3f} to"
-        f" {row['c_combined']:.3f}, a change of {row['delta']:+.3f} (95% interval {low:+.3f} to"
-        f" {high:+.3f})."
-    )
+    gained = [row["label"] for row in rows if row["genes_add_value"]]
+    others = [row for row in rows if not row["genes_add_value"]]
+    if not gained:
+        lead = f"There is no evidence that the genes improve on {baseline}."
+    else:
+        rest = (
+            f", with no evidence of a gain at {_joined([row['label'] for row in others], 'or')}"
+            if others
+            else ""
+        )
+        sizes = sorted(row["delta"] for row in rows if row["genes_add_value"])
+        size = " to ".join(dict.fromkeys(f"{gain:.3f}" for gain in (sizes[0], sizes[-1])))
+        lead = (
+            f"At {_joined(gained, 'and')}, the genes improve on {baseline}, by {size} in C{rest}."
+        )
+    sentences = [lead]
+    for row in rows:
+        low, high = row["delta_ci"]
+        sentences.append(
+            f"At {row['label']}, C goes from {row['c_clinical']:.3f} to {row['c_combined']:.3f}, a"
+            f" change of {row['delta']:+z.3f} (95% interval {low:+z.3f} to {high:+z.3f})."
+            + (
+                " The model with genes is not clearly better than chance."
+                if low > 0 and not row["genes_add_value"]
+                else ""
+            )
+        )
+    if others:
+        bound = max(row["delta_ci"][1] for row in others)
+        sentences.append(
+            f"{'Where there is no evidence, a' if gained else 'A'} gain of up to"
+            f" {max(bound, 0):.3f} in C fits these data. That bounds what this learner gains from"
+            f" {len(cohort):,} patients; it does not show that the genes carry nothing."
+        )
+    if cohort.competing.any():
+        sentences.append(
+            "There are competing events, so rankings are cause-specific and absolute risks are"
+            " withheld."
+        )
+    return sentences
+
+
+def _joined(items: list[str], word: str) -> str:
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]

@@ -12,10 +12,17 @@ from survrelief.data.cohort import Cohort
 from survrelief.estimators.cox import CoxPH
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.relief import ReliefF
-from survrelief.study.config import GridOptions
-from survrelief.study.grid.preparation import binned, chained_imputation, three_levels
+from survrelief.study.config import GridOptions, StudyConfig
+from survrelief.study.grid.preparation import (
+    ChainedImputer,
+    Preparation,
+    binned,
+    level_edges,
+    three_levels,
+)
 from survrelief.study.horizons import Horizon
 from survrelief.study.labels import class_labels
+from survrelief.study.model import StudyModel
 from survrelief.study.runner import Tables
 from survrelief.study.scoring import FoldScores
 from survrelief.study.splits import Split
@@ -45,11 +52,11 @@ class Prepared:
     def __init__(self, cohort: Cohort, grid: Grid, train: Indices, n_threads: int) -> None:
         self.cohort, self.grid, self.train, self.n_threads = cohort, grid, train, n_threads
         self.sets = {
-            name: binned(chained_imputation(table, train), grid.options.bins)
+            name: binned(ChainedImputer.fit(table.iloc[train])(table), grid.options.bins)
             for name, table in grid.clinical_sets.items()
         }
         self.clinical = self.sets[CLINICAL_ONLY]
-        self.genes = three_levels(cohort.genes, train)
+        self.genes = three_levels(cohort.genes, level_edges(cohort.genes, train))
 
     def weights(self, horizon: Horizon) -> dict[int, Floats]:
         """Relief weights by method: 1 weighs clinical variables and genes together, 2 genes
@@ -90,32 +97,70 @@ class Prepared:
                 yield {"feature_set": CLINICAL_GENE, "method": method, "size": size}, table
 
 
+def _estimator(
+    name: str, train: pd.DataFrame, options: GridOptions, seed: int, n_threads: int | None
+) -> CoxPH | RandomSurvivalForest:
+    if name == "cox":
+        # The paper's Cox model has no shrinkage; this is only enough to keep it finite.
+        return CoxPH(0.01 * light_ridge(train), n_jobs=n_threads)
+    return RandomSurvivalForest(
+        options.trees,
+        min_samples_leaf=1,
+        min_samples_split=2,
+        min_deaths_leaf=options.min_deaths_leaf,
+        n_jobs=n_threads,
+        random_state=seed,
+    )
+
+
 def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner: bool) -> Tables:
     prepared = Prepared(cohort, grid, split.train, n_threads)
     scores = FoldScores(cohort, split)
-    forest = RandomSurvivalForest(
-        grid.options.trees,
-        min_samples_leaf=1,
-        min_samples_split=2,
-        min_deaths_leaf=grid.options.min_deaths_leaf,
-        n_jobs=n_threads,
-        random_state=split.seed,
-    )
     for horizon in grid.horizons:
         y = cohort.outcome(split.train, horizon.time)
         for labels, table in prepared.settings(horizon):
             train, test = table.iloc[split.train], table.iloc[split.test]
-            # The paper's Cox model has no shrinkage; this is only enough to keep it finite.
-            cox = CoxPH(0.01 * light_ridge(train), n_jobs=n_threads)
-            for name, model in (("cox", cox), ("forest", forest)):
-                area = model.fit(train, y).predict_rmst(test, horizon.time)
+            for name in ("cox", "forest"):
+                model = _estimator(name, train, grid.options, split.seed, n_threads).fit(train, y)
                 survival = (
                     None
                     if is_inner
-                    else model.predict_survival_function(test, times=[horizon.time])[:, 0]
+                    else model.predict_survival_function(test, times=[horizon.evaluation_time])[
+                        :, 0
+                    ]
                 )
-                scores.add(horizon, {"model": name} | labels, -area, survival)
+                scores.add(
+                    horizon,
+                    {"model": name} | labels,
+                    -model.predict_rmst(test, horizon.time),
+                    survival,
+                )
     return {"inner_scores": scores.tables()["scores"]} if is_inner else scores.tables()
+
+
+def refit(
+    cohort: Cohort, grid: Grid, config: StudyConfig, choices: list[tuple[str, list[str]]]
+) -> StudyModel:
+    """On all patients, from each horizon's model name and features."""
+    everyone = np.arange(len(cohort))
+    genes = np.flatnonzero(
+        pd.Index(cohort.gene_names).isin([name for _, names in choices for name in names])
+    )
+    preparation = Preparation(
+        ChainedImputer.fit(cohort.clinical),
+        dict(grid.options.bins),
+        level_edges(cohort.genes[:, genes], everyone),
+    )
+    table = preparation(cohort.features(everyone, genes))
+    estimators = [
+        _estimator(model, table[names], grid.options, config.seed, config.jobs).fit(
+            table[names], cohort.outcome(everyone, horizon.time)
+        )
+        for horizon, (model, names) in zip(grid.horizons, choices, strict=True)
+    ]
+    return StudyModel.of(
+        cohort, config.time_unit, grid.horizons, estimators, preparation=preparation
+    )
 
 
 def rank_everyone(cohort: Cohort, n_threads: int, grid: Grid) -> Tables:
@@ -125,7 +170,9 @@ def rank_everyone(cohort: Cohort, n_threads: int, grid: Grid) -> Tables:
     lists = []
     for horizon in grid.horizons:
         for method, weights in prepared.weights(horizon).items():
-            best = np.argsort(-weights, kind="stable")[: max(grid.options.sizes)]
+            best = np.argsort(-weights, kind="stable")[
+                : max(*grid.options.sizes, *grid.added_genes())
+            ]
             column = best + len(names) - len(weights)
             kind = np.where(column < prepared.clinical.shape[1], "clinical", "gene")
             ranked = {

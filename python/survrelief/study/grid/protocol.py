@@ -13,13 +13,20 @@ from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError, listing
 from survrelief.outcome import censoring_table
 from survrelief.study.config import StudyConfig
-from survrelief.study.grid.folds import CLINICAL_GENE, CLINICAL_ONLY, Grid, fit_split, rank_everyone
-from survrelief.study.heat_map import heat_map
-from survrelief.study.horizons import Horizon, parse_horizons, yearly_times
+from survrelief.study.grid.folds import (
+    CLINICAL_GENE,
+    CLINICAL_ONLY,
+    Grid,
+    fit_split,
+    rank_everyone,
+    refit,
+)
+from survrelief.study.heat_map import heat_map, three_clusters, z_scores
+from survrelief.study.horizons import parse_horizons, yearly_times
 from survrelief.study.labels import class_labels
-from survrelief.study.runner import Tables, Task
-from survrelief.study.splits import inner_splits, survival_splits
-from survrelief.study.verdict import gain_sentence, gain_summary
+from survrelief.study.runner import Findings, Tables, Task
+from survrelief.study.splits import describe_splits, inner_splits, survival_splits
+from survrelief.study.verdict import gain_figures, gain_sentences, gain_summary
 
 SETTING = ["model", "feature_set", "method", "size"]
 _FOLD = ["repeat", "fold"]
@@ -46,6 +53,9 @@ class HorizonGrid:
         options = config.horizon_grid
         horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
         self.splits = survival_splits(cohort, horizons, config)
+        horizons = [
+            h.within_follow_up(cohort.time, [s.test for s in self.splits]) for h in horizons
+        ]
         self.inner = [
             s
             for outer in self.splits
@@ -87,8 +97,8 @@ class HorizonGrid:
             Task(rank_everyone, {"grid": self.grid}),
         ]
 
-    def summarize(self, tables: Tables) -> tuple[dict[str, Any], Tables]:
-        rows, comparisons, nested = [], [], []
+    def summarize(self, tables: Tables) -> Findings:
+        rows, comparisons, nested, choices = [], [], [], []
         top = tables["top_features"]
         for number, horizon in enumerate(self.grid.horizons, 1):
             outer, inner = (
@@ -102,22 +112,26 @@ class HorizonGrid:
                     "first": "/".join(first.values()),
                     "second": "/".join(second.values()),
                 }
-                comparisons.append(
-                    {"horizon": horizon.time} | names | self._comparison(horizon, a, b)
-                )
+                comparisons.append({"horizon": horizon.time} | names | self._comparison(a, b))
             genes = _choose(outer, inner, {"feature_set": CLINICAL_GENE})
-            clinical = np.full(len(self.splits), 0.5)
+            clinical = None
             if self.cohort.clinical.shape[1]:
-                nested.append(_choose(outer, inner, {"feature_set": CLINICAL_ONLY}).nested)
-                clinical = nested[-1]["c_harrell"].to_numpy()
-            nested.append(genes.nested)
-            gain = self._gain(horizon, clinical, genes.nested["c_harrell"].to_numpy())
+                clinical = _choose(outer, inner, {"feature_set": CLINICAL_ONLY}).nested
+            nested += [clinical, genes.nested]
+            gain = gain_summary(
+                self.cohort, horizon, clinical, genes.nested, len(self.grid.horizons)
+            )
+            model, signature = self._signature(top[top["horizon"] == horizon.time], genes.nested)
+            kept = [] if signature["method"].iloc[0] == 1 else list(self.cohort.clinical.columns)
+            choices.append((model, kept + signature["feature"].tolist()))
             rows.append(gain | {"c_best_of_many": genes.best_c, "best_of_many": genes.best})
 
             size = _choose(outer, inner, {"model": "forest", "method": 2}).best["size"]
             mapped = top[(top["horizon"] == horizon.time) & (top["method"] == 2)]["feature"][:size]
-            maps = heat_map(self.cohort, mapped.tolist(), horizon, self.config.seed)
-            tables |= {f"heat_map_{number}{suffix}": table for suffix, table in maps.items()}
+            clusters = three_clusters(z_scores(self.cohort, mapped.tolist()), self.config.seed)
+            tables |= heat_map(
+                f"heat_map_{number}", self.cohort, mapped.tolist(), horizon, clusters
+            )
 
         grid = tables["scores"].groupby(["horizon", *SETTING], as_index=False)["c_harrell"].mean()
         tables |= {
@@ -125,14 +139,15 @@ class HorizonGrid:
             "nested": pd.concat(nested, ignore_index=True),
             "shared_genes": self._shared_genes(top),
             "censoring_table": self._censoring_table(),
-            "signature": self._signature(top, pd.concat(nested)),
+            "signature": signature,
+            "comparisons": pd.DataFrame(comparisons),
         }
-        if comparisons:
-            tables["comparisons"] = pd.DataFrame(comparisons)
-        return {
-            "horizons": rows,
-            "answer": [gain_sentence(row, self.cohort) for row in rows],
-        }, tables
+        summary = {"horizons": rows, "answer": gain_sentences(rows, self.cohort)} | describe_splits(
+            self.splits
+        )
+        return Findings(
+            summary, tables, {"model": refit(self.cohort, self.grid, self.config, choices)}
+        )
 
     def _contrasts(self) -> Iterator[tuple[int, dict[str, str], dict[str, str]]]:
         """The number of the paper's table, and the two groups of settings that it compares."""
@@ -148,15 +163,8 @@ class HorizonGrid:
                 {"feature_set": CLINICAL_GENE, "model": "forest"},
             )
 
-    def _gain(self, horizon: Horizon, before: Any, after: Any) -> dict[str, Any]:
-        return gain_summary(
-            self.cohort, horizon, before, after, self.config.n_folds, len(self.grid.horizons)
-        )
-
-    def _comparison(self, horizon: Horizon, a: Choice, b: Choice) -> dict[str, Any]:
-        gain = self._gain(
-            horizon, a.nested["c_harrell"].to_numpy(), b.nested["c_harrell"].to_numpy()
-        )
+    def _comparison(self, a: Choice, b: Choice) -> dict[str, Any]:
+        gain = gain_figures(self.cohort, a.nested, b.nested, len(self.grid.horizons))
         counts = np.array([a.pairs, b.pairs])
         return {
             "best_first": a.best_c,
@@ -184,17 +192,14 @@ class HorizonGrid:
         ]
         return pd.DataFrame(rows, columns=["horizon", "other_horizon", "feature"])
 
-    def _signature(self, top: pd.DataFrame, nested: pd.DataFrame) -> pd.DataFrame:
-        """All patients' ranking at the last horizon, by the method and size that inner folds chose
-        most."""
-        last = self.grid.horizons[-1].time
-        chosen = nested[(nested["horizon"] == last) & (nested["method"] > 0)]
-        method, size = chosen.groupby(["method", "size"]).size().idxmax()
+    def _signature(self, top: pd.DataFrame, nested: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+        """The model that one horizon's inner folds chose most, and its features on all patients."""
+        model, method, size = nested.groupby(["model", "method", "size"]).size().idxmax()
         length = (
             size if method == 1 else self.grid.added_genes()[self.grid.options.sizes.index(size)]
         )
-        ranked = top[(top["horizon"] == last) & (top["method"] == method)][:length]
-        return ranked[["feature", "kind", "weight", "method"]].reset_index(drop=True)
+        ranked = top[top["method"] == method][:length]
+        return model, ranked[["feature", "kind", "weight", "method"]].reset_index(drop=True)
 
     def _censoring_table(self) -> pd.DataFrame:
         times = yearly_times(self.grid.horizons, self.config.time_unit)

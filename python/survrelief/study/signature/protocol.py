@@ -14,8 +14,10 @@ from survrelief.metrics.concordance import compare_concordance, concordance
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import parse_horizons
 from survrelief.study.labels import class_labels
-from survrelief.study.runner import Tables, Task
+from survrelief.study.model import StudyModel
+from survrelief.study.runner import Findings, Tables, Task
 from survrelief.study.signature.classifiers import rule_flags
+from survrelief.study.signature.discriminant import Discriminant
 from survrelief.study.signature.fits import NO_FOLD, fit_without
 from survrelief.study.signature.measures import auc, classification, threshold_at
 from survrelief.study.splits import deal
@@ -29,14 +31,19 @@ CLINICAL = "clinical LDA"
 
 class HybridSignature:
     def __init__(self, cohort: Cohort, config: StudyConfig) -> None:
-        self.cohort, self.options = cohort, config.hybrid_signature
+        self.cohort, self.options, self.time_unit = (
+            cohort,
+            config.hybrid_signature,
+            config.time_unit,
+        )
         self.horizon, *self.unused_horizons = parse_horizons(
             config.horizons, config.time_unit, cohort.time
         )
         labels = class_labels(cohort, self.horizon, fewest=6)
         self.rows = np.flatnonzero(~np.isnan(labels))
         self.labels = labels[self.rows] == 1
-        n = len(self.rows)
+        groups = None if cohort.groups is None else cohort.groups[self.rows]
+        n = len(self.rows if groups is None else np.unique(groups))
         self.n_folds = min(config.folds or (n if n <= _MOST_PATIENTS_LEFT_OUT_SINGLY else 10), n)
         if not 3 <= self.n_folds <= _MOST_FOLDS:
             raise DataError(
@@ -45,9 +52,15 @@ class HybridSignature:
             )
         self.fold = (
             np.arange(n)
-            if self.n_folds == n
-            else deal(self.labels, self.n_folds, np.random.default_rng(config.seed))
+            if self.n_folds == len(self.rows)
+            else deal(self.labels, self.n_folds, np.random.default_rng(config.seed), groups)
         )
+        for members in (self.labels, ~self.labels):
+            if np.sort(np.bincount(self.fold[members], minlength=self.n_folds))[:-2].sum() < 2:
+                raise DataError(
+                    "Leaving out two folds leaves fewer than two patients of one outcome. Use more"
+                    " --folds."
+                )
         self.rules = {
             name: rule_flags(cohort, name, rule)[self.rows]
             for name, rule in self.options.rules.items()
@@ -69,7 +82,7 @@ class HybridSignature:
             for k in range(0, len(left_out), size)
         ]
 
-    def summarize(self, tables: Tables) -> tuple[dict[str, Any], Tables]:
+    def summarize(self, tables: Tables) -> Findings:
         held_out = tables["held_out"]
         outer = held_out[held_out["other"] == NO_FOLD].sort_values("patient")
         y = self.cohort.outcome(self.rows, self.horizon.time)
@@ -95,7 +108,7 @@ class HybridSignature:
             "signature": signature["feature"].tolist(),
         }
         findings["answer"] = self._answer(findings, performance)
-        return findings, {
+        saved = {
             "scores": scores,
             "predictions": predictions,
             "performance": performance,
@@ -106,6 +119,13 @@ class HybridSignature:
             ),
             "unlabelled": unlabelled,
         }
+        return Findings(findings, saved, {"model": self._refit(signature["feature"].tolist())})
+
+    def _refit(self, features: list[str]) -> StudyModel:
+        cohort = self.cohort
+        y = cohort.outcome(np.arange(len(cohort)), self.horizon.time)
+        model = Discriminant().fit(cohort.X[features], y, class_labels(cohort, self.horizon))
+        return StudyModel.of(cohort, self.time_unit, [self.horizon], [model])
 
     def _best_length(self, rows: pd.DataFrame, criterion: str) -> int:
         """Of equally good lengths, the shortest."""

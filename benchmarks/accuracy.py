@@ -1,0 +1,176 @@
+"""Held-out accuracy on real cohorts, which the defaults were chosen by.
+
+Usage: python benchmarks/accuracy.py learner | forest | defaults | relief
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+
+import joblib
+import numpy as np
+import pandas as pd
+from sksurv import ensemble
+
+from real_cohorts import OPTIONS, real_cohort
+from simulated_cohorts import as_cohort
+from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
+from survrelief.estimators.cox_solver import RiskSets, fit_cox
+from survrelief.estimators.gene_space import GeneSpace
+from survrelief.study.added_value.selectors import SELECTORS, TrainingGenes
+from survrelief.study.crosscheck import BUNDLED, bundled_cohort
+from survrelief.study.horizons import parse_horizons
+from survrelief.study.reference import NumericDesign, ReferenceModel
+from survrelief.study.splits import stratified_splits
+
+
+def c_index(y, risk):
+    return concordance(y["time"], y["event"], risk, n_jobs=1).estimate
+
+
+def cross_validated(cohorts, risks_of, n_repeats):
+    """C by cohort, fold and model. ``risks_of(data, split)`` yields models' names and risks."""
+
+    def fold(name, data, split):
+        warnings.simplefilter("ignore")
+        return {"cohort": name} | {
+            model: c_index(data.y[split.test], risk) for model, risk in risks_of(data, split)
+        }
+
+    calls = (
+        joblib.delayed(fold)(name, data, split)
+        for name, data in cohorts.items()
+        for split in stratified_splits(~data.event, 5, n_repeats, 0)
+    )
+    return pd.DataFrame(joblib.Parallel(-1)(calls)).groupby("cohort", sort=False).mean()
+
+
+def tuned_ridge(x, y, x_test, seed):
+    """One penalty for all standardised columns, chosen by five inner folds."""
+
+    def path(train, outcome, test):
+        order = np.argsort(outcome["time"])
+        sets, space = (
+            RiskSets(outcome["time"][order], outcome["event"][order]),
+            GeneSpace(train[order].astype(np.float32)),
+        )
+        for penalty in x.shape[1] * np.geomspace(0.1, 100, 7):
+            fit = fit_cox(sets, space.scores, np.full(space.scores.shape[1], penalty), None, 1e-5)
+            yield test @ space.gene_coef(fit.coef)
+
+    inner = [
+        [c_index(y[s.test], risk) for risk in path(x[s.train], y[s.train], x[s.test])]
+        for s in stratified_splits(~y["event"], 5, 1, seed)
+    ]
+    return list(path(x, y, x_test))[np.argmax(np.mean(inner, axis=0))]
+
+
+def learners(cohort, split):
+    table, y, clinical = cohort.X, cohort.y[split.train], list(cohort.clinical)
+    shuffled = replace(cohort, genes=np.random.default_rng(split.seed).permutation(cohort.genes))
+    for name, x in (
+        ("default", table),
+        ("clinical only", cohort.clinical),
+        ("noise genes", shuffled.X),
+    ):
+        yield (
+            name,
+            HybridEnsemble(clinical, split.seed, n_jobs=1)
+            .fit(x.iloc[split.train], y)
+            .predict(x.iloc[split.test]),
+        )
+    train, test = table.iloc[split.train], table.iloc[split.test]
+    design = NumericDesign(train)
+    yield "Coxnet", ReferenceModel("coxnet", split.seed, 1).fit(train, y).predict(test)
+    yield "ridge Cox", tuned_ridge(design(train), y, design(test), split.seed)
+    yield (
+        "forest",
+        RandomSurvivalForest(n_jobs=1, random_state=split.seed).fit(train, y).predict(test),
+    )
+
+
+def forests(settings, with_peer):
+    def risks_of(cohort, split):
+        design = NumericDesign(cohort.X.iloc[split.train])
+        train, test = (design(cohort.X.iloc[rows]) for rows in (split.train, split.test))
+        models = {
+            name: RandomSurvivalForest(n_jobs=1, random_state=split.seed, **options)
+            for name, options in settings.items()
+        }
+        if with_peer:  # Not storing curves changes none of its predictions.
+            models["scikit-survival"] = ensemble.RandomSurvivalForest(
+                low_memory=True, random_state=split.seed
+            )
+        for name, model in models.items():
+            yield name, model.fit(train, cohort.y[split.train]).predict(test)
+
+    return risks_of
+
+
+def all_cohorts():
+    bundled = {name: bundled_cohort(name) for name in BUNDLED}
+    return {name: as_cohort(table, y, list(table)) for name, (table, y) in bundled.items()} | {
+        name: real_cohort(name) for name in OPTIONS
+    }
+
+
+def relief_against_univariate(n_runs=20, n=800):
+    """The share of runs that put both acting markers in the top five of 100, with half censored."""
+    rows = []
+    for seed in range(n_runs):
+        rng = np.random.default_rng(seed)
+        binary, normal = rng.integers(2, size=(n, 100)), rng.standard_normal((n, 100))
+        for effect, x, log_hazard in (
+            ("exclusive-or, hazard ratio 4", binary, np.log(4) * (binary[:, 0] ^ binary[:, 1])),
+            (
+                "two linear effects, hazard ratio 1.65 per SD",
+                normal,
+                0.5 * normal[:, :2].sum(axis=1),
+            ),
+            (
+                "two linear effects, hazard ratio 1.22 per SD",
+                normal,
+                0.2 * normal[:, :2].sum(axis=1),
+            ),
+        ):
+            failure, censoring = rng.exponential(size=(2, n)) / [
+                np.exp(log_hazard - log_hazard.mean()),
+                np.ones(n),
+            ]
+            cohort = as_cohort(
+                pd.DataFrame(x),
+                Surv.from_arrays(failure <= censoring, np.minimum(failure, censoring)),
+                [],
+            )
+            data = TrainingGenes(
+                cohort, np.arange(n), *parse_horizons([], None, cohort.time), seed, 1
+            )
+            rows.append(
+                {"effect": effect}
+                | {
+                    name: {0, 1} <= set(np.argsort(-SELECTORS[name](data))[:5])
+                    for name in ("SurvivalReliefF", "univariate Cox")
+                }
+            )
+    return pd.DataFrame(rows).groupby("effect", sort=False).mean()
+
+
+ALTERNATIVES = {
+    "default": {},
+    **{f"{n} trees": {"n_estimators": n} for n in (100, 1500)},
+    **{f"leaf {n}": {"min_samples_leaf": n} for n in (3, 5, 10, 15)},
+    **{f"cuts {n}": {"n_cuts": n} for n in (4, None)},
+}
+COMPARISONS = {
+    "learner": lambda: cross_validated({name: real_cohort(name) for name in OPTIONS}, learners, 2),
+    "forest": lambda: cross_validated(all_cohorts(), forests({"survrelief": {}}, True), 1),
+    "defaults": lambda: cross_validated(all_cohorts(), forests(ALTERNATIVES, False), 1),
+    "relief": relief_against_univariate,
+}
+
+if __name__ == "__main__":
+    table = COMPARISONS[sys.argv[1]]()
+    if table.index.name == "cohort":
+        gaps = table.sub(table.iloc[:, 0], axis="index")
+        table.loc["mean"], table.loc["SE of the gap to the first"] = table.mean(), gaps.sem()
+    print(table.round(4).to_string())

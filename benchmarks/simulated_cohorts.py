@@ -1,0 +1,87 @@
+"""Cohorts whose truth is known: five clinical variables, and genes of several kinds."""
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from survrelief import Cohort, Surv
+from survrelief.data.options import CohortOptions
+from survrelief.data.tables import TextTable
+
+CLINICAL = ["age", "size", "grade", "receptor", "site"]
+N_GENES = 400
+
+
+def as_cohort(table, y, clinical=CLINICAL):
+    """What `read_cohort` would give, without the files."""
+    table = table.set_axis(pd.Index(map(str, range(len(table))), dtype=object))
+    genes = table.drop(columns=clinical)
+    return Cohort(
+        table[clinical],
+        genes.to_numpy(dtype=np.float32),
+        genes.columns.to_numpy(dtype=object),
+        y["time"].copy(),
+        y["event"].copy(),
+        competing=np.zeros(len(y), dtype=bool),
+        status_values={"event": ["1"], "censored": ["0"], "competing": []},
+        excluded=pd.DataFrame(columns=["id", "reason"]),
+        notes=(),
+        options=CohortOptions(),
+        source=TextTable("simulated", pd.DataFrame()),
+        scale="log",
+        groups=None,
+    )
+
+
+def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
+    """A table and its outcome. The kinds of genes are:
+
+    noise: unrelated to anything, in ten correlated blocks and singly;
+    echo: a quarter of them follow the clinical variables, and add nothing to them;
+    factor: 20 share a factor whose log hazard ratio is 0.8, and the rest are independent;
+    sparse: three act alone, with log hazard ratios of 0.5;
+    diffuse: all act a little;
+    interaction: two act only through their product.
+    """
+    n = n_patients
+    age, log_size, receptor = rng.standard_normal(n), rng.standard_normal(n), rng.random(n) < 0.7
+    grade = np.digitize(0.4 * log_size + rng.standard_normal(n), [-0.7, 0.5])
+    site = rng.integers(4, size=n)
+    log_hazard = (
+        0.4 * age
+        + 0.15 * age**2
+        + 0.4 * log_size
+        + 0.3 * grade
+        - 0.4 * receptor
+        + 0.3 * (site == 1)
+    )
+    log_hazard *= clinical_strength
+    genes = rng.standard_normal((n, N_GENES), dtype=np.float32)
+    if kind != "factor":
+        genes[:, 200:] += 0.7 * np.repeat(rng.standard_normal((n, 10)), 20, axis=1)
+    if kind == "echo":
+        echoed = np.column_stack([age, log_size, grade - 1, 2 * receptor - 1.4, log_hazard - 0.25])
+        genes[:, :100] += np.repeat(echoed, 20, axis=1)
+    elif kind == "factor":
+        factor = rng.standard_normal(n)
+        genes[:, :20] += factor[:, None]
+        log_hazard += 0.8 * factor
+    elif kind == "sparse":
+        log_hazard += 0.5 * genes[:, :3].sum(axis=1)
+    elif kind == "diffuse":
+        log_hazard += 0.04 * genes @ np.resize([1, -1], N_GENES)
+    elif kind == "interaction":
+        log_hazard += 0.8 * genes[:, 0] * genes[:, 1]
+    failure = (rng.exponential(size=n) / np.exp(log_hazard)) ** (1 / 1.3)
+    # Censoring is uniform, up to the limit that gives the wanted share.
+    limit = optimize.brentq(lambda c: np.minimum(failure / c, 1).mean() - censored_share, 1e-6, 1e6)
+    censoring = rng.uniform(0, limit, n)
+    clinical = {
+        "age": 60 + 11 * age,
+        "size": 20 * np.exp(0.5 * log_size),
+        "grade": grade + 1.0,
+        "receptor": receptor.astype(float),
+        "site": pd.Categorical.from_codes(site, list("abcd")),
+    }
+    table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
+    return table, Surv.from_arrays(failure <= censoring, np.minimum(failure, censoring))

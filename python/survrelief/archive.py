@@ -1,0 +1,163 @@
+"""Values as a safetensors file: arrays are tensors, and the rest is JSON in its metadata.
+
+An object is stored as its class's name and its attributes. Only the classes that the caller lists
+can be rebuilt, and rebuilding sets attributes without calling anything.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors
+import safetensors.numpy
+
+import survrelief
+from survrelief._types import Array
+from survrelief.errors import DataError
+from survrelief.files import write_atomically
+
+FORMAT_VERSION = 1
+
+
+def write_archive(value: Any, path: Path, classes: Iterable[type] = ()) -> None:
+    writer = _Writer(set(classes))
+    content = json.dumps(writer.encode(value))
+    metadata = {
+        "format": "survrelief",
+        "format_version": str(FORMAT_VERSION),
+        "written_by": survrelief.__version__,
+        "content": content,
+        "sha256": _digest(content, writer.tensors),
+    }
+    write_atomically(path, safetensors.numpy.save(writer.tensors, metadata))
+
+
+def read_archive(path: Path, classes: Iterable[type] = ()) -> Any:
+    """Raises `DataError` for a file that is absent, foreign, newer, cut short or altered."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != "survrelief":
+                raise ValueError("survrelief did not write it")
+            if not 1 <= (version := int(metadata["format_version"])) <= FORMAT_VERSION:
+                raise ValueError(
+                    f"it has format {version}, and this release reads up to {FORMAT_VERSION}. If a"
+                    " newer survrelief wrote it, upgrade"
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _digest(metadata["content"], tensors) != metadata["sha256"]:
+            raise ValueError("it was altered or damaged after it was saved")
+        return _Reader(tensors, classes).decode(json.loads(metadata["content"]))
+    except (OSError, ValueError) as error:
+        raise DataError(f"Cannot load {path}: {error}.") from None
+    except (
+        safetensors.SafetensorError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
+        raise DataError(
+            f"Cannot load {path}: it is cut short, damaged or not a survrelief file ({error})."
+        ) from None
+
+
+def _digest(content: str, tensors: dict[str, Array]) -> str:
+    digest = hashlib.sha256(content.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name}{tensor.dtype.str}{tensor.shape}".encode())
+        digest.update(tensor.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+class _Writer:
+    def __init__(self, classes: set[type]) -> None:
+        self.classes = classes
+        self.tensors: dict[str, Array] = {}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        return dict([self._tagged(value)])
+
+    def _tagged(self, value: Any) -> tuple[str, Any]:
+        if type(value) in self.classes:
+            state = value._asdict() if hasattr(value, "_asdict") else vars(value)
+            return "object", [
+                type(value).__name__,
+                {name: self.encode(item) for name, item in state.items()},
+            ]
+        if isinstance(value, tuple | range):
+            return "tuple", self.encode(list(value))
+        if isinstance(value, dict):
+            return "dict", [self.encode([key, item]) for key, item in value.items()]
+        if isinstance(value, pd.DataFrame):
+            return "frame", self.encode({name: column.to_numpy() for name, column in value.items()})
+        if isinstance(value, pd.Interval):
+            return "interval", self.encode([value.left, value.right, value.closed])
+        if isinstance(value, np.random.RandomState):
+            return "random_state", self.encode(value.get_state())
+        if isinstance(value, np.ndarray | pd.Index | pd.Series):
+            array = np.asarray(value)
+            if array.dtype.kind not in "biuf":
+                return "labels", self.encode(array.tolist())
+            name = str(len(self.tensors))
+            self.tensors[name] = np.array(array, order="C", copy=None)
+            return "tensor", name
+        raise DataError(
+            f"A {type(value).__name__} cannot be saved: only survrelief's own estimators can, with"
+            " labels that are text, numbers or intervals."
+        )
+
+
+class _Reader:
+    def __init__(self, tensors: dict[str, Array], classes: Iterable[type]) -> None:
+        self.tensors, self.classes = tensors, {kind.__name__: kind for kind in classes}
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((tag, content),) = value.items()
+        if tag == "object":
+            return self._object(*content)
+        if tag == "tensor":
+            return self.tensors[content]
+        content = self.decode(content)
+        if tag == "random_state":
+            state = np.random.RandomState()
+            if content[0] != "MT19937" or len(content[1]) != 624 or not 0 <= content[2] <= 624:
+                raise ValueError("its random state is damaged")
+            state.set_state(content)
+            return state
+        builders: dict[str, Any] = {
+            "tuple": tuple,
+            "dict": dict,
+            "frame": pd.DataFrame,
+            "interval": lambda parts: pd.Interval(*parts),
+            "labels": lambda labels: np.array(labels, dtype=object),
+        }
+        return builders[tag](content)
+
+    def _object(self, name: str, state: dict[str, Any]) -> Any:
+        kind, attributes = (
+            self.classes[name],
+            {key: self.decode(item) for key, item in state.items()},
+        )
+        if issubclass(kind, tuple):
+            return kind(**attributes)
+        if any(callable(getattr(kind, key, None)) for key in attributes):
+            raise ValueError(f"it replaces a method of {name}")
+        instance: Any = object.__new__(kind)
+        vars(instance).update(attributes)
+        return instance

@@ -1,0 +1,1 @@
+"""The default protocol: do the genes improve on the clinical variables, and which ones?"""

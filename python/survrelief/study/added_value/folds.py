@@ -1,0 +1,148 @@
+"""The models that each fold compares, and the fold of the permutation test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Indices
+from survrelief.data.cohort import Cohort
+from survrelief.estimators.clinical_basis import ClinicalBasis
+from survrelief.estimators.cox import CoxPH
+from survrelief.estimators.forest import RandomSurvivalForest
+from survrelief.estimators.hybrid import HybridEnsemble
+from survrelief.study.added_value.selectors import TrainingGenes, relieff
+from survrelief.study.horizons import Horizon
+from survrelief.study.reference import ReferenceModel
+from survrelief.study.runner import Tables
+from survrelief.study.scoring import CLINICAL, COMBINED, FoldScores
+from survrelief.study.splits import Split
+from survrelief.study.tabular import coded, light_ridge
+
+HYBRID = "hybrid"
+_RELIEF_GENES, _COMPARATOR_TREES = 50, 200
+
+Candidate = tuple[str, str, Indices | slice, Any]
+"""A model's name, feature set, genes and unfitted estimator."""
+
+
+def hybrid_pair(cohort: Cohort, seed: int, n_threads: int) -> Iterator[Candidate]:
+    clinical = list(cohort.clinical.columns)
+    for feature_set, genes, is_possible in (
+        (CLINICAL, slice(0), clinical),
+        (COMBINED, slice(None), len(cohort.gene_names)),
+    ):
+        if is_possible:
+            yield HYBRID, feature_set, genes, HybridEnsemble(clinical, seed, n_jobs=n_threads)
+
+
+def _comparators(
+    cohort: Cohort, split: Split, horizon: Horizon, reference: Sequence[str], n_threads: int
+) -> Iterator[Candidate]:
+    leaf = int(np.clip(len(split.train) // 20, 3, 15))
+    forest = RandomSurvivalForest(
+        _COMPARATOR_TREES, min_samples_leaf=leaf, n_jobs=n_threads, random_state=split.seed
+    )
+    if cohort.clinical.shape[1]:
+        yield (
+            "cox",
+            CLINICAL,
+            slice(0),
+            CoxPH(light_ridge(cohort.clinical.iloc[split.train]), n_jobs=n_threads),
+        )
+        yield "forest", CLINICAL, slice(0), forest
+    if len(cohort.gene_names):
+        weights = relieff(TrainingGenes(cohort, split.train, horizon, split.seed, n_threads))
+        yield (
+            "relieff+forest",
+            COMBINED,
+            np.argsort(-weights, kind="stable")[:_RELIEF_GENES],
+            forest,
+        )
+    for name in reference:
+        yield (
+            f"scikit-survival {name}",
+            COMBINED if len(cohort.gene_names) else CLINICAL,
+            slice(None),
+            ReferenceModel(name, split.seed, n_threads),
+        )
+
+
+def score_models(
+    cohort: Cohort, split: Split, horizon: Horizon, candidates: list[Candidate]
+) -> Tables:
+    y, scores, clinical_risk = (
+        cohort.outcome(split.train, horizon.time),
+        FoldScores(cohort, split),
+        None,
+    )
+    for name, feature_set, genes, model in candidates:
+        model.fit(cohort.features(split.train, genes), y)
+        test = cohort.features(split.test, genes)
+        risk, survival = (
+            model.predict(test),
+            model.predict_survival_function(test, times=[horizon.evaluation_time])[:, 0],
+        )
+        scores.add(
+            horizon,
+            {"model": name, "feature_set": feature_set},
+            risk,
+            survival,
+            clinical_risk if name == HYBRID else None,
+        )
+        if (name, feature_set) == (HYBRID, CLINICAL):
+            clinical_risk = risk
+    return scores.tables()
+
+
+def fit_fold(
+    cohort: Cohort, n_threads: int, split: Split, horizon: Horizon, reference: Sequence[str] = ()
+) -> Tables:
+    candidates = [
+        *_comparators(cohort, split, horizon, reference, n_threads),
+        *hybrid_pair(cohort, split.seed, n_threads),
+    ]
+    return score_models(cohort, split, horizon, candidates)
+
+
+def fit_permuted(
+    cohort: Cohort,
+    n_threads: int,
+    splits: list[Split],
+    horizons: list[Horizon],
+    seed: int,
+    number: int,
+) -> Tables:
+    """The default learner's mean C at each horizon, with genes that cannot add anything.
+
+    What the clinical variables explain of each gene stays with its patient, and the rest is dealt
+    to other patients (Freedman and Lane), within groups if there are any. No outcome takes part.
+    """
+    matrix, n_levels = coded(cohort.clinical)
+    terms = np.column_stack(
+        [np.ones(len(cohort)), ClinicalBasis.fit(matrix, n_levels > 0).expand(matrix)]
+    )
+    genes = np.where(
+        np.isnan(cohort.genes), pd.DataFrame(cohort.genes).mean().fillna(0).to_numpy(), cohort.genes
+    )
+    explained = (terms @ (np.linalg.pinv(terms, rcond=1e-8) @ genes)).astype(np.float32)
+    groups = np.zeros(len(cohort)) if cohort.groups is None else cohort.groups
+    donor = np.empty(len(cohort), dtype=np.intp)
+    donor[np.argsort(groups, kind="stable")] = np.lexsort(
+        (np.random.default_rng([seed, 0, number]).random(len(cohort)), groups)
+    )
+    permuted = replace(cohort, genes=explained + (cohort.genes - explained)[donor])
+    scores = pd.concat(
+        score_models(
+            permuted, split, horizon, list(hybrid_pair(cohort, split.seed, n_threads))[-1:]
+        )["scores"]
+        for horizon in horizons
+        for split in splits
+    )
+    return {
+        "permutations": scores.groupby("horizon", as_index=False)["c_harrell"]
+        .mean()
+        .assign(permutation=number)
+    }

@@ -1,0 +1,133 @@
+"""The model that a study leaves behind: refitted on all patients, once per horizon."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survrelief._types import Floats
+from survrelief.data.cohort import Cohort
+from survrelief.errors import DataError
+from survrelief.estimators.curves import SurvivalModel
+from survrelief.metrics.concordance import concordance
+from survrelief.outcome import checked_vector, split_outcome
+from survrelief.study.grid.preparation import Preparation
+from survrelief.study.horizons import Horizon
+from survrelief.study.inputs import Inputs
+from survrelief.study.roster import Roster
+
+
+@dataclass(frozen=True, eq=False)
+class StudyModel:
+    """Its methods take a DataFrame of clinical columns and log-scale genes, such as ``Cohort.X``.
+    Columns are matched by name, and others are ignored."""
+
+    horizons: list[Horizon]
+    estimators: list[SurvivalModel]
+    """One per horizon, each fitted with follow-up cut there, as it was validated."""
+    clinical_estimators: list[SurvivalModel]
+    """The same without genes, if the study has them; external validation compares the two."""
+    preparation: Preparation | None
+    inputs: Inputs
+    roster: Roster
+    time_unit: str | None
+    median_time: float
+    has_competing_events: bool
+
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        time_unit: str | None,
+        horizons: list[Horizon],
+        estimators: list[Any],
+        clinical_estimators: list[Any] | None = None,
+        preparation: Preparation | None = None,
+    ) -> Self:
+        names = {name for estimator in estimators for name in estimator.feature_names_in_}
+        for estimator in (*estimators, *(clinical_estimators or [])):
+            # The number of cores here says nothing about the machine that will load it.
+            for part in (estimator, getattr(estimator, "forest_", estimator)):
+                part.n_jobs = None
+        return cls(
+            horizons,
+            estimators,
+            clinical_estimators or [],
+            preparation,
+            Inputs.of(cohort, names | set(cohort.clinical.columns) if preparation else names),
+            Roster.of(cohort),
+            time_unit,
+            float(np.median(cohort.time)),
+            bool(cohort.competing.any()),
+        )
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return np.array([*self.inputs.clinical, *self.inputs.genes], dtype=object)
+
+    def predict(self, X: pd.DataFrame) -> Floats:
+        """Risk by the last horizon; larger means an earlier event."""
+        return self.risks(X)[:, -1]
+
+    def risks(self, X: pd.DataFrame, clinical_only: bool = False) -> Floats:
+        """Patients x horizons."""
+        table = self._prepared(X)
+        estimators = self.clinical_estimators if clinical_only else self.estimators
+        return np.column_stack(
+            [model.predict(table[model.feature_names_in_]) for model in estimators]
+        )
+
+    def predict_survival_function(
+        self, X: pd.DataFrame, *, times: ArrayLike | None = None, clinical_only: bool = False
+    ) -> Floats:
+        """Patients x ``times``, by default the horizons.
+
+        Each time is answered by the first horizon that reaches it, and never above survival at an
+        earlier horizon.
+        """
+        if self.has_competing_events:
+            raise DataError(
+                "The study had competing events, so one minus survival would overstate the risk."
+                " Only rankings are given."
+            )
+        wanted = checked_vector(
+            np.atleast_1d([h.evaluation_time for h in self.horizons] if times is None else times),
+            "times",
+        )
+        ends = [horizon.time for horizon in self.horizons]
+        if wanted.max(initial=0) > ends[-1] * (1 + 1e-9):
+            raise DataError(f"The model reaches to time {ends[-1]:g}, not {wanted.max():g}.")
+        table, place = self._prepared(X), np.searchsorted(ends[:-1], wanted)
+        survival, ceiling = np.empty((len(table), len(wanted))), np.ones((len(table), 1))
+        for k, model in enumerate(self.clinical_estimators if clinical_only else self.estimators):
+            curves = model.predict_survival_function(
+                table[model.feature_names_in_], times=np.append(wanted[place == k], ends[k])
+            )
+            curves = np.minimum(curves, ceiling)
+            survival[:, place == k], ceiling = curves[:, :-1], curves[:, -1:]
+        return survival
+
+    def score(self, X: pd.DataFrame, y: Any) -> float:
+        """Harrell's concordance of `predict`."""
+        return concordance(*split_outcome(y, len(X)), self.predict(X)).estimate
+
+    def _prepared(self, X: pd.DataFrame) -> pd.DataFrame:
+        table = self.inputs.select(X)
+        return self.preparation(table) if self.preparation else table
+
+    def _check_state(self) -> None:
+        n = len(self.horizons)
+        if len(self.estimators) != n or len(self.clinical_estimators) not in (0, n):
+            raise ValueError("it needs one estimator per horizon")
+        for estimator in (*self.estimators, *self.clinical_estimators):
+            estimator._check_state()
+        typical = dict.fromkeys(self.inputs.clinical, np.nan) | dict(
+            zip(self.inputs.genes, self.inputs.scaling.means, strict=True)
+        )
+        table = pd.DataFrame([list(typical.values())], columns=list(typical))
+        self.predict(table)
+        self.roster.has_profiles(
+            pd.DataFrame([self.roster.scaling.means], columns=self.roster.genes)
+        )
