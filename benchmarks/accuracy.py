@@ -1,6 +1,6 @@
 """Held-out accuracy on real cohorts, which the defaults were chosen by.
 
-Usage: python benchmarks/accuracy.py learner | forest | defaults | relief
+Usage: python benchmarks/accuracy.py learner | noise | forest | defaults | relief
 """
 
 import sys
@@ -65,20 +65,25 @@ def tuned_ridge(x, y, x_test, seed):
     return list(path(x, y, x_test))[np.argmax(np.mean(inner, axis=0))]
 
 
-def learners(cohort, split):
-    table, y, clinical = cohort.X, cohort.y[split.train], list(cohort.clinical)
+def default_risk(cohort, table, split):
+    model = HybridEnsemble(list(cohort.clinical), split.seed, n_jobs=1)
+    return model.fit(table.iloc[split.train], cohort.y[split.train]).predict(table.iloc[split.test])
+
+
+def with_noise_genes(cohort, split):
+    """The noise is the cohort's own profiles, dealt to other patients."""
     shuffled = replace(cohort, genes=np.random.default_rng(split.seed).permutation(cohort.genes))
-    for name, x in (
-        ("default", table),
+    for name, table in (
         ("clinical only", cohort.clinical),
         ("noise genes", shuffled.X),
+        ("real genes", cohort.X),
     ):
-        yield (
-            name,
-            HybridEnsemble(clinical, split.seed, n_jobs=1)
-            .fit(x.iloc[split.train], y)
-            .predict(x.iloc[split.test]),
-        )
+        yield name, default_risk(cohort, table, split)
+
+
+def learners(cohort, split):
+    table, y = cohort.X, cohort.y[split.train]
+    yield "default", default_risk(cohort, table, split)
     train, test = table.iloc[split.train], table.iloc[split.test]
     design = NumericDesign(train)
     yield "Coxnet", ReferenceModel("coxnet", split.seed, 1).fit(train, y).predict(test)
@@ -158,11 +163,14 @@ def relief_against_univariate(n_runs=20, n=800):
 ALTERNATIVES = {
     "default": {},
     **{f"{n} trees": {"n_estimators": n} for n in (100, 1500)},
-    **{f"leaf {n}": {"min_samples_leaf": n} for n in (3, 5, 10, 15)},
+    **{f"leaf {n}": {"min_samples_leaf": n} for n in (3, 5, 15)},
     **{f"cuts {n}": {"n_cuts": n} for n in (4, None)},
 }
 COMPARISONS = {
     "learner": lambda: cross_validated({name: real_cohort(name) for name in OPTIONS}, learners, 2),
+    "noise": lambda: cross_validated(
+        {name: real_cohort(name) for name in OPTIONS}, with_noise_genes, 10
+    ),
     "forest": lambda: cross_validated(all_cohorts(), forests({"survrelief": {}}, True), 1),
     "defaults": lambda: cross_validated(all_cohorts(), forests(ALTERNATIVES, False), 1),
     "relief": relief_against_univariate,

@@ -1,12 +1,16 @@
 """Shared measuring: two threads for everyone, and peak memory beside each time."""
 
+import contextlib
 import ctypes
 import gc
 import os
 import re
+import threading
 from pathlib import Path
 
+import psutil
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from survrelief import _core
@@ -34,14 +38,39 @@ def _with_peak_memory(work):
     return result, _megabytes("VmHWM") - before
 
 
+def _with_total_memory(work):
+    """The result, and the most that the work added here and in child processes together."""
+    process, peak, is_done = psutil.Process(), 0, threading.Event()
+    before = _with_peak_memory(process.memory_info)[0].rss
+
+    def watch():
+        nonlocal peak
+        while not is_done.wait(0.1):
+            with contextlib.suppress(psutil.Error):
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in (process, *process.children(True)))
+                )
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        result = work()
+    finally:
+        is_done.set()
+        watcher.join()
+        get_reusable_executor().shutdown()
+    return result, (peak - before) / 2**20
+
+
 @pytest.fixture
 def measure(benchmark):
     """Time ``work`` and return its result. ``measure.note`` records figures beside the time."""
 
-    def run(workload, implementation, work, rounds=1):
+    def run(workload, implementation, work, rounds=1, with_children=False):
         benchmark.group = workload
+        watched = _with_total_memory if with_children else _with_peak_memory
         with threadpool_limits(N_THREADS):
-            result, peak = _with_peak_memory(lambda: benchmark.pedantic(work, rounds=rounds))
+            result, peak = watched(lambda: benchmark.pedantic(work, rounds=rounds))
         benchmark.extra_info.update(implementation=implementation, peak_mb=peak)
         return result
 

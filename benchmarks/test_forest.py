@@ -6,16 +6,10 @@ import pickle
 import numpy as np
 import pytest
 
-from survrelief import RandomSurvivalForest, concordance
-from workloads import N_THREADS, train_and_test
+from survrelief import RandomSurvivalForest, concordance, save
+from workloads import FOREST_SHAPES, LEAF, N_THREADS, train_and_test
 
-LEAF = 15
-SHAPES = {
-    "Forest, 2,000 x 150, 200 trees": (2000, 150, 200),
-    "Forest, 100,000 x 30, 50 trees": (100_000, 30, 50),
-    "Forest, 2,000 x 16,384, 200 trees": (2000, 16_384, 200),
-}
-SMALL = next(iter(SHAPES))
+SMALL = next(iter(FOREST_SHAPES))
 EVERY_CUT = "Forest with every cut, 2,000 x 150, 200 trees"
 
 
@@ -50,15 +44,21 @@ def predict(model, x):
     return model.predict(x)
 
 
-@pytest.mark.parametrize("workload", SHAPES)
+@pytest.mark.parametrize("workload", FOREST_SHAPES)
 def test_survrelief(measure, ours, workload):
     rounds = 21 if workload == SMALL else 7
     run_forest(
-        measure, workload, ours, SHAPES[workload], fit_with(RandomSurvivalForest), predict, rounds
+        measure,
+        workload,
+        ours,
+        FOREST_SHAPES[workload],
+        fit_with(RandomSurvivalForest),
+        predict,
+        rounds,
     )
 
 
-@pytest.mark.parametrize("workload", SHAPES)
+@pytest.mark.parametrize("workload", FOREST_SHAPES)
 def test_comprisk(measure, workload):
     forest_class = pytest.importorskip("comprisk").CompetingRiskForest
 
@@ -69,17 +69,26 @@ def test_comprisk(measure, workload):
     fit(x, y, n_estimators=2).predict_risk(x)  # Compiles its kernels, which is not timed.
     rounds = 5 if workload == SMALL else 2
     run_forest(
-        measure, workload, "comprisk", SHAPES[workload], fit, forest_class.predict_risk, rounds
+        measure,
+        workload,
+        "comprisk",
+        FOREST_SHAPES[workload],
+        fit,
+        forest_class.predict_risk,
+        rounds,
     )
 
 
-def test_every_cut_survrelief(measure, ours):
+def test_every_cut_survrelief(measure, ours, tmp_path):
     fit = fit_with(RandomSurvivalForest, n_cuts=None)
-    model = run_forest(measure, EVERY_CUT, ours, SHAPES[SMALL], fit, predict, 11)
-    measure.note(saved_mb=len(pickle.dumps(model)) / 2**20)
+    save(
+        run_forest(measure, EVERY_CUT, ours, FOREST_SHAPES[SMALL], fit, predict, 11),
+        tmp_path / "forest",
+    )
+    measure.note(saved_mb=(tmp_path / "forest").stat().st_size / 2**20)
 
 
 def test_every_cut_scikit_survival(measure):
     fit = fit_with(pytest.importorskip("sksurv.ensemble").RandomSurvivalForest)
-    model = run_forest(measure, EVERY_CUT, "scikit-survival", SHAPES[SMALL], fit, predict, 1)
+    model = run_forest(measure, EVERY_CUT, "scikit-survival", FOREST_SHAPES[SMALL], fit, predict, 1)
     measure.note(saved_mb=len(pickle.dumps(model)) / 2**20)

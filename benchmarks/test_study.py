@@ -1,33 +1,28 @@
 """The whole METABRIC study, beside one scikit-survival forest on the same table."""
 
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
-from survrelief import read_cohort, run_study
-from survrelief.data.options import CohortOptions
-from survrelief.study.config import load_config
+from real_cohorts import real_cohort
+from survrelief import run_study
 from workloads import N_THREADS
 
 WORKLOAD = "METABRIC: the whole study, beside one 500-tree forest"
-CONFIG = Path(__file__).parents[1] / "examples" / "metabric.toml"
 
 
-@pytest.fixture
-def files(data_folder):
-    return data_folder / "metabric" / "clinical.csv", data_folder / "metabric" / "expression.csv.gz"
+def test_survrelief(measure, data_folder, tmp_path):
+    options = {"horizons": "5y,10y,15y", "jobs": N_THREADS, "out": tmp_path}
+    measure(
+        WORKLOAD,
+        "survrelief",
+        lambda: run_study(real_cohort("metabric"), **options),
+        with_children=True,
+    )
 
 
-def test_survrelief(measure, files, tmp_path):
-    options = {"config": CONFIG, "protocol": "added-value", "jobs": N_THREADS, "out": tmp_path}
-    measure(WORKLOAD, "survrelief", lambda: run_study(*files, **options))
-
-
-def test_scikit_survival(measure, files):
+def test_scikit_survival(measure, data_folder):
     ensemble = pytest.importorskip("sksurv.ensemble")
-    keys = set(CohortOptions.model_fields) - {"clinical_file", "expression_file"}
-    cohort = read_cohort(*files, **load_config(CONFIG, {}).model_dump(include=keys))
+    cohort = real_cohort("metabric")
     x = pd.get_dummies(cohort.X, dtype=float)
     x = x.fillna(x.median())
     # Leaves of 15 and no stored curves make it faster than its defaults do.

@@ -6,6 +6,12 @@ from survrelief.outcome import Surv
 
 N_TEST = 2000
 N_THREADS = 2
+LEAF = 15
+FOREST_SHAPES = {
+    "Forest, 2,000 x 150, 200 trees": (2000, 150, 200),
+    "Forest, 100,000 x 30, 50 trees": (100_000, 30, 50),
+    "Forest, 2,000 x 16,384, 200 trees": (2000, 16_384, 200),
+}
 
 
 def survival_cohort(n_rows, n_columns, seed=0):

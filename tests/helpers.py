@@ -1,5 +1,6 @@
 """Simulated cohorts, and a way to run the command."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from survrelief import Surv
+from survrelief import Surv, read_cohort
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "survrelief"]
+
+
+QUICK = {"repeats": 1, "jobs": 1}
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def command(*arguments, **options):
@@ -86,3 +91,7 @@ def write_tables(folder, clinical, expression):
     clinical.to_csv(paths[0])
     expression.to_csv(paths[1])
     return paths
+
+
+def cohort_of(folder, tables, **options):
+    return read_cohort(*write_tables(folder, *tables), **STUDY | options)

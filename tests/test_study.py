@@ -8,17 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from helpers import STUDY, study_tables, write_tables
-from survrelief import DataError, StudyResult, read_cohort, run_study
-from survrelief.study.added_value import AddedValue, fit_fold
+from helpers import QUICK, STUDY, cohort_of, study_tables, write_tables
+from survrelief import DataError, StudyResult, run_study
+from survrelief.study.added_value.protocol import AddedValue
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import parse_horizons
-
-QUICK = {"repeats": 1, "jobs": 1}
-
-
-def cohort_of(folder, tables, **options):
-    return read_cohort(*write_tables(folder, *tables), **STUDY | options)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +49,7 @@ def test_each_patient_is_held_out_once_per_repeat(run):
         .predictions.groupby(["horizon", "model", "feature_set", "repeat"])["id"]
         .agg(["size", "nunique"])
     )
-    assert len(counts) == 2 * 5 * 2
+    assert len(counts) == (2 * 5 + 1) * 2
     assert (counts == 200).all(axis=None)
 
 
@@ -82,9 +76,14 @@ def test_another_study_s_folder_is_left_alone(cohort, run):
     assert (run[0] / "summary.json").read_bytes() == before
 
 
-def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort):
-    protocol = AddedValue(cohort, StudyConfig(horizons=["30"]))
-    split, horizon = protocol.splits[0], protocol.horizons[0]
+@pytest.mark.parametrize("function", ["fit_fold", "fit_signature_fold"])
+def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort, function):
+    task = next(
+        t
+        for t in AddedValue(cohort, StudyConfig(horizons=["30"])).tasks()
+        if t.function.__name__ == function
+    )
+    split = task.arguments["split"]
     time, event, genes, clinical = (
         cohort.time.copy(),
         cohort.event.copy(),
@@ -95,13 +94,13 @@ def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort):
     others = split.test[10:]
     genes[others] = 100 * genes[others] + 5
     clinical.iloc[others, 0] = np.where(others % 2, 1e4, np.nan)
-    original = fit_fold(cohort, 1, split, horizon)["predictions"]
+    original = task(cohort, 1)["predictions"]
     for changed, rows in (
         (dataclasses.replace(cohort, time=time, event=event), split.test),
         (dataclasses.replace(cohort, genes=genes, clinical=clinical), split.test[:10]),
     ):
         same = original["id"].isin(cohort.ids[rows])
-        predictions = fit_fold(changed, 1, split, horizon)["predictions"]
+        predictions = task(changed, 1)["predictions"]
         assert_array_equal(
             predictions.loc[same, ["risk", "survival"]], original.loc[same, ["risk", "survival"]]
         )
@@ -115,7 +114,8 @@ def test_pure_noise_scores_a_half(tmp_path):
     means = (
         pd.concat(r.scores for r in results).groupby(["model", "feature_set"])["c_harrell"].mean()
     )
-    assert means.tolist() == pytest.approx([0.5] * 5, abs=0.035)
+    assert means.tolist() == pytest.approx([0.5] * 6, abs=0.035)
+    assert not any(r.summary["horizons"][0]["genes_add_value"] for r in results)
 
 
 def test_folds_are_balanced_in_events_at_every_horizon(cohort):

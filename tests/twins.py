@@ -112,3 +112,35 @@ def relieff(x, labels, k, is_nominal, targets=None):
                     axis=0
                 )
     return weights / len(targets)
+
+
+def regression_relieff(x, response, k, is_nominal):
+    differences = relief_differences(x, is_nominal)
+    pairs = [(i, j) for i in range(len(x)) for j in nearest(differences, i, range(len(x)), k)]
+    gap = np.array([abs(response[i] - response[j]) for i, j in pairs]) / np.ptp(response)
+    column_gaps = np.array([differences[i, j] for i, j in pairs])
+    return gap @ column_gaps / gap.sum() - (1 - gap) @ column_gaps / (1 - gap).sum()
+
+
+def irelief(x, labels, is_nominal, sigma=2.0, n_iter=10, outlier_term=False):
+    """Exactly ``n_iter`` steps. A missing level is each level in proportion to its share."""
+    differences = np.zeros((len(x), *x.shape))
+    for j, column in enumerate(x.T):
+        known = column[~np.isnan(column)]
+        if is_nominal[j]:
+            shares = (known[:, None] == np.unique(known)).mean(axis=0)
+            v = np.where(np.isnan(column)[:, None], shares, column[:, None] == np.unique(known))
+            differences[:, :, j] = np.abs(v[:, None] - v).sum(axis=2) / 2
+        else:
+            v = np.nan_to_num(column, nan=known.mean()) / np.ptp(known)
+            differences[:, :, j] = np.abs(v[:, None] - v)
+    weights = np.full(x.shape[1], x.shape[1] ** -0.5)
+    for _ in range(n_iter):
+        margin = np.zeros(x.shape[1])
+        for i, row in enumerate(differences):
+            kernel = np.exp(-row @ weights / sigma) * (np.arange(len(x)) != i)
+            hits, misses = kernel * (labels == labels[i]), kernel * (labels != labels[i])
+            trust = hits.sum() / kernel.sum() if outlier_term else 1
+            margin += trust * (misses / misses.sum() - hits / hits.sum()) @ row
+        weights = margin.clip(0) / np.linalg.norm(margin.clip(0))
+    return weights

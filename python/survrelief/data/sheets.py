@@ -121,7 +121,7 @@ class TextSheet:
                 break
         if not body:
             raise DataError(f"{self.name} holds no table.")
-        if "\0" in body[0]:
+        if any("\0" in line for line in body):
             raise DataError(
                 f"{self.name} is not a text table. If it is gzip, a workbook or Parquet, give it"
                 " that file ending."

@@ -71,8 +71,16 @@ def reading(name: str) -> Iterator[None]:
 def text_source(path: Path) -> Source:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(str(path)), path.open("rb") as raw:
-        sample = (gzip.GzipFile(fileobj=raw) if opener is gzip.open else raw).read(_SAMPLE_BYTES)
-        n_bytes = path.stat().st_size * len(sample) / max(raw.tell(), 1)
+        stream = gzip.GzipFile(fileobj=raw) if opener is gzip.open else raw
+        sample = stream.read(_SAMPLE_BYTES)
+        # The ratio of sizes is rough until much more is read than gzip reads ahead.
+        while (
+            raw.tell() < _SAMPLE_BYTES
+            and stream.tell() < 64 * _SAMPLE_BYTES
+            and stream.read(_SAMPLE_BYTES)
+        ):
+            pass
+        n_bytes = path.stat().st_size * stream.tell() / max(raw.tell(), 1)
     limits.require_size(str(path), n_bytes=n_bytes)
     match = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
@@ -101,9 +109,14 @@ def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
                     f"{path} has no sheet {sheet!r} (from {option}). It has {listing(names, 12)}."
                 )
             chosen = sheet or next(
-                (name for name in names if book.get_sheet_by_name(name).height), names[0]
+                (
+                    name
+                    for name in names
+                    if book.get_sheet_by_name(name, load_merged_cells=False).height
+                ),
+                names[0],
             )
-            rows = book.get_sheet_by_name(chosen).to_python()
+            rows = book.get_sheet_by_name(chosen, load_merged_cells=False).to_python()
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [format(cell, ".15g") if isinstance(cell, float) else cell for cell in row] for row in rows

@@ -60,7 +60,8 @@ class RandomSurvivalForest(TreeModel):
     max_features : "sqrt", "log2", int, float or None
         Columns tried at each node.
     min_samples_leaf, min_samples_split : int or float
-        The fewest distinct rows in a leaf, and in a node that may be split.
+        The fewest distinct rows in a leaf, and in a node that may be split. By default a leaf has
+        10, or an eighth of the rows if that is fewer, down to 3.
     min_deaths_leaf : int
         The fewest distinct rows with an event in a leaf.
     min_weight_fraction_leaf, max_depth, max_leaf_nodes
@@ -94,7 +95,7 @@ class RandomSurvivalForest(TreeModel):
         n_estimators: int = 500,
         *,
         max_features: str | int | float | None = "sqrt",
-        min_samples_leaf: int | float = 3,
+        min_samples_leaf: int | float | None = None,
         min_samples_split: int | float = 6,
         min_deaths_leaf: int = 0,
         min_weight_fraction_leaf: float = 0.0,

@@ -84,9 +84,10 @@ class HybridEnsemble(ProportionalHazardsModel):
     def _fit_cox(self, matrix: Array, order: Array, sets: RiskSets) -> Floats:
         clinical = matrix[:, self.is_clinical_][order]
         self.basis_ = ClinicalBasis.fit(clinical, self.encoding_.is_nominal[self.is_clinical_])
-        genes = self._genes(matrix)[order]
+        genes = self._genes(matrix)
         self.gene_scaling_ = GeneScaling.fit(genes)
         genes = self.gene_scaling_(genes)
+        genes = genes[order]  # In steps, so that no more than two copies are held.
         fit = fit_block_ridge(sets, self.basis_.expand(clinical), self.basis_.is_bend, genes)
         self.clinical_coef_, self.gene_coef_ = fit.clinical_coef, fit.gene_coef
         return fit.held_out

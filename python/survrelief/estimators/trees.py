@@ -70,7 +70,7 @@ class TreeModel(SurvivalModel):
 
     max_depth: int | None
     min_samples_split: int | float
-    min_samples_leaf: int | float
+    min_samples_leaf: int | float | None
     min_deaths_leaf: int
     min_weight_fraction_leaf: float
     max_leaf_nodes: int | None
@@ -88,7 +88,10 @@ class TreeModel(SurvivalModel):
         n_rows = len(matrix)
         if not 0 <= self.min_weight_fraction_leaf <= 0.5:
             raise ValueError("min_weight_fraction_leaf must lie between 0 and 0.5.")
-        min_leaf = count_or_share(self.min_samples_leaf, "min_samples_leaf", n_rows, 1, True)
+        leaf = (
+            min(max(n_rows // 8, 3), 10) if self.min_samples_leaf is None else self.min_samples_leaf
+        )
+        min_leaf = count_or_share(leaf, "min_samples_leaf", n_rows, 1, True)
         options = _core.ForestOptions(
             min_samples_leaf=min_leaf,
             min_samples_split=count_or_share(

@@ -1,0 +1,187 @@
+"""A study's model on new patients: predict and validate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from helpers import QUICK, STUDY, cohort_of, command, study_tables, write_tables
+from survrelief import DataError, concordance, load, predict_cohort, run_study, validate_model
+
+CLINICAL, EXPRESSION = study_tables(400, 120, 1.5)
+EXPRESSION += 8
+OLD, NEW = (CLINICAL[:200], EXPRESSION[:200]), (CLINICAL[200:], EXPRESSION[200:])
+OUTCOME = {"time": "months", "event": "dead"}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    run_study(
+        cohort_of(folder, OLD, time_unit="months"),
+        horizons="1y,3y",
+        folds=3,
+        signature_lengths=[5],
+        out=folder / "run",
+        **QUICK,
+    )
+    return folder / "run"
+
+
+@pytest.fixture
+def predict(run, tmp_path):
+    return lambda clinical, expression, model="model", **options: predict_cohort(
+        run / f"{model}.safetensors", *write_tables(tmp_path, clinical, expression), **options
+    )
+
+
+@pytest.fixture
+def validate(run, tmp_path):
+    return lambda *tables, **options: validate_model(
+        run, *write_tables(tmp_path, *tables), **OUTCOME | options
+    )
+
+
+def test_predict_needs_no_outcome_and_writes_risk_and_survival(run, tmp_path):
+    files = write_tables(tmp_path, NEW[0][["therapy", "age"]], NEW[1])
+    done = command("predict", run / "model.safetensors", *files, "--out", tmp_path / "p.csv")
+    assert done.returncode == 0, done.stderr
+    table = pd.read_csv(tmp_path / "p.csv")
+    assert list(table) == ["id", "risk", "survival_1y", "survival_3y"]
+    assert (table["survival_1y"] >= table["survival_3y"]).all()
+    assert concordance(NEW[0]["months"], NEW[0]["dead"], table["risk"]).estimate > 0.72
+    assert_allclose(load(run / "model.safetensors").predict(NEW[0].join(NEW[1])), table["risk"])
+    assert command("predict", run, *files, "--out", files[0]).returncode == 2
+
+
+def test_columns_are_matched_by_name_and_a_patient_alone_gets_the_same(predict):
+    together = predict(*NEW)
+    alone = predict(
+        NEW[0][7:8].rename(columns=str.upper),
+        NEW[1].iloc[7:8, ::-1].rename(columns=str.lower).assign(other=1).T,
+    )
+    assert_array_equal(alone, together[7:8])
+
+
+def test_one_table_will_do(run, predict, tmp_path):
+    NEW[0].join(NEW[1]).to_csv(tmp_path / "both.csv")
+    assert_array_equal(predict_cohort(run, tmp_path / "both.csv"), predict(*NEW))
+
+
+def test_the_signature_model_needs_only_its_own_genes(run, predict):
+    genes = pd.read_csv(run / "signature.csv")["feature"]
+    assert_array_equal(
+        predict(NEW[0], NEW[1][genes], "signature_model"), predict(*NEW, "signature_model")
+    )
+
+
+@pytest.mark.parametrize(
+    ("clinical", "expression", "message"),
+    [
+        (NEW[0].drop(columns="age"), NEW[1], "clinical columns 'age'"),
+        (NEW[0], NEW[1].drop(columns=["G03", "G77"]), "'G03', 'G77'"),
+        (
+            NEW[0],
+            (2 ** NEW[1]).round(),
+            "different scale.*--expression-scale counts.*--standardize",
+        ),
+        (NEW[0][:1], (2 ** NEW[1][:1]).round(), "different scale"),
+        (NEW[0], NEW[1] - 8, "different scale"),
+        (NEW[0].assign(age=365 * NEW[0]["age"]), NEW[1], "'age' has a median"),
+        (NEW[0].assign(therapy="B"), NEW[1], "'therapy'.*'B'.*Recode"),
+    ],
+)
+def test_a_cohort_that_does_not_fit_is_refused(predict, clinical, expression, message):
+    with pytest.raises(DataError, match=message):
+        predict(clinical, expression)
+
+
+def test_standardising_rescues_another_platform(predict):
+    assert (
+        np.corrcoef(
+            predict(NEW[0], 0.1 * NEW[1] - 3, standardize=True)["risk"], predict(*NEW)["risk"]
+        )[0, 1]
+        > 0.99
+    )
+
+
+def test_a_rare_new_level_is_missing_and_reported(predict):
+    unseen, missing = (
+        predict(NEW[0].assign(therapy=[level, *NEW[0]["therapy"][1:]]), NEW[1])
+        for level in ("radio", None)
+    )
+    assert_array_equal(unseen, missing)
+    assert "'radio' for 1 patients" in unseen.attrs["notes"][0]
+
+
+def test_a_model_of_counts_converts_new_counts_itself(tmp_path):
+    counts = (2**EXPRESSION).round()
+    model = run_study(
+        cohort_of(tmp_path, (OLD[0], counts[:200])), folds=2, signature_lengths=[5], **QUICK
+    ).models["signature_model"]
+    shallow, deep = (
+        predict_cohort(model, *write_tables(tmp_path, NEW[0], depth * counts[200:]))
+        for depth in (1, 8)
+    )
+    assert_array_equal(shallow, deep)
+    with pytest.raises(DataError, match="needs all genes"):
+        predict_cohort(model, *write_tables(tmp_path, NEW[0], counts[200:][model.inputs.genes]))
+
+
+def test_validate_writes_a_report(run, tmp_path):
+    files = write_tables(tmp_path, *NEW)
+    done = command(
+        "validate",
+        run / "model.safetensors",
+        *files,
+        "--time",
+        "months",
+        "--event",
+        "dead",
+        "--out",
+        tmp_path / "check",
+    )
+    assert done.returncode == 0, done.stderr
+    assert "in 200 new patients; its genes change C by +0." in done.stdout
+    assert "Calibration" in (tmp_path / "check" / "report.html").read_text()
+
+
+def test_training_patients_are_not_counted_even_under_new_ids(validate):
+    expected = validate(*NEW).summary["horizons"]
+    renamed = [
+        table.rename(lambda name: "new " + name) for table in (CLINICAL, EXPRESSION.round(2))
+    ]
+    assert validate(CLINICAL, EXPRESSION).summary["horizons"] == expected
+    assert validate(*renamed).summary["excluded"] == {"in training, by expression profile": 200}
+    with pytest.raises(DataError, match=r"200 are left out \(in training"):
+        validate(*OLD)
+
+
+def test_ids_that_only_coincide_can_be_declared(validate):
+    relabelled = [table.set_axis(OLD[0].index) for table in NEW]
+    with pytest.raises(DataError, match="--ids-are-unrelated"):
+        validate(*relabelled)
+    assert validate(*relabelled, ids_are_unrelated=True).summary["n_patients"] == 200
+
+
+def test_times_are_converted_to_the_model_s_unit(validate):
+    in_years = NEW[0].assign(months=NEW[0]["months"] / 12), NEW[1]
+    with pytest.raises(DataError, match="--time-unit"):
+        validate(*in_years)
+    assert validate(*in_years, time_unit="years").summary["horizons"][0]["c"] == pytest.approx(
+        validate(*NEW).summary["horizons"][0]["c"]
+    )
+
+
+def test_competing_events_withhold_survival_from_the_model_too(tmp_path):
+    clinical = CLINICAL.assign(dead=CLINICAL["dead"].mask(np.arange(400) % 9 == 0, 2))
+    codes = {"event_values": "1", "censored_values": "0", "competing_values": "2"}
+    model = run_study(
+        write_tables(tmp_path, clinical[:200], OLD[1])[0], folds=2, **STUDY, **codes, **QUICK
+    ).models["model"]
+    file = write_tables(tmp_path, clinical[200:], NEW[1])[0]
+    assert list(predict_cohort(model, file)) == ["id", "risk"]
+    assert (
+        "calibration"
+        not in validate_model(model, file, out=tmp_path / "check", **OUTCOME, **codes).tables
+    )

@@ -1,0 +1,110 @@
+"""The report in a browser, and names that try to be something else."""
+
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from helpers import command, study_tables, write_tables
+from survrelief import StudyResult
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "$x^2$ [bold]", "\x1b[31mred", "@SUM(A1)"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    clinical, expression = study_tables(150, 10, 2)
+    clinical = clinical.rename(index={"P000": "=2+2"}, columns={"age": "<b>age\x1b"})
+    files = write_tables(
+        folder,
+        clinical,
+        expression.rename(index={"P000": "=2+2"}).set_axis(
+            [*NAMES, *expression.columns[5:]], axis="columns"
+        ),
+    )
+    done = command(
+        "study",
+        *files,
+        "--time",
+        "months",
+        "--event",
+        "dead",
+        "--clinical",
+        "<b>age\x1b",
+        "--signature-lengths",
+        5,
+        "--repeats",
+        1,
+        "--jobs",
+        1,
+        "--out",
+        folder / "run",
+    )
+    assert done.returncode == 0, done.stderr
+    return folder / "run", done.stdout
+
+
+def test_names_stay_text_everywhere(run):
+    folder, printed = run
+    assert "<b>age\\x1b" in printed
+    assert "\x1b" not in printed
+    page = (folder / "report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert not re.search("<script|<b>", page)
+    drawn = list(
+        ElementTree.parse(folder / "figures" / "signature_heat_map.svg").getroot().itertext()
+    )
+    assert {"=1+1", "$x^2$ [bold]", NAMES[0][:24]} < set(drawn)
+    for path in folder.glob("*.csv"):
+        assert not pd.read_csv(path, header=None, dtype=str).stack().str.match("[=@]").any()
+    assert set(StudyResult.load(folder).tables["signature"]["feature"]) == set(NAMES)
+
+
+def test_a_browser_shows_and_prints_it_offline(run, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        assert not os.environ.get("SURVRELIEF_REQUIRE_DATA"), "CI needs Chromium"
+        pytest.skip("Chromium is not installed")
+    page = (run[0] / "report.html").read_text()
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    # The page forbids scripts, so the probe goes in a copy without that rule.
+    probe = (
+        "<script>onload = () => document.title = [...document.images].filter(i =>"
+        " i.naturalWidth).length + ' drawn, overflow ' + (document.body.scrollWidth >"
+        " innerWidth)</script>"
+    )
+    (tmp_path / "probe.html").write_text(re.sub("<meta http-equiv.*>", probe, page))
+
+    def chromium(*arguments):
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            f"--user-data-dir={tmp_path}/profile",
+        ]
+        return subprocess.run(
+            [browser, *flags, *arguments], capture_output=True, text=True, check=True, timeout=120
+        ).stdout
+
+    shown = chromium("--dump-dom", (tmp_path / "probe.html").as_uri())
+    assert "<title>6 drawn, overflow false</title>" in shown
+    assert re.findall("<h2>(.*)</h2>", shown) == [
+        "Patients",
+        "Model comparison",
+        "Accuracy at each horizon",
+        "Risk groups",
+        "Calibration",
+        "Decision curves",
+        "The signature",
+        "Methods",
+    ]
+    assert shown.index("the genes improve on") < shown.index("<h2>")
+    chromium(f"--print-to-pdf={tmp_path}/report.pdf", (run[0] / "report.html").as_uri())
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 10
