@@ -62,6 +62,7 @@ FORMS = {
         table.sample(frac=1, random_state=table.shape[1]).reset_index(), stem
     ),
     "null": text(na_rep="null"),
+    "a column of notes": lambda table, stem: text()(table.assign(remark="seen"), stem),
     "not available": text(na_rep="[Not Available]"),
     "shuffled": lambda table, stem: text()(table.iloc[::-1, ::-1], stem),
 }
@@ -75,7 +76,7 @@ def clean(tmp_path_factory):
 
 
 def assert_same(cohort, clean):
-    assert cohort.describe() == clean.describe()
+    assert cohort.describe() | {"notes": []} == clean.describe()
     assert cohort.fingerprint() == clean.fingerprint()
 
 
@@ -156,6 +157,11 @@ def test_a_series_matrix_holds_both_tables(tmp_path, clean):
         + "!series_matrix_table_end\n"
     )
     assert_same(read_cohort(tmp_path / "GSE1.txt", **STUDY), clean)
+
+
+def test_ids_match_in_any_letter_case_and_a_total_is_no_gene(tmp_path, clean):
+    expression = EXPRESSION.rename(str.lower).assign(Total=1).T
+    assert_same(read_cohort(*write_tables(tmp_path, CLINICAL, expression), **STUDY), clean)
 
 
 def test_repeated_genes_are_averaged_and_reported(tmp_path):

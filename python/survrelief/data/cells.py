@@ -62,9 +62,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def plain_number(cell: str, mark: str) -> str:
     """A number with a decimal point and no grouping; any other cell as it is. ``mark`` settles only
     a cell that could be read either way."""
+    plain = unicodedata.normalize("NFKC", cell)
     for own in (mark, ".,"[mark == "."]):
-        if _WRITTEN_WITH[own].fullmatch(cell):
-            return re.sub(rf"[^\deE+\-{own}]", "", cell).replace(own, ".")
+        if _WRITTEN_WITH[own].fullmatch(plain):
+            return re.sub(rf"[^\deE+\-{own}]", "", plain).replace(own, ".")
     return cell
 
 
@@ -86,5 +87,5 @@ def canonical(label: str) -> str:
     try:
         number = float(plain_number(label, ".") if "_" not in label else "")
     except ValueError:
-        return " ".join(label.casefold().split())
+        return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
     return np.format_float_positional(number, trim="-")

@@ -24,7 +24,6 @@ _ANNOTATIONS = {
     "gene_name",
     "gene_type",
 }
-_MOST_LABEL_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Matrix:
     genes: Array
     values: Array
     """Patients x genes."""
+    notes: tuple[str, ...] = ()
 
 
 def named_columns(header: list[str], patterns: list[str], file: str) -> Flags:
@@ -66,20 +66,23 @@ def read_matrix(sheet: Sheet, ids: list[pd.Series], options: CohortOptions) -> M
     """``ids`` are the clinical columns that could hold the patients' ids; where they match settles
     whether genes are in rows."""
     header, missing = np.array(sheet.header, dtype=object), missing_words(options.missing_values)
-    known = pd.Index(pd.concat(ids).unique(), dtype=object)
-    in_header = pd.Index(header).isin(known)
-    is_label = np.zeros(len(header), dtype=bool)
-    for j in range(len(header)):
-        cells, name = [row[j] for row in sheet.sample], header[j].casefold()
-        is_label[j] = (
-            not is_label.any()
-            or name in (*_ANNOTATIONS, str(ids[0].name).casefold())
-            or 2 * sum(is_word(cell, missing) for cell in cells) > len(cells)
-            or (not header[:j].any() and not any(cell for row in sheet.sample for cell in row[:j]))
-        )
-        if j >= _MOST_LABEL_COLUMNS or not is_label[j]:
-            is_label[j] = False
-            break
+    spellings = pd.Series(pd.concat(ids).unique(), dtype=object)
+    known = spellings.set_axis(spellings.str.casefold())
+    folded = pd.Index(header, dtype=object).str.casefold()
+    in_header = folded.isin(known.index)
+    is_label = np.array(folded.isin({*_ANNOTATIONS, str(ids[0].name).casefold()} - {""}))
+    for j, cell in enumerate(sheet.sample[0]):
+        if not in_header[j] and is_word(cell, missing):
+            is_label[j] |= 2 * sum(is_word(row[j], missing) for row in sheet.sample) > len(
+                sheet.sample
+            )
+    # Numbered ids or genes, like R's row numbers, stand first.
+    start = next(j for j in range(len(header)) if header[j] or any(row[j] for row in sheet.sample))
+    is_label[start] |= (
+        not header[start]
+        or not is_label[start + 1 :].any()
+        or (is_label[start + 1] and not in_header[start])
+    )
     is_unused = (header == "") & ~is_label
     if options.genes and options.genes_in != "rows" and in_header.mean() < 0.2:
         is_unused |= ~named_columns(sheet.header, options.genes, sheet.name) & ~is_label
@@ -91,7 +94,7 @@ def read_matrix(sheet: Sheet, ids: list[pd.Series], options: CohortOptions) -> M
         raise DataError(f"Column {unnamed[0]} of {sheet.name} has values but no name.")
     labels = TextTable.of(sheet, text[np.flatnonzero(is_label).tolist()]).cells
     labels = labels.iloc[:, first_id_column(labels) :]
-    shares = labels.isin(known).mean().to_numpy()
+    shares = labels.map(str.casefold).isin(known.index.tolist()).mean().to_numpy()
     across, down = in_header[is_number].mean(), shares.max(initial=0)
     if across == down == 0 or labels.shape[1] == 0:
         raise DataError(
@@ -108,17 +111,27 @@ def read_matrix(sheet: Sheet, ids: list[pd.Series], options: CohortOptions) -> M
             " genes are with --genes-in rows or --genes-in columns."
         )
     if options.genes_in == "columns" or (options.genes_in is None and down > across):
-        return Matrix(
-            sheet.name,
-            labels.iloc[:, shares.argmax()].to_numpy(dtype=object),
-            header[is_number],
-            values,
+        patients = labels.iloc[:, shares.argmax()].to_numpy(dtype=object)
+        others = labels.columns.delete(int(shares.argmax()))
+        notes = (
+            (f"The expression file's columns {listing(others)} hold text, and are not genes.",)
+            if len(others)
+            else ()
         )
+        return Matrix(sheet.name, _respelled(patients, known), header[is_number], values, notes)
     # cBioPortal gives some genes only an Entrez id.
     genes = labels.iloc[:, 0]
     if labels.shape[1] > 1:
         genes = genes.mask(genes == "", labels.iloc[:, 1])
-    return Matrix(sheet.name, header[is_number], genes.to_numpy(dtype=object), values.T)
+    return Matrix(
+        sheet.name, _respelled(header[is_number], known), genes.to_numpy(dtype=object), values.T
+    )
+
+
+def _respelled(ids: Array, known: pd.Series) -> Array:
+    """In the clinical table's letter case, where that leaves no doubt."""
+    spelling = known[~known.index.duplicated(keep=False)].to_dict()
+    return np.array([spelling.get(name.casefold(), name) for name in ids], dtype=object)
 
 
 def by_gene(matrix: Matrix, rows: Array) -> tuple[Matrix, list[str]]:
@@ -126,15 +139,17 @@ def by_gene(matrix: Matrix, rows: Array) -> tuple[Matrix, list[str]]:
     names, place, counts = np.unique(matrix.genes, return_inverse=True, return_counts=True)
     first = np.empty(len(names), dtype=np.intp)
     first[place] = np.arange(len(place))
-    # Read counters put their totals of unassigned reads among the genes.
-    is_total = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)").fullmatch
+    # Read counters and spreadsheets put totals among the genes.
+    is_total = re.compile(
+        r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:total|sum)"
+    ).fullmatch
     is_gene = np.array([bool(name) and not is_total(name) for name in names], dtype=bool)
     values = matrix.values[np.ix_(rows, first[is_gene])]
     notes = []
     if not is_gene.all():
         notes.append(
-            f"{counts[~is_gene].sum():,} entries of the expression file have no gene name, and are"
-            " left out."
+            f"{counts[~is_gene].sum():,} entries of the expression file are totals or have no gene"
+            " name, and are left out."
         )
     if (is_repeated := (counts > 1) & is_gene).any():
         columns = np.flatnonzero(is_repeated[place])
@@ -148,4 +163,7 @@ def by_gene(matrix: Matrix, rows: Array) -> tuple[Matrix, list[str]]:
             "Genes that appear more than once are averaged within each patient:"
             f" {listing(names[is_repeated])}."
         )
-    return Matrix(matrix.name, matrix.patients[rows], names[is_gene], values), notes
+    return Matrix(matrix.name, matrix.patients[rows], names[is_gene], values), [
+        *matrix.notes,
+        *notes,
+    ]

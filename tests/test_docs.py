@@ -1,0 +1,92 @@
+"""Runs each page's `sh` and `python` blocks, in order, in an empty folder.
+
+Blocks marked `console` install software, need a cluster or run benchmarks, and are left out.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import survrelief
+from helpers import COMMAND, ROOT, command
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+# Studies get few folds, to keep the suite short.
+SHELL = f"""set -e
+python() {{ {shlex.quote(sys.executable)} "$@"; }}
+survrelief() {{
+  if [ "$1" = study ]; then set -- "$@" --folds 3 --repeats 1; fi
+  {shlex.join(COMMAND)} "$@"
+}}
+"""
+
+
+def as_downloaded(data, folder):
+    """cBioPortal's METABRIC folder, with the genes that are at hand."""
+    shutil.copytree(
+        data / "formats" / "cbioportal_brca_metabric", folder, copy_function=shutil.copyfile
+    )
+    folder.chmod(0o755)
+    matrix = pd.read_csv(data / "metabric" / "expression.csv.gz", index_col=0).T.rename(str.upper)
+    matrix.insert(0, "Entrez_Gene_Id", range(len(matrix)))
+    matrix.to_csv(folder / "data_mrna_illumina_microarray.txt", sep="\t", index_label="Hugo_Symbol")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_a_page_s_code_runs(page, tmp_path, request):
+    blocks = BLOCK.findall(page.read_text())
+    scripts = {
+        kind: "\n".join(code for own, code in blocks if own == kind) for kind in ("sh", "python")
+    }
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    if "data/" in scripts["sh"]:
+        (tmp_path / "data").symlink_to(request.getfixturevalue("data"))
+    if "brca_metabric/" in scripts["sh"]:
+        as_downloaded(request.getfixturevalue("data"), tmp_path / "brca_metabric")
+    for arguments in (
+        ["bash", "-c", SHELL + scripts["sh"]],
+        [sys.executable, "-c", scripts["python"]],
+    ):
+        done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_s_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_and_option_is_documented():
+    manual = "\n".join(page.read_text() for page in PAGES)
+    options = {
+        option
+        for name in ("study", "validate")
+        for option in re.findall(
+            r"--[a-z-]{2,}", command(name, "--help", env=os.environ | {"COLUMNS": "200"}).stdout
+        )
+    }
+    assert len(options) > 30
+    assert [
+        name for name in {*survrelief.__all__, *options} - {"--help"} if name not in manual
+    ] == []
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "study", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not re.search(r"\| +(numpy|pandas|sklearn|pydantic)$", done.stderr, re.MULTILINE)
