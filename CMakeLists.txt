@@ -48,6 +48,7 @@ add_library(survrelief STATIC
   cpp/relief/packed_rows.cpp
   cpp/relief/relieff.cpp
   cpp/relief/weighted_distances.cpp
+  cpp/runtime/job_thread.cpp
   cpp/runtime/matrix.cpp
   cpp/runtime/sort.cpp
   cpp/simd/dispatch.cpp)

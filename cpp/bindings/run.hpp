@@ -5,6 +5,7 @@
 #include <chrono>
 #include <future>
 
+#include "runtime/job_thread.hpp"
 #include "runtime/parallel.hpp"
 #include "simd/dispatch.hpp"
 
@@ -12,10 +13,8 @@ namespace survrelief {
 
 /// Runs `job(context)` with the interpreter free, and turns Ctrl-C into KeyboardInterrupt.
 ///
-/// The job gets a new thread while this one polls for signals. That also gives OpenMP a new team
-/// each time: a forked child inherits libgomp's record of the old one, but not its threads, and
-/// would wait for them for ever. A job of few `steps` (each about a nanosecond) is over sooner
-/// than a team could start, so it runs here, on one thread.
+/// The job runs on another thread while this one polls for signals. A job of few `steps` (each
+/// about a nanosecond) is over sooner than a team could start, so it runs here, on one thread.
 template <class Job>
 auto run_without_gil(int n_threads, double steps, const Job& job) {
   namespace py = pybind11;
@@ -28,9 +27,11 @@ auto run_without_gil(int n_threads, double steps, const Job& job) {
     const py::gil_scoped_release release;
     return job(RunContext{1, &cancelled});
   }
-  auto result = std::async(std::launch::async, [&] {
-    return job(RunContext{std::min(n_threads, kMaxThreads), &cancelled});
-  });
+  using Result = decltype(job(std::declval<RunContext>()));
+  const auto task = std::make_shared<std::packaged_task<Result()>>(
+      [&] { return job(RunContext{std::min(n_threads, kMaxThreads), &cancelled}); });
+  auto result = task->get_future();
+  start_on_job_thread([task] { (*task)(); });
   while (true) {
     {
       const py::gil_scoped_release release;
