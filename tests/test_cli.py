@@ -29,10 +29,26 @@ def test_flags_override_the_config_whose_paths_are_its_own(tmp_path):
         'clinical_file = "clinical.csv"\ntime = "months"\nevent = "dead"\nclinical = ["age"]\n'
         'repeats = 1\nfolds = 5\nhorizons = [30]\nout = "run"\n'
     )
-    done = command("study", "--config", tmp_path / "study.toml", "--folds", 3, "--jobs", 1)
+    done = command(
+        "study",
+        "--config",
+        tmp_path / "study.toml",
+        "--horizons",
+        20,
+        "--horizons",
+        "25,30",
+        "--folds",
+        3,
+        "--jobs",
+        1,
+    )
     assert done.returncode == 0, done.stderr
     settings = json.loads((tmp_path / "run" / "summary.json").read_text())["settings"]
-    assert (settings["folds"], settings["repeats"]) == (3, 1)
+    assert (settings["folds"], settings["repeats"], settings["horizons"]) == (
+        3,
+        1,
+        ["20", "25", "30"],
+    )
 
 
 @pytest.mark.parametrize(

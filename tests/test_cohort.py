@@ -75,7 +75,9 @@ def test_plain_event_codes_need_no_option(read, spelling):
     assert_array_equal(read(CLINICAL.assign(dead=np.take(spelling, DEAD.astype(int)))).event, DEAD)
 
 
-@pytest.mark.parametrize("spelling", [("1", "2"), ("alive", "dead"), ("no", "yes")])
+@pytest.mark.parametrize(
+    "spelling", [("1", "2"), ("alive", "dead"), ("no", "yes"), ("1:ALIVE", "0:DEAD")]
+)
 def test_any_other_coding_must_be_named(read, spelling):
     table = CLINICAL.assign(dead=np.take(spelling, DEAD.astype(int)))
     with pytest.raises(DataError, match="--event-values"):

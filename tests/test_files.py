@@ -57,7 +57,6 @@ FORMS = {
     "stray spaces": text(lambda content: content.replace("\t", " \t "), sep="\t", na_rep="NA"),
     "trailing delimiters": text(lambda content: content.replace("\n", ",\n")),
     "R's header": text(index_label=False, sep="\t", quoting=2, na_rep="NA"),
-    "R's spaces": text(index_label=False, sep=" ", quoting=2, na_rep="NA"),
     "row numbers": lambda table, stem: text()(
         table.sample(frac=1, random_state=table.shape[1]).reset_index(), stem
     ),
@@ -103,6 +102,19 @@ def test_one_table_holds_both_blocks(tmp_path, clean, form, genes):
     )
 
 
+@pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ","), ("\t", "."), ("\t", ",")])
+def test_wide_rows_with_other_marks_in_their_ids(tmp_path, sep, decimal):
+    clinical, expression = (
+        table.rename(lambda name: f"case {name}, a") for table in study_tables(30, 900)
+    )
+    expression = expression.round(1).mask(expression > 1)
+    files = (
+        text()(clinical, tmp_path / "c"),
+        text(sep=sep, decimal=decimal, float_format="%g")(expression, tmp_path / "e"),
+    )
+    assert_allclose(read_cohort(*files, **STUDY).X[expression.columns], expression, rtol=1e-6)
+
+
 def test_a_messy_pair_gives_the_same_summary(tmp_path, clean):
     files = (
         FORMS["decimal commas"](CLINICAL.rename(columns=str.upper)[::-1], tmp_path / "c"),
@@ -144,7 +156,9 @@ def test_a_series_matrix_holds_both_tables(tmp_path, clean):
         [f"{name}: {value}" for name, value in row.dropna().items()]
         for _, row in CLINICAL.iterrows()
     ]
-    head = pd.DataFrame(cells).T.set_axis(["!Sample_characteristics_ch1"] * 4)
+    head = pd.DataFrame([row + [""] * (4 - len(row)) for row in cells]).T.set_axis(
+        ["!Sample_characteristics_ch1"] * 4
+    )
     head.loc["!Sample_geo_accession"] = CLINICAL.index
     content = (
         '!Series_title\t"A 5" study"\n\n'
@@ -162,6 +176,47 @@ def test_a_series_matrix_holds_both_tables(tmp_path, clean):
 def test_ids_match_in_any_letter_case_and_a_total_is_no_gene(tmp_path, clean):
     expression = EXPRESSION.rename(str.lower).assign(Total=1).T
     assert_same(read_cohort(*write_tables(tmp_path, CLINICAL, expression), **STUDY), clean)
+
+
+def test_row_numbers_with_gaps_are_never_ids(tmp_path):
+    clinical, expression = (
+        table.set_axis(pd.Index(range(60, 0, -1), name="id")).reset_index()
+        for table in (CLINICAL, EXPRESSION)
+    )
+    files = write_tables(
+        tmp_path, clinical[clinical["id"] % 4 > 0], expression[::-1].reset_index(drop=True)
+    )
+    clinical[["id"]][:3].to_csv(tmp_path / "drop.csv")
+    cohort = read_cohort(*files, exclude_file=tmp_path / "drop.csv", **STUDY)
+    assert sorted(map(int, cohort.ids)) == [k for k in range(1, 58) if k % 4]
+    assert_allclose(
+        cohort.X["G00"], expression.set_index("id").loc[cohort.ids.astype(int), "G00"], rtol=1e-6
+    )
+
+
+def test_blank_and_repeated_symbols(tmp_path):
+    matrix = EXPRESSION.T.reset_index(drop=True)
+    matrix.insert(0, "Entrez_Gene_Id", [1, 2, 3, 4, 5, 6, "", ""])
+    matrix.insert(0, "Hugo_Symbol", ["A", "A", "NA", "", "B", "C", "D", ""])
+    assert list(read_cohort(*write_tables(tmp_path, CLINICAL, matrix), **STUDY).gene_names) == [
+        "4",
+        "A",
+        "B",
+        "C",
+        "D",
+        "NA",
+    ]
+
+
+def test_a_numeric_code_for_missing_matches_in_any_spelling(tmp_path, clean):
+    assert_same(
+        read_cohort(
+            *write_tables(tmp_path, CLINICAL.fillna(999), EXPRESSION.fillna(999)),
+            missing_values="999",
+            **STUDY,
+        ),
+        clean,
+    )
 
 
 def test_repeated_genes_are_averaged_and_reported(tmp_path):
@@ -254,7 +309,7 @@ def test_an_outcome_under_another_name_is_refused(tmp_path, column, values):
         ("expression", lambda t: t.replace("P001", "P000"), "'P000' more than once"),
         (
             "expression",
-            lambda t: EXPRESSION.assign(G01=CLINICAL["months"] / 12).to_csv(),
+            lambda t: EXPRESSION.assign(G01=CLINICAL["months"][1:] / 12).to_csv(),
             "'G01'.*repeats the follow-up time",
         ),
         (

@@ -9,6 +9,7 @@ from scipy import stats
 
 from helpers import QUICK, cohort_of, study_tables
 from survrelief import DataError, run_study
+from survrelief.study.added_value.folds import _donors
 from survrelief.study.added_value.protocol import AddedValue
 from survrelief.study.added_value.signature import stability
 from survrelief.study.config import StudyConfig
@@ -91,6 +92,40 @@ def test_few_sites_are_left_out_one_by_one(tmp_path):
         ["c"],
         ["d"],
     ]
+
+
+def test_a_tiny_site_is_refused_by_name(tmp_path):
+    clinical, expression = study_tables()
+    cohort = cohort_of(
+        tmp_path, (clinical.assign(site=["c"] * 4 + ["a", "b"] * 58), expression), group="site"
+    )
+    with pytest.raises(DataError, match="group 'c' of 'site'"):
+        run_study(cohort)
+
+
+def test_a_briefly_followed_site_limits_neither_the_model_nor_the_interval_s_sense(tmp_path):
+    clinical, expression = study_tables(200)
+    clinical["site"] = np.resize(["a", "b"], 200)
+    clinical.loc[(clinical["site"] == "a") & (clinical["months"] > 12), ["months", "dead"]] = 12, 0
+    cohort = cohort_of(tmp_path, (clinical, expression), group="site")
+    result = run_study(cohort, horizons="40", jobs=1)
+    (horizon,), model = result.summary["horizons"], result.models["model"]
+    assert horizon["evaluation_time"] == 12
+    assert horizon["c_clinical"] + horizon["delta_ci"][1] <= 1
+    assert (
+        model.predict_survival_function(cohort.X)
+        == model.predict_survival_function(cohort.X, times=[40])
+    ).all()
+
+
+@pytest.mark.parametrize("sizes", [[1] * 40 + [2] * 20, [30, 50]])
+def test_permutations_move_most_rows_and_respect_groups(sizes):
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    donor = _donors(groups, rng)
+    assert sorted(donor) == list(range(80))
+    assert np.mean(donor != np.arange(80)) > 0.9
+    assert (pd.Series(groups[donor]).groupby(groups).nunique() == 1).all()
 
 
 def test_a_horizon_at_the_edge_of_follow_up_is_judged_earlier(tmp_path):

@@ -128,6 +128,34 @@ def test_a_model_of_counts_converts_new_counts_itself(tmp_path):
         predict_cohort(model, *write_tables(tmp_path, NEW[0], counts[200:][model.inputs.genes]))
 
 
+@pytest.mark.parametrize("rounding", [0, 3], ids=["counts", "linear"])
+def test_a_low_patient_alone_is_converted_as_in_training(tmp_path, rounding):
+    table = CLINICAL.join((2 ** (EXPRESSION.iloc[:, :20] - 3)).round(rounding))[:150]
+    table.iloc[0, 4:] = table.iloc[0, 4:].clip(upper=90)
+    table.to_csv(tmp_path / "all.csv")
+    table[:1].to_csv(tmp_path / "one.csv")
+    model = run_study(
+        tmp_path / "all.csv", genes="G*", folds=2, signature_lengths=[5], **STUDY, **QUICK
+    ).models["signature_model"]
+    assert_array_equal(
+        predict_cohort(model, tmp_path / "one.csv"), predict_cohort(model, tmp_path / "all.csv")[:1]
+    )
+
+
+def test_another_sample_of_a_training_patient_and_another_unit_are_noticed(tmp_path):
+    clinical = CLINICAL.assign(PATIENT_ID=[f"Case #{k}" for k in [*range(200), *range(150, 350)]])
+    clinical.loc["P000", "age"] = 0
+    model = run_study(
+        write_tables(tmp_path, clinical[:200], OLD[1])[0], folds=2, **STUDY, **QUICK
+    ).models["model"]
+    result = validate_model(model, write_tables(tmp_path, clinical[200:], NEW[1])[0], **OUTCOME)
+    assert result.summary["excluded"] == {"in training, by id": 50}
+    with pytest.raises(DataError, match="'age' has a median"):
+        predict_cohort(
+            model, write_tables(tmp_path, clinical.assign(age=clinical["age"] / 10), NEW[1])[0]
+        )
+
+
 def test_validate_writes_a_report(run, tmp_path):
     files = write_tables(tmp_path, *NEW)
     done = command(
@@ -155,6 +183,8 @@ def test_training_patients_are_not_counted_even_under_new_ids(validate):
     assert validate(*renamed).summary["excluded"] == {"in training, by expression profile": 200}
     with pytest.raises(DataError, match=r"200 are left out \(in training"):
         validate(*OLD)
+    with pytest.raises(DataError, match="by expression profile"):
+        validate(renamed[0][:200], renamed[1][:200] / 4 - 2, standardize=True)
 
 
 def test_ids_that_only_coincide_can_be_declared(validate):
@@ -171,6 +201,16 @@ def test_times_are_converted_to_the_model_s_unit(validate):
     assert validate(*in_years, time_unit="years").summary["horizons"][0]["c"] == pytest.approx(
         validate(*NEW).summary["horizons"][0]["c"]
     )
+
+
+def test_a_horizon_that_nobody_reached_is_labelled_so(validate):
+    short = NEW[0].assign(
+        months=NEW[0]["months"].clip(upper=20), dead=NEW[0]["dead"] * (NEW[0]["months"] < 20)
+    )
+    assert [h["label"] for h in validate(short, NEW[1]).summary["horizons"]] == [
+        "1 year",
+        "20 months (short of 3 years)",
+    ]
 
 
 def test_competing_events_withhold_survival_from_the_model_too(tmp_path):

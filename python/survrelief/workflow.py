@@ -7,6 +7,7 @@ from typing import Any
 
 from survrelief.data.cohort import Cohort, cohort_from
 from survrelief.data.options import CohortOptions
+from survrelief.errors import DataError, listing
 from survrelief.report.page import write_report
 from survrelief.study.config import load_config
 from survrelief.study.folder import claimed
@@ -42,11 +43,17 @@ def run_study(
     """
     if isinstance(clinical_file, Cohort):
         cohort: Cohort | None = clinical_file
-        options |= {
+        own = {
             name: getattr(clinical_file.options, name)
             for name in CohortOptions.model_fields
             if name != "time_unit" or clinical_file.options.time_unit
         }
+        if conflicts := [name for name in own if options.get(name, own[name]) != own[name]]:
+            raise DataError(
+                f"{listing(conflicts)} cannot change a Cohort that is already read. Give it to"
+                " read_cohort."
+            )
+        options |= own
     else:
         cohort = None
         options |= {"clinical_file": clinical_file, "expression_file": expression_file}

@@ -96,7 +96,7 @@ def predict(
     predictions = predict_cohort(
         model, options.pop("clinical_file", None), **options, standardize=standardize
     )
-    for note in (f"{len(predictions):,} patients.", *predictions.attrs["notes"]):
+    for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
     _save(predictions, out, "predictions.csv")
 
@@ -254,6 +254,8 @@ def _save(table: Any, out: Path | None, name: str) -> None:
     if out is None:
         return
     path = out if out.suffix and not out.is_dir() else out / name
+    if path.suffix.lower() != ".csv":
+        raise DataError(f"--out takes a .csv file or a folder, not {path}.")
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             if file.readline(10_000).strip().split(b",")[:2] != [

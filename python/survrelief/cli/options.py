@@ -9,8 +9,9 @@ import typer
 
 
 def _option(kind: Any, panel: str, metavar: str, text: str, *flags: str) -> Any:
+    is_list = kind is str and "," in metavar  # It may be given more than once.
     return Annotated[
-        kind | None,
+        (list[str] if is_list else kind) | None,
         typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False),
     ]
 
@@ -125,6 +126,11 @@ def takes(shared: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..
         ]
 
         def call(**values: Any) -> None:
+            values |= {
+                name: ",".join(items)
+                for name, items in values.items()
+                if isinstance(items, list) and items and name != "where"
+            }
             command(
                 **{
                     name: value

@@ -45,6 +45,8 @@ class Cohort:
     """That of the genes in their file. Here they are always on a log scale."""
     groups: Indices | None
     """Codes for the sets of rows that must share a fold."""
+    n_genes_in_file: int = 0
+    """Before ``--genes`` chose among them."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -149,6 +151,11 @@ def cohort_from(options: CohortOptions) -> Cohort:
             f"None of the {len(kept)} usable patients in {table.name} has an event. Check --event"
             " and --event-values."
         )
+    if len(time) > 1 and np.ptp(time) == 0:
+        raise DataError(
+            f"Column {options.time!r} of {table.name} is {time[0]:g} for every patient. Check"
+            " --time."
+        )
     patients.refuse_repeated_people(kept)
 
     for name in options.categorical:
@@ -194,6 +201,7 @@ def cohort_from(options: CohortOptions) -> Cohort:
         source,
         scale,
         _groups(source, options),
+        len(patients.matrix.genes),
     )
 
 

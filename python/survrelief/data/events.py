@@ -14,6 +14,7 @@ from survrelief.errors import DataError, listing
 EVENT, CENSORED, COMPETING = "event", "censored", "competing"
 
 _MEANS_NO_EVENT = re.compile(r"alive|living|cens|survived|survivor")
+_LABEL_OF_NO_EVENT = re.compile(r":\s*(alive|living|censor|not?\b)|free")
 _MAY_MEAN_NO_EVENT = re.compile(r"surv|free")
 _MEANS_EVENT = re.compile(r"event(?!.?free)|death|dead|died")
 
@@ -76,7 +77,8 @@ def _kinds(
                 )
     if not options.event_values:
         flags = {code: _flag(code) for code in spelling}
-        if None in flags.values():
+        is_reversed = any(flags[code] and _LABEL_OF_NO_EVENT.search(code) for code in spelling)
+        if None in flags.values() or is_reversed:
             raise DataError(
                 f"{where} holds {values}. Say which of them mean that the event happened, with"
                 " --event-values."

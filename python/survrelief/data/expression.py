@@ -101,8 +101,9 @@ def read_matrix(sheet: Sheet, ids: list[pd.Series], options: CohortOptions) -> M
             "No patient is in both files. The clinical table has"
             f" {listing(ids[0].sort_values(), 3)}; {sheet.name} has"
             f" {listing(labels.to_numpy()[:, :1].ravel(), 3)} down its first column and"
-            f" {listing(header[is_number], 3)} across its header. Name the clinical id column with"
-            " --id."
+            f" {listing(header[is_number], 3)} across its header. Name the clinical column that"
+            " holds the same ids with --id, or link samples to patients with --samples and a table"
+            " of PATIENT_ID and SAMPLE_ID."
         )
     # Numbered genes can match numbered patients by chance, but then only a small share of them do.
     if options.genes_in is None and min(across, down) > max(across, down) / 2:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from survrelief._types import Array, Flags, Floats
 from survrelief.errors import DataError
+from survrelief.estimators.design import column_means
 
 _ENDPOINT = (
     r"(os|rfs|dfs|pfs|dss|pfi|dfi|dmfs|efs|(overall|(relapse|disease|progression).?free).?survival)"
@@ -77,12 +78,20 @@ def _copies_outcome(column: pd.Series, time: Floats, event: Flags) -> str | None
 
 
 def _correlations(x: Array, y: Array) -> Floats:
-    """0 for a column that is constant or has gaps."""
+    """Over each column's known rows; 0 if those are few or constant."""
     centred, result = y - y.mean(), np.zeros(x.shape[1])
     step = 1 + 2**21 // len(x)
     for first in range(0, x.shape[1], step):
         block = x[:, first : first + step].astype(float)
-        block -= block.mean(axis=0)
-        size = np.sqrt(np.einsum("ij,ij->j", block, block) * (centred @ centred))
-        np.divide(centred @ block, size, out=result[first : first + step], where=size > 0)
+        variation = centred @ centred
+        if (is_known := ~np.isnan(block)).all():
+            block -= block.mean(axis=0)
+        else:
+            n = is_known.sum(axis=0)
+            block = np.nan_to_num(block - column_means(block)) * (n >= _FEWEST_PATIENTS)
+            variation = np.maximum(
+                centred**2 @ is_known - (centred @ is_known) ** 2 / np.maximum(n, 1), 0
+            )
+        size = np.sqrt(np.einsum("ij,ij->j", block, block) * variation)
+        np.divide(centred @ block, size, out=result[first : first + step], where=size > 1e-4)
     return result

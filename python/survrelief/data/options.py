@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -59,6 +59,7 @@ FILE_KEYS = ("clinical_file", "expression_file", "samples_file", "exclude_file")
 class CohortOptions(Options):
     """Each field is a key of the config file, and an option of the commands."""
 
+    takes_groups: ClassVar[bool] = True
     clinical_file: Path | None = None
     expression_file: Path | None = None
     samples_file: Path | None = None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.data import portals
-from survrelief.data.cells import canonical
+from survrelief.data.cells import as_numbers, canonical
 from survrelief.data.expression import Matrix, by_gene, named_columns, read_matrix
 from survrelief.data.options import CohortOptions, Scale
 from survrelief.data.scale import NOTES, detect_scale, to_log_scale
@@ -37,6 +37,8 @@ class Patients:
         """These patients' genes on a log scale, the scale that they came on, and notes."""
         matrix, notes = by_gene(self.matrix, self.matrix_row[ids].to_numpy())
         values = matrix.values
+        for code in as_numbers(pd.Series(self.options.missing_values, dtype=object)).dropna():
+            values[values == np.float32(code)] = np.nan
         scale = scale or detect_scale(values)
         is_bad = np.isinf(values) if scale == "log" else np.isinf(values) | (values < 0)
         if is_bad.any():
@@ -62,18 +64,27 @@ class Patients:
         return matrix, scale, notes
 
     def refuse_repeated_people(self, ids: pd.Index) -> None:
-        for name in self.table.cells.columns:
-            if name.casefold() in _PERSON_COLUMNS and not self.options.group:
-                people = self.table.labels(self.table.find(name, "the patient id"), self.options)[
-                    ids
-                ].dropna()
-                if not people.is_unique:
-                    raise DataError(
-                        f"{self.table.name} has several samples of the patient"
-                        f" {listing(people[people.duplicated()].unique(), 3)}. Choose one each with"
-                        " --where (as in --where 'sample_type=Primary Tumor'), or keep them in one"
-                        f" fold with --group {name}."
-                    )
+        for column in [] if self.options.group else person_columns(self.table, self.options):
+            if not (people := column[ids].dropna()).is_unique:
+                raise DataError(
+                    f"{self.table.name} has several samples of the patient"
+                    f" {listing(people[people.duplicated()].unique(), 3)}. Choose one each with"
+                    " --where, as in --where 'sample_type=Primary"
+                    f" Tumor'.{_group_hint(column, self.options)}"
+                )
+
+
+def person_columns(table: TextTable, options: CohortOptions) -> list[pd.Series]:
+    names = [name for name in table.cells.columns if name.casefold() in _PERSON_COLUMNS]
+    return [table.labels(table.find(name, "the patient id"), options) for name in names]
+
+
+def _group_hint(people: pd.Series, options: CohortOptions) -> str:
+    return (
+        f" Or keep each patient's rows in one fold with --group {people.name}."
+        if options.takes_groups
+        else ""
+    )
 
 
 def read_patients(options: CohortOptions, wanted: Sequence[str]) -> Patients:
@@ -95,7 +106,7 @@ def read_patients(options: CohortOptions, wanted: Sequence[str]) -> Patients:
     samples = options.samples_file or _needed_samples_file(
         path, table, genes, [*wanted, *(c.partition("=")[0].rstrip("! ") for c in options.where)]
     )
-    notes = []
+    notes: list[str] = []
     if samples:
         sample_sheet = open_sheet(samples, options, True)
         table = portals.with_samples(table, TextTable.of(sample_sheet, sample_sheet.text()))
@@ -105,7 +116,7 @@ def read_patients(options: CohortOptions, wanted: Sequence[str]) -> Patients:
     keys = candidates[0]
     if genes and matrix:
         keys = candidates[np.argmax([ids.isin(matrix.patients).sum() for ids in candidates])]
-    reasons = _unchosen(table, keys, options)
+    reasons = _unchosen(table, keys, options, notes)
     if genes and matrix:
         row = _matrix_rows(table.name, keys, matrix)
         reasons = reasons.mask(reasons.isna() & (row < 0), "not in the expression file")
@@ -176,25 +187,36 @@ def _id_columns(table: TextTable, options: CohortOptions, has_samples: bool) -> 
     return [cells.iloc[:, first_id_column(cells)]]
 
 
-def _unchosen(table: TextTable, keys: pd.Series, options: CohortOptions) -> pd.Series:
+def _unchosen(
+    table: TextTable, keys: pd.Series, options: CohortOptions, notes: list[str]
+) -> pd.Series:
     """For each row, why ``--where`` or ``--exclude`` leaves it out; NaN if neither does."""
     reasons = pd.Series(None, keys.index, dtype=object)
     for condition in options.where:
-        if not (match := re.fullmatch(r"(.+?)\s*(!?=)=?\s*(.*)", condition)):
+        if not (match := re.fullmatch(r"([^<>]+?)\s*(!?=)=?\s*(.*)", condition)):
             raise DataError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {condition!r}.")
         column = table.cells[table.find(match[1], "--where")]
-        holds = column.map(canonical).isin(
-            [canonical(value.strip()) for value in match[3].split("|")]
-        )
-        if not holds.any():
+        codes, values = column.map(canonical), [value.strip() for value in match[3].split("|")]
+        if absent := [value for value in values if not (codes == canonical(value)).any()]:
             raise DataError(
-                f"Column {column.name!r} of {table.name} never holds {match[3]!r} (from --where)."
-                f" It holds {listing(column.unique(), 12)}."
+                f"Column {column.name!r} of {table.name} never holds {listing(absent)} (from"
+                f" --where). It holds {listing(column.unique(), 12)}."
             )
+        holds = codes.isin(list(map(canonical, values)))
         reasons[holds != (match[2] == "=")] = f"not {condition}"
     if options.exclude_file:
         listed = open_sheet(options.exclude_file, options, False)
-        is_listed = keys.isin([listed.header[0], *listed.text()[0]])
+        cells = TextTable.of(listed, listed.text()).cells
+        column = cells.iloc[:, first_id_column(cells)]
+        names = pd.Index([column.name, *column], dtype=object).str.casefold()
+        is_listed = keys.str.casefold().isin(names)
+        _refuse_misspelled(
+            keys[~is_listed], table.name, names.difference(keys.str.casefold()), listed.name
+        )
+        if strangers := names[1:].difference(keys.str.casefold()).tolist():
+            notes.append(
+                f"--exclude lists ids that the clinical table does not have: {listing(strangers)}."
+            )
         if not is_listed.any():
             raise DataError(
                 f"The first column of {listed.name} (from --exclude) names nobody in {table.name}."
@@ -213,17 +235,23 @@ def _matrix_rows(file: str, keys: pd.Series, matrix: Matrix) -> np.ndarray:
         )
     row = index.get_indexer(keys)
 
+    _refuse_misspelled(keys[row < 0], file, index.difference(keys), matrix.name)
+    return row
+
+
+def _refuse_misspelled(ids: pd.Series, file: str, other_ids: pd.Index, other_file: str) -> None:
+    """Takes the ids that found no match, on both sides."""
+
     def loosely(name: str) -> str:
         return re.sub(r"^x?0*|\.0$|\W|_", "", name.casefold())
 
-    unmatched = {loosely(name): name for name in index.difference(keys)}
-    if twins := [key for key in keys[row < 0] if loosely(key) in unmatched]:
+    unmatched = {loosely(name): name for name in other_ids if name}
+    if twins := [name for name in ids if loosely(name) in unmatched]:
         raise DataError(
             f"{len(twins)} ids are spelled differently in the two files, such as {twins[0]!r} in"
-            f" {file} and {unmatched[loosely(twins[0])]!r} in {matrix.name}. Spreadsheets drop"
+            f" {file} and {unmatched[loosely(twins[0])]!r} in {other_file}. Spreadsheets drop"
             " leading zeros, and R changes dashes to dots. Spell them alike."
         )
-    return row
 
 
 def _unique_ids(table: TextTable, keys: pd.Series, options: CohortOptions) -> pd.Index:
@@ -238,8 +266,8 @@ def _unique_ids(table: TextTable, keys: pd.Series, options: CohortOptions) -> pd
         if groups is None or groups.groupby(keys.to_numpy()).nunique().max() > 1:
             raise DataError(
                 f"{table.name} holds the patient {listing(keys[is_repeat].unique())} more than"
-                " once. Keep one row each, name the id column with --id, or keep each patient's"
-                f" rows in one fold with --group {keys.name}."
+                " once. Keep one row each, or name the id column with"
+                f" --id.{_group_hint(keys, options)}"
             )
         content = table.cells[is_repeat].agg("\0".join, axis="columns").sort_values()
         number = content.groupby(keys[content.index].to_numpy()).cumcount() + 1

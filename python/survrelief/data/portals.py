@@ -37,15 +37,20 @@ def series_samples(sheet: Sheet) -> TextTable:
 
 def with_samples(patients: TextTable, samples: TextTable) -> TextTable:
     """A row per sample, with its patient's columns. A patient who has none keeps one row."""
-    key, sample_key = (t.find("PATIENT_ID", "the join with --samples") for t in (patients, samples))
+    sample_key = samples.find("PATIENT_ID", "the join with --samples")
+    key = (
+        patients.find("PATIENT_ID", "--samples")
+        if patients.has("PATIENT_ID")
+        else patients.cells.columns[0]
+    )
     sample_id = samples.find("SAMPLE_ID", "the join with --samples")
     if (is_repeat := patients.cells[key].duplicated()).any():
         raise DataError(
             f"{patients.name} holds the patient {listing(patients.cells[key][is_repeat])} more than"
             " once."
         )
-    own = samples.cells.rename(columns={sample_key: key})
-    joined = patients.cells.merge(own, how="outer", on=key, suffixes=("", "_SAMPLE"))
+    own, key = patients.cells.rename(columns={key: sample_key}), sample_key
+    joined = own.merge(samples.cells, how="outer", on=key, suffixes=("", "_SAMPLE"))
     joined = joined.where(joined.notna(), "").astype(object)
     joined[sample_id] = joined[sample_id].mask(joined[sample_id] == "", joined[key])
     return TextTable(f"{patients.name} with {samples.name}", joined, patients.delimiter)

@@ -21,8 +21,12 @@ def detect_scale(genes: Array) -> Scale:
         return "log"
     known = genes[:: 1 + genes.size // 2**22]
     known = known[~np.isnan(known)]
-    # Estimated counts are not whole. For TPM or FPKM of a whole genome, rescaling gives TPM.
-    if (known == known.round()).all() or genes.shape[1] >= 5000:
+    if (known == known.round()).all():
+        # Dividing a handful of genes by their total would remove the genes themselves.
+        return "counts" if genes.shape[1] >= 5 else "linear"
+    if np.mean(known > 100) < 0.001:  # Stray cells among logs.
+        return "log"
+    if genes.shape[1] >= 5000:  # Estimated counts are not whole. FPKM rescaled so is TPM.
         return "counts"
     return "linear" if known.mean() > 1.2 * np.median(known) else "log"
 

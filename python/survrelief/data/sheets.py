@@ -186,7 +186,8 @@ class TextSheet:
                 decimal=mark if mark != self.delimiter else ".",
                 header=None,
                 skipinitialspace=True,
-                converters=dict.fromkeys(labels, tidy),
+                # The quote keeps pandas from taking a label such as NA for a missing value.
+                converters=dict.fromkeys(labels, lambda cell: "'" + tidy(cell)),
                 dtype=dict.fromkeys(np.flatnonzero(is_number).tolist(), np.dtype(np.float32)),
                 keep_default_na=False,
                 na_values={
@@ -197,7 +198,7 @@ class TextSheet:
             raise
         except ValueError:
             return self._split_by_cell(is_number, mark)
-        text = pd.DataFrame({j: frame.pop(j).astype(object) for j in labels}, frame.index)
+        text = pd.DataFrame({j: frame.pop(j).str[1:].astype(object) for j in labels}, frame.index)
         return text, frame.to_numpy(dtype=np.float32)
 
     def _whole_lines(self) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -126,8 +127,14 @@ def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
 
 
 def find_delimiter(lines: list[str]) -> str:
-    sample = "".join(
-        line if len(line) < 1000 else line[:1000].replace('"', "") + "\n" for line in lines
+    # A wide row is cut after a fixed number of marks, so that all rows keep one shape.
+    starts = (
+        line
+        if len(line) < 1000
+        else "".join(re.findall(r"[^,;\t|]*[,;\t|]?", line[:4000].replace('"', ""))[:60])[:-1]
+        + "\n"
+        for line in lines
     )
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
+    sample = "".join(starts)
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","

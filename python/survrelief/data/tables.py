@@ -1,15 +1,21 @@
 """A clinical table as text."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from survrelief.data.cells import EITHER_MARK, decimal_mark, missing_words, plain_number
+from survrelief.data.cells import EITHER_MARK, canonical, decimal_mark, missing_words, plain_number
 from survrelief.data.options import CohortOptions
 from survrelief.data.sheets import Sheet
 from survrelief.errors import DataError, listing
+
+_ID_NAME = re.compile(
+    r"(^|[\W_])(id|mrn)$|^(sample|patient|subject|case|gene|probe)[\W_]?(id|name|no|nr|number)?$|symbol|barcode",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,10 @@ class TextTable:
     def labels(self, name: str, options: CohortOptions) -> pd.Series:
         """A column, with NaN where it spells a missing value."""
         cells = self.cells[name].astype(object)
-        return cells.mask(cells.str.casefold().isin(missing_words(options.missing_values)))
+        is_missing = cells.str.casefold().isin(missing_words())
+        if options.missing_values:
+            is_missing |= cells.map(canonical).isin(list(map(canonical, options.missing_values)))
+        return cells.mask(is_missing)
 
     def values(self, name: str, options: CohortOptions) -> pd.Series:
         """The same, with each number spelled plainly."""
@@ -89,8 +98,12 @@ def first_id_column(cells: pd.DataFrame) -> int:
     if cells.shape[1] < 2 or cells.columns[0] not in ("", "Unnamed: 0"):
         return 0
     first, second = cells.iloc[:, 0], cells.iloc[:, 1]
+    if not first.str.isdecimal().all():
+        return 0
     is_count = any(
         np.array_equal(first, np.arange(start, start + len(first)).astype(str)) for start in (0, 1)
     )
-    is_id = second.is_unique and not second.str.fullmatch(r"[+-]?\d*[.,]\d+(?:[eE].*)?").any()
-    return int(is_count and is_id)
+    is_distinct = second.is_unique and not second.str.fullmatch(r"[+-]?\d*[.,]\d+(?:[eE].*)?").any()
+    # Row numbers have gaps once a table has been filtered.
+    is_named = _ID_NAME.search(cells.columns[1]) and second.nunique() > len(second) / 4
+    return int(bool(is_named) or (is_distinct and (is_count or not second.str.isdecimal().any())))

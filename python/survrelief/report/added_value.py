@@ -83,6 +83,7 @@ def _models(result: StudyResult) -> Plot:
 
 
 def _signature(result: StudyResult) -> list[Block]:
+    chosen = result.tables["signature_lengths"].query("is_chosen")["length"]
     about, table = result.summary["signature"], result.tables["signature"]
     rows = [
         [
@@ -104,7 +105,8 @@ def _signature(result: StudyResult) -> list[Block]:
     )
     return [
         (
-            f"{result.summary['answer'][-1]} The inner folds favoured {about['length']} genes"
+            f"{result.summary['answer'][-1]} Single folds chose from {chosen.min()} to"
+            f" {chosen.max()} genes. On average, the inner folds favoured {about['length']} genes"
             f" ranked by {about['selector']}. Their stability index is"
             f" {number(about['stability'], '.2f')}, where 1 is the same list in every fold and 0 is"
             " lists drawn at random. Folds share most of their patients, so an independent cohort"

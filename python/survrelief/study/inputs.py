@@ -22,11 +22,15 @@ class Inputs:
     levels: dict[str, list[str]]
     """Of the nominal clinical columns."""
     quantiles: dict[str, Floats]
-    """The least, the median and the greatest value of each numeric one."""
+    """The least value, the first quartile, the median and the greatest value of each numeric
+    one."""
     genes: Array
     scaling: GeneScaling
     scale: Scale
-    n_genes_in_cohort: int
+    n_genes_in_file: int
+    missing_values: list[str]
+    gene_patterns: list[str]
+    """What named the genes, if they came in one table with the clinical columns."""
 
     @classmethod
     def of(cls, cohort: Cohort, names: set[str]) -> Self:
@@ -39,13 +43,15 @@ class Inputs:
                 for name, column in clinical.select_dtypes("category").items()
             },
             {
-                name: column.quantile([0, 0.5, 1]).to_numpy()
+                name: column.quantile([0, 0.25, 0.5, 1]).to_numpy()
                 for name, column in clinical.select_dtypes("number").items()
             },
             cohort.gene_names[is_used],
             GeneScaling.fit(cohort.genes[:, is_used]),
             cohort.scale,
-            len(cohort.gene_names),
+            cohort.n_genes_in_file,
+            cohort.options.missing_values,
+            [] if cohort.options.expression_file else cohort.options.genes,
         )
 
     def select(self, table: Any) -> pd.DataFrame:
@@ -84,28 +90,31 @@ class Inputs:
             return
         own = GeneScaling.fit(np.where(np.isinf(genes), np.nan, genes)[:, is_usable])
         means, scales = self.scaling.means[is_usable], self.scaling.scales[is_usable]
-        shift = np.median(np.abs(own.means - means) / scales)
+        shifts = np.abs(own.means - means) / scales
+        # In a short signature, one gene on another scale is enough to ruin a prediction.
+        shift = np.median(shifts) if len(shifts) > 50 else max(np.median(shifts), shifts.max() / 5)
         spread = np.median(np.nan_to_num(own.scales, posinf=0) / scales)
         is_cohort = len(np.unique(genes[:100, :20], axis=0)) >= _FEWEST_FOR_SPREAD
         # One patient's few genes can lie far out with nothing wrong.
         limit = 2.5 if is_cohort else 4 + 8 / is_usable.sum()
         if shift > limit or (is_cohort and not 1 / 3 < spread < 3):
             raise DataError(
-                "These genes are on a different scale from the model's: a typical one has mean"
-                f" {np.median(own.means):.3g} and lies {shift:.3g} standard deviations from its"
-                f" training mean, against a typical training mean of {np.median(means):.3g}"
-                + (f"; its spread is {spread:.2g} times as large. " if is_cohort else ". ")
+                "These genes are on a different scale from the model's. Their typical mean is"
+                f" {np.median(own.means):.3g}, against {np.median(means):.3g} in training"
+                + (f", and their spread is {spread:.2g} times as large. " if is_cohort else ". ")
+                + f"The farthest is {self.genes[is_usable][shifts.argmax()]!r}, by"
+                f" {shifts.max():.3g} standard deviations. "
                 + "Prepare them as the training data were. For raw counts, add --expression-scale"
                 " counts. For another platform or normalisation, add --standardize, which gives"
                 " each gene its training mean and spread."
             )
 
     def _check_units(self, clinical: pd.DataFrame) -> None:
-        for name, (low, median, high) in self.quantiles.items():
+        for name, (low, quartile, median, high) in self.quantiles.items():
             known = clinical[name].dropna()
             if known.empty or not (median > 0 and low >= 0 and (own := known.median()) > 0):
                 continue
-            is_cohort = len(known) >= _FEWEST_FOR_SPREAD and low > 0
+            is_cohort = len(known) >= _FEWEST_FOR_SPREAD and quartile > 0
             if (is_cohort and not 1 / 5 < own / median < 5) or own > 10 * high or own < low / 10:
                 raise DataError(
                     f"Column {name!r} has a median of {own:.4g}, against {median:.4g} in training"

@@ -1,6 +1,6 @@
 """The model that a study leaves behind: refitted on all patients, once per horizon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,7 +52,9 @@ class StudyModel:
             for part in (estimator, getattr(estimator, "forest_", estimator)):
                 part.n_jobs = None
         return cls(
-            horizons,
+            # The folds' follow-up limited where the study was judged, but not what a model
+            # predicts.
+            [h if h.is_whole_follow_up else replace(h, evaluation_time=h.time) for h in horizons],
             estimators,
             clinical_estimators or [],
             preparation,

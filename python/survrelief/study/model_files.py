@@ -74,7 +74,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Raises `DataError` if it is cut short, altered or from a newer release.
     """
-    model = read_archive(Path(path), _MODELS + _PARTS)
+    path = Path(path, "model.safetensors") if Path(path).is_dir() else Path(path)
+    model = read_archive(path, _MODELS + _PARTS)
     try:
         if type(model) not in _MODELS:
             raise ValueError("it holds no model")

@@ -3,7 +3,7 @@
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,9 @@ import pandas as pd
 from survrelief._types import Array
 from survrelief.data.cells import canonical
 from survrelief.data.cohort import GENE_MARK
-from survrelief.data.options import CohortOptions
+from survrelief.data.options import CohortOptions, Scale
 from survrelief.data.patients import Patients, read_patients
 from survrelief.data.predictors import typed_column
-from survrelief.data.scale import detect_scale
 from survrelief.data.sheets import open_sheet
 from survrelief.errors import DataError, UnseenLevelWarning, listing
 from survrelief.study.inputs import Inputs
@@ -23,6 +22,8 @@ from survrelief.study.model_files import load
 
 
 class NewCohortOptions(CohortOptions):
+    takes_groups: ClassVar[bool] = False
+    group: None = None
     standardize: bool = False
     ids_are_unrelated: bool = False
 
@@ -39,7 +40,7 @@ class NewPatients:
 def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
     """A model itself, from its file, or from its run folder."""
     if isinstance(model, str | os.PathLike):
-        model = load(os.path.join(model, "model.safetensors") if os.path.isdir(model) else model)
+        model = load(model)
     if not isinstance(model, StudyModel):
         raise DataError(
             f"This is a {type(model).__name__}, not a study's model. In Python, use survrelief.load"
@@ -50,6 +51,9 @@ def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
 
 def read_new_patients(inputs: Inputs, options: NewCohortOptions) -> NewPatients:
     names = [name.removesuffix(GENE_MARK) for name in inputs.genes]
+    options = options.model_copy(
+        update={"missing_values": [*inputs.missing_values, *options.missing_values]}
+    )
     if names and options.clinical_file and not (options.expression_file or options.genes):
         options = _one_file(options, names, inputs)
     wanted = [name for name in (options.time, options.event, *inputs.clinical) if name]
@@ -76,19 +80,18 @@ def read_new_patients(inputs: Inputs, options: NewCohortOptions) -> NewPatients:
                     f" {listing(clinical[name].dropna().unique(), 3)}."
                 )
 
-    is_raw = inputs.scale != "log" and detect_scale(patients.matrix.values) != "log"
     matrix, scale, gene_notes = patients.expression(
-        ids, options.expression_scale or (inputs.scale if is_raw else "log")
+        ids, options.expression_scale or _training_scale(inputs, patients)
     )
     if (
         scale == inputs.scale == "counts"
-        and len(patients.matrix.genes) < inputs.n_genes_in_cohort / 2
+        and len(patients.matrix.genes) < 0.95 * inputs.n_genes_in_file
         and not options.standardize
     ):
         raise DataError(
             f"Counts are divided by each patient's total, which needs all genes, but {matrix.name}"
-            f" has {len(matrix.genes):,} of {inputs.n_genes_in_cohort:,}. Give the whole matrix, or"
-            " give these genes as log2(counts per million + 1)."
+            f" has {len(matrix.genes):,} of {inputs.n_genes_in_file:,}. Give the whole matrix, or"
+            " give these genes as log2(counts per million + 1) with --expression-scale log."
         )
     genes = matrix.values[:, _positions(names, matrix.genes, matrix.name or source.name)]
     if options.standardize:
@@ -100,14 +103,38 @@ def read_new_patients(inputs: Inputs, options: NewCohortOptions) -> NewPatients:
     table = pd.concat(
         [pd.DataFrame(clinical, ids), pd.DataFrame(genes, ids, inputs.genes)], axis="columns"
     )
+    if empty := table.columns[table.isna().all()].tolist():
+        notes.append(f"Nobody has a value for {listing(empty)}, so the model does without.")
+    if names and (unmeasured := ids[np.isnan(genes).all(axis=1)].tolist()):
+        notes.append(
+            f"The patients {listing(unmeasured)} have none of the model's genes, and count as"
+            " average in them."
+        )
     return NewPatients(
         patients, table, pd.DataFrame(matrix.values, ids, matrix.genes), notes + gene_notes
     )
 
 
+def _training_scale(inputs: Inputs, patients: Patients) -> Scale:
+    """Judging the scale afresh would make a patient's result depend on the others."""
+    values = patients.matrix.values
+    if (
+        inputs.scale == "counts"
+        and np.nanmax(values, initial=0) <= 100
+        and (np.nan_to_num(values) % 1).any()
+    ):
+        raise DataError(
+            f"The model was trained on raw counts, but {patients.matrix.name} seems to hold logs."
+            " If they are log2(counts per million + 1), add --expression-scale log."
+        )
+    return inputs.scale
+
+
 def _one_file(options: NewCohortOptions, genes: list[str], inputs: Inputs) -> NewCohortOptions:
     """With no expression file, the genes are columns of the clinical table, if it has any."""
     assert options.clinical_file
+    if inputs.scale == "counts" and inputs.gene_patterns and not options.expression_scale:
+        return options.model_copy(update={"genes": inputs.gene_patterns})  # Totals need them all.
     header = np.array(
         open_sheet(options.clinical_file, options, True, inputs.clinical[:2]).header, dtype=object
     )

@@ -137,6 +137,5 @@ def _read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:
         dtype=dict.fromkeys(written, object),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return _substituted(table, written, _QUOTED_FORMULA, "")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,10 @@ import pandas as pd
 
 from survrelief._types import Array, Flags
 from survrelief.data.cohort import Cohort
+from survrelief.data.patients import person_columns
 from survrelief.estimators.gene_space import GeneScaling
+
+_FEWEST_TO_RESCALE = 20
 
 _N_BITS, _FEWEST_GENES, _MOST_GENES = 128, 10, 256
 
@@ -36,15 +40,22 @@ class Roster:
             rng.standard_normal((len(chosen), _N_BITS), np.float32),
         )
         sketches = np.packbits(scaling(genes) @ directions > 0, axis=1)
+        # Under --group, the rows of one id were numbered.
+        ids = [re.sub(r"#\d+$", "", name) for name in cohort.ids] if cohort.options.group else []
+        people = [
+            name
+            for column in person_columns(cohort.source, cohort.options)
+            for name in column.dropna()
+        ]
         return cls(
-            np.sort(_hashed(cohort.ids)),
+            np.unique(_hashed([*cohort.ids, *ids, *people])),
             cohort.gene_names[chosen],
             scaling,
             directions,
             sketches[np.lexsort(sketches.T)],
         )
 
-    def has_ids(self, ids: Array) -> Flags:
+    def has_ids(self, ids: Iterable[str]) -> Flags:
         return np.isin(_hashed(ids), self.hashed_ids)
 
     def has_profiles(self, genes: pd.DataFrame) -> Flags:
@@ -54,7 +65,13 @@ class Roster:
             or not pd.Index(self.genes).isin(genes.columns).all()
         ):
             return np.zeros(len(genes), dtype=bool)
-        z = self.scaling(genes[self.genes].to_numpy())
+        values = genes[self.genes].to_numpy()
+        is_known = self._has_sketches(self.scaling(values))
+        if len(values) >= _FEWEST_TO_RESCALE:  # The same samples may have been normalised again.
+            is_known |= self._has_sketches(GeneScaling.fit(values)(values))
+        return is_known
+
+    def _has_sketches(self, z: Array) -> Flags:
         sketches, known = (
             np.packbits(z @ self.directions > 0, axis=1).view(np.uint64),
             self.sketches.view(np.uint64),
@@ -66,6 +83,6 @@ class Roster:
         ) & z.any(axis=1)
 
 
-def _hashed(ids: Array) -> Array:
-    digests = (hashlib.sha256(re.sub(r"#\d+$", "", name).encode()).digest()[:8] for name in ids)
+def _hashed(ids: Iterable[str]) -> Array:
+    digests = (hashlib.sha256(name.casefold().encode()).digest()[:8] for name in ids)
     return np.frombuffer(b"".join(digests), dtype="<u8")

@@ -1,5 +1,6 @@
 """Runs any protocol's fold tasks: on one core, on many, or on a Dask cluster."""
 
+import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -77,7 +78,16 @@ def reproducibly() -> Iterator[list[warnings.WarningMessage]]:
 
 
 def fit_warnings(caught: list[warnings.WarningMessage]) -> list[str]:
-    return sorted({str(w.message) for w in caught if issubclass(w.category, FitWarning)})
+    """Without the remedies, which are the estimators' parameters and not a study's."""
+    messages = (str(w.message) for w in caught if issubclass(w.category, FitWarning))
+    return sorted(
+        {
+            "In some folds, a model reported: "
+            + re.split(r": there are|; set ", message)[0].rstrip(".")
+            + "."
+            for message in messages
+        }
+    )
 
 
 def task_memory(cohort: Cohort) -> int:

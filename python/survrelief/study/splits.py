@@ -13,6 +13,7 @@ from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import Horizon
 
 DEFAULT_FOLDS = 5
+_FEWEST_EVENTS_IN_A_GROUP = 5
 _FEWEST_EVENTS, _MOST_GROUPS_LEFT_OUT_SINGLY = 10, 10
 
 
@@ -67,6 +68,7 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
             )
         if n_groups <= (config.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
             n_folds, n_repeats = n_groups, 1
+            _refuse_small_groups(cohort, cohort.groups, first)
     n_events = int(censored_at(cohort.time, cohort.event, first.time)[1].sum())
     if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
         remedy = (
@@ -85,6 +87,19 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
         cohort,
         first,
     )
+
+
+def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
+    """Each fold counts equally, so a tiny one would sway the answer."""
+    n_events = np.bincount(groups, censored_at(cohort.time, cohort.event, first.time)[1])
+    if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
+        column = cohort.source.find(cohort.options.group or "", "--group")
+        label = cohort.source.cells[column].iloc[np.argmax(groups == n_events.argmin())]
+        raise DataError(
+            f"The group {label!r} of {column!r} has {n_events.min():.0f} events by {first.label},"
+            f" but one that is left out alone needs {_FEWEST_EVENTS_IN_A_GROUP}. Merge it with"
+            f" another, drop it with --where '{column}!={label}', or use fewer --folds than groups."
+        )
 
 
 def inner_splits(

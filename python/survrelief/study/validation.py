@@ -9,6 +9,7 @@ import pandas as pd
 from survrelief._types import Floats
 from survrelief.data.cohort import Cohort, outcomes_of
 from survrelief.data.events import COMPETING, EVENT
+from survrelief.data.patients import person_columns
 from survrelief.errors import DataError, listing
 from survrelief.estimators.cox import CoxPH
 from survrelief.metrics.concordance import compare_concordance, concordance
@@ -34,7 +35,12 @@ def validation_cohort(model: StudyModel, options: NewCohortOptions) -> Cohort:
     reasons[(outcomes.time[ids].isna() | outcomes.kind[ids].isna()).to_numpy()] = "no outcome"
     reasons[model.roster.has_profiles(new.all_genes)] = "in training, by expression profile"
     notes = new.notes
-    if not options.ids_are_unrelated and (is_known := model.roster.has_ids(ids.to_numpy())).any():
+    names = [
+        ids,
+        *(column[ids].fillna("") for column in person_columns(new.patients.table, options)),
+    ]
+    is_known = np.any([model.roster.has_ids(column) for column in names], axis=0)
+    if is_known.any() and not options.ids_are_unrelated:
         reasons[is_known] = "in training, by id"
         notes = [
             *notes,
@@ -75,19 +81,19 @@ def validation_cohort(model: StudyModel, options: NewCohortOptions) -> Cohort:
 
 def _in_model_unit(time: Floats, model: StudyModel, new: NewPatients) -> Floats:
     unit = new.patients.options.time_unit
-    if unit and model.time_unit:
-        return (
-            time if unit == model.time_unit else time * PER_YEAR[model.time_unit] / PER_YEAR[unit]
-        )
-    if model.median_time > 0 and not 1 / 4 < np.median(time) / model.median_time < 4:
+    is_converted = bool(unit and model.time_unit)
+    if unit and model.time_unit and unit != model.time_unit:
+        time = time * PER_YEAR[model.time_unit] / PER_YEAR[unit]
+    most = 9 if is_converted else 4
+    if model.median_time > 0 and not 1 / most < np.median(time) / model.median_time < most:
         remedy = (
-            "Give its unit with --time-unit."
+            "Check --time-unit."
             if model.time_unit
             else "Convert it to the training data's unit, or train with --time-unit."
         )
         raise DataError(
-            f"The median time in {new.patients.table.name} is {np.median(time):.4g}, against"
-            f" {model.median_time:.4g} {model.time_unit or 'units'} in training. {remedy}"
+            f"The median time in {new.patients.table.name} comes to {np.median(time):.4g}"
+            f" {model.time_unit or 'units'}, against {model.median_time:.4g} in training. {remedy}"
         )
     return time
 
@@ -120,6 +126,11 @@ def validate(model: StudyModel, cohort: Cohort) -> StudyResult:
     horizons, rows = [], []
     for k, planned in usable:
         horizon = planned.within_follow_up(cohort.time, [everyone])
+        if (longest := cohort.time.max()) < planned.time and not planned.is_whole_follow_up:
+            horizon = replace(
+                horizon,
+                label=f"{longest:.4g} {model.time_unit or 'units'} (short of {planned.label})",
+            )
         for name, is_clinical in feature_sets.items():
             survival = (
                 np.full(len(cohort), np.nan)

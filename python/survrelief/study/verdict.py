@@ -1,5 +1,6 @@
 """The gain from genes at one horizon, in figures and in words."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from survrelief.data.cohort import Cohort
 from survrelief.study.horizons import Horizon
 from survrelief.study.inference import Estimate, NestedGain, corrected_mean
+
+_FEW_GROUPS = 5
 
 
 def gain_figures(
@@ -34,13 +37,18 @@ def gain_figures(
     p_value = gain.p_value
     if gain.value > 0:
         # Improving on a baseline that fell below chance by luck is no gain.
-        above_chance = corrected_mean(combined - 0.5, n_folds)
+        # The gain's own test already pays for having few folds, so this one does not pay again.
+        above_chance = replace(corrected_mean(combined - 0.5, n_folds), df=max(len(after) - 1, 14))
         p_value = max(p_value, above_chance.p_value if above_chance.value > 0 else 1.0)
     return {
         "c_clinical": float(clinical.mean()),
         "c_combined": float(combined.mean()),
         "delta": gain.value,
-        "delta_ci": gain.interval(1 - 0.05 / n_horizons),
+        "delta_ci": (
+            np.clip(
+                gain.interval(1 - 0.05 / n_horizons), -clinical.mean(), 1 - clinical.mean()
+            ).tolist()
+        ),
         "p_value": min(1.0, p_value * n_horizons),
     }
 
@@ -107,6 +115,11 @@ def gain_sentences(rows: list[dict[str, Any]], cohort: Cohort) -> list[str]:
             f"{'Where there is no evidence, a' if gained else 'A'} gain of up to"
             f" {max(bound, 0):.3f} in C fits these data. That bounds what this learner gains from"
             f" {len(cohort):,} patients; it does not show that the genes carry nothing."
+        )
+    if others and cohort.groups is not None and (n_groups := cohort.groups.max() + 1) < _FEW_GROUPS:
+        sentences.append(
+            f"Leaving out only {n_groups} groups gives a wide interval whatever the genes do. A"
+            " study without --group asks about new patients from the same sites."
         )
     if cohort.competing.any():
         sentences.append(

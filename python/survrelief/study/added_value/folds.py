@@ -22,6 +22,7 @@ from survrelief.study.splits import Split
 from survrelief.study.tabular import coded, light_ridge
 
 HYBRID = "hybrid"
+_SMALLEST_SITE = 10
 _RELIEF_GENES, _COMPARATOR_TREES = 50, 200
 
 Candidate = tuple[str, str, Indices | slice, Any]
@@ -107,6 +108,19 @@ def fit_fold(
     return score_models(cohort, split, horizon, candidates)
 
 
+def _donors(groups: Indices, rng: np.random.Generator) -> Indices:
+    """Rows change places within large groups, such as sites. Small groups, such as one patient's
+    rows, change places whole with others of their size."""
+    sizes, donor = np.bincount(groups), np.empty(len(groups), dtype=np.intp)
+    if np.median(sizes[groups]) >= _SMALLEST_SITE:
+        donor[np.argsort(groups, kind="stable")] = np.lexsort((rng.random(len(groups)), groups))
+    else:
+        donor[np.lexsort((groups, sizes[groups]))] = np.lexsort(
+            (rng.permutation(len(sizes))[groups], sizes[groups])
+        )
+    return donor
+
+
 def fit_permuted(
     cohort: Cohort,
     n_threads: int,
@@ -118,7 +132,7 @@ def fit_permuted(
     """The default learner's mean C at each horizon, with genes that cannot add anything.
 
     What the clinical variables explain of each gene stays with its patient, and the rest is dealt
-    to other patients (Freedman and Lane), within groups if there are any. No outcome takes part.
+    to other patients (Freedman and Lane). No outcome takes part.
     """
     matrix, n_levels = coded(cohort.clinical)
     terms = np.column_stack(
@@ -128,10 +142,9 @@ def fit_permuted(
         np.isnan(cohort.genes), pd.DataFrame(cohort.genes).mean().fillna(0).to_numpy(), cohort.genes
     )
     explained = (terms @ (np.linalg.pinv(terms, rcond=1e-8) @ genes)).astype(np.float32)
-    groups = np.zeros(len(cohort)) if cohort.groups is None else cohort.groups
-    donor = np.empty(len(cohort), dtype=np.intp)
-    donor[np.argsort(groups, kind="stable")] = np.lexsort(
-        (np.random.default_rng([seed, 0, number]).random(len(cohort)), groups)
+    donor = _donors(
+        np.zeros(len(cohort), dtype=np.intp) if cohort.groups is None else cohort.groups,
+        np.random.default_rng([seed, 0, number]),
     )
     permuted = replace(cohort, genes=explained + (cohort.genes - explained)[donor])
     scores = pd.concat(

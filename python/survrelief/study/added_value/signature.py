@@ -201,7 +201,10 @@ def _sentence(signature: dict[str, Any], full: dict[str, Any]) -> str:
         f" {signature['delta']:+z.3f} ({low:+z.3f} to {high:+z.3f})."
     )
     if signature["keeps_gain"]:
-        return f"A signature of {signature['length']} genes keeps the gain. {change}"
+        return (
+            f"A short signature keeps the gain. {change} On all patients it has"
+            f" {signature['length']} genes."
+        )
     lead = (
         "No short signature is shown to keep the gain"
         if full["genes_add_value"]
