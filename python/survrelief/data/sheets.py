@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Protocol
 
@@ -179,38 +179,57 @@ class TextSheet:
         )
         labels, mark = np.flatnonzero(~is_number).tolist(), self._decimal_mark(is_number)
         words = (*MISSING_WORDS, *self._options.missing_values)
+        text: list[list[str]] = []
         try:
-            frame = pd.read_csv(
-                _Stream(self._whole_lines()),
-                sep=self.delimiter,
-                decimal=mark if mark != self.delimiter else ".",
-                header=None,
+            # As one long column, a wide table costs pandas no more than a tall one.
+            chunks = pd.read_csv(
+                _Stream(self._numbers_by_line(is_number, text)),
+                names=["value"],
+                chunksize=2**18,
+                index_col=False,
+                sep="\x1f",
+                decimal=mark,
+                dtype=np.float32,
+                quoting=csv.QUOTE_NONE,
                 skipinitialspace=True,
-                # The quote keeps pandas from taking a label such as NA for a missing value.
-                converters=dict.fromkeys(labels, lambda cell: "'" + tidy(cell)),
-                dtype=dict.fromkeys(np.flatnonzero(is_number).tolist(), np.dtype(np.float32)),
+                skip_blank_lines=False,
                 keep_default_na=False,
                 na_values={
                     spelling for word in words for spelling in (word, word.lower(), word.upper())
                 },
             )
+            with chunks:
+                values = np.concatenate([chunk["value"].to_numpy() for chunk in chunks])
+            return pd.DataFrame(text, columns=labels, dtype=object), values.reshape(
+                len(text), is_number.sum()
+            )
         except DataError:
             raise
         except ValueError:
             return self._split_by_cell(is_number, mark)
-        text = pd.DataFrame({j: frame.pop(j).str[1:].astype(object) for j in labels}, frame.index)
-        return text, frame.to_numpy(dtype=np.float32)
 
-    def _whole_lines(self) -> Iterator[str]:
-        """pandas would fill a short row with missing values, and so accept a broken download."""
-        lines = self._body()
+    def _numbers_by_line(self, is_number: Flags, text: list[list[str]]) -> Iterator[str]:
+        """Each row's numbers, one to a line. Its other cells are added to ``text``."""
+        is_kept, is_label = is_number.tolist(), (~is_number).tolist()
+        n_labels, lines = sum(is_label), self._body()
+        do_labels_lead = n_labels > 0 and all(is_label[:n_labels])
         for line in lines:
-            if line.count(self.delimiter) + 1 != len(self.header):
-                rewritten = io.StringIO()
-                row = self._fitted(next(self._parse(chain([line], lines))), may_be_short=False)
-                csv.writer(rewritten, delimiter=self.delimiter, lineterminator="\n").writerow(row)
-                line = rewritten.getvalue()
-            yield line
+            rest = line.split(self.delimiter, n_labels)[-1]
+            head = line[: len(line) - len(rest)]
+            if (
+                do_labels_lead
+                and '"' not in rest
+                and line.count(self.delimiter) + 1 == len(is_kept)
+                and len(row := next(self._parse([head]), [])) == n_labels + 1
+            ):
+                text.append(row[:-1])
+                yield rest.removesuffix("\n").replace(self.delimiter, "\n") + "\n"
+            else:
+                row = self._fitted(
+                    next(self._parse(chain([line], lines), strict=True)), may_be_short=False
+                )
+                text.append(list(compress(row, is_label)))
+                yield "\n".join(compress(row, is_kept)) + "\n"
 
     def _decimal_mark(self, is_number: Flags) -> str:
         cells = (
