@@ -58,12 +58,20 @@ def measured(arguments):
 
 
 def with_ratios(results):
-    """``ratio`` is the fastest peer's time over each of ours."""
+    """``ratio`` is the fastest peer's time over each of ours, and ``relative`` any time over our
+    best."""
     is_ours = results["implementation"].str.startswith("survrelief") | (
         results["workload"] == "Scale"
     )
     fastest_peer = results["workload"].map(results[~is_ours].groupby("workload")["seconds"].min())
-    return results.assign(is_ours=is_ours, ratio=(fastest_peer / results["seconds"]).where(is_ours))
+    our_best = results["workload"].map(
+        results[is_ours].groupby("workload")["seconds"].min().drop("Scale", errors="ignore")
+    )
+    return results.assign(
+        is_ours=is_ours,
+        relative=results["seconds"] / our_best,
+        ratio=(fastest_peer / results["seconds"]).where(is_ours),
+    )
 
 
 def markdown(results):
@@ -71,7 +79,7 @@ def markdown(results):
         return "" if pd.isna(value) else format(value, spec) + ending
 
     lines = [
-        "| Work | By | Seconds | Against the fastest peer | C | Peak MB |",
+        "| Work | By | Seconds | Relative time | C | Peak MB |",
         "|---|---|--:|--:|--:|--:|",
     ]
     for workload, rows in sorted(
@@ -84,7 +92,9 @@ def markdown(results):
             seconds = ("over " if r.was_stopped == 1 else "") + format(
                 r.seconds, ".3g" if r.seconds < 100 else ",.0f"
             )
-            ratio = cell(r.ratio, ".1f" if r.ratio < 20 else ",.0f", "x")
+            ratio = ("over " if r.was_stopped == 1 else "") + cell(
+                r.relative, ".1f" if r.relative < 20 else ",.0f"
+            )
             lines.append(
                 f"| {'' if k else workload} | {name} | {seconds} | {ratio} | {cell(r.c, '.3f')} |"
                 f" {cell(r.peak_mb, ',.0f')} |"

@@ -18,7 +18,7 @@ def as_cohort(table, y, clinical=CLINICAL):
     genes = table.drop(columns=clinical)
     return Cohort(
         table[clinical],
-        genes.to_numpy(dtype=np.float32),
+        np.ascontiguousarray(genes, dtype=np.float32),
         genes.columns.to_numpy(dtype=object),
         y["time"].copy(),
         y["event"].copy(),

@@ -8,14 +8,16 @@ from real_cohorts import EXAMPLES, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import IRelief, concordance, run_study
 from survrelief.study.config import StudyConfig
-from survrelief.study.grid.folds import Prepared, fit_split
+from survrelief.study.grid.folds import Prepared
 from survrelief.study.grid.protocol import HorizonGrid
 from survrelief.study.labels import class_labels
 from survrelief.study.reference import NumericDesign
 from workloads import N_THREADS, survival_cohort
 
 NESTED = "Nested I-RELIEF on van 't Veer, 4,753 fits"
-FOLD = "One fold of the grid at one horizon, 1,981 x 16,384, 100 trees"
+FOLD = "One fold of the grid at one horizon, 1,981 x 16,384"
+PEER_LEAF = 8
+"""scikit-survival has no least number of deaths per leaf. This gives trees of about equal size."""
 N_NESTED_FITS = 97 + 97 * 96 // 2
 
 
@@ -89,14 +91,14 @@ def test_grid_survrelief(measure, cohort):
 
 @pytest.fixture(scope="module")
 def grid(cohort):
-    return HorizonGrid(cohort, StudyConfig(horizons=["1826"], horizon_grid={"trees": 100}))
+    return HorizonGrid(cohort, StudyConfig(horizons=["1826"]))
 
 
 def test_fold_survrelief(measure, cohort, grid):
     tables = measure(
         FOLD,
         "survrelief",
-        lambda: fit_split(cohort, N_THREADS, grid.grid, grid.splits[0], False),
+        lambda: grid.tasks()[0](cohort, N_THREADS),
         5,
     )
     measure.note(c=tables["scores"]["c_harrell"].mean())
@@ -108,7 +110,7 @@ def test_fold_peers(measure, cohort, grid):
         10, n_neighbors=10, backend="cpu", n_jobs=N_THREADS
     )
     forest = pytest.importorskip("sksurv.ensemble").RandomSurvivalForest(
-        100, min_samples_leaf=15, n_jobs=N_THREADS, random_state=0
+        grid.grid.options.trees, min_samples_leaf=PEER_LEAF, n_jobs=N_THREADS, random_state=0
     )
     cox = pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(0.01, ties="efron")
     split, (horizon,) = grid.splits[0], grid.grid.horizons

@@ -106,11 +106,12 @@ def level_edges(genes: Array, train: Indices) -> Array:
     edges = np.empty((3, genes.shape[1]), dtype=np.float32)
     for first in range(0, genes.shape[1], _GENES_PER_BLOCK):
         known = genes[train, first : first + _GENES_PER_BLOCK]
-        low, high = np.fmin.reduce(known), np.fmax.reduce(known)
+        low, high, means = np.fmin.reduce(known), np.fmax.reduce(known), known.mean(axis=0)
+        means[np.isnan(means)] = column_means(known[:, np.isnan(means)])
         edges[:, first : first + _GENES_PER_BLOCK] = (
             low + (high - low) / 3,
             high - (high - low) / 3,
-            column_means(known),
+            means,
         )
     return edges
 
