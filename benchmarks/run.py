@@ -117,6 +117,7 @@ def chart(results):
     for bars in panel.containers:
         panel.bar_label(bars, fmt="%.0fx", padding=2, fontsize=7)
     panel.set_xlim(1, 2 * ratios.max(axis=None))
+    panel.xaxis.set_major_formatter("{x:g}")
     panel.invert_yaxis()
     panel.get_legend().remove()
     style.legend_below(figure, panel)
