@@ -63,7 +63,7 @@ def test_a_page_s_code_runs(page, tmp_path, request):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_s_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
@@ -89,4 +89,4 @@ def test_help_imports_nothing_heavy():
         text=True,
         check=True,
     )
-    assert not re.search(r"\| +(numpy|pandas|sklearn|pydantic)$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(numpy|pandas|sklearn|matplotlib)$", done.stderr, re.MULTILINE)
