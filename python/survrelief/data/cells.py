@@ -27,8 +27,7 @@ MISSING_WORDS = (
 )
 """In any letter case. ``None`` is not among them: it is a treatment."""
 
-EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-"""A decimal in one convention, and thousands in the other."""
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 _WRITTEN_WITH = {
     mark: re.compile(
@@ -57,6 +56,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         marks = [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(cell)]
         shown.update(marks if len(marks) == 1 else [])
     return shown.pop() if len(shown) == 1 else None
+
+
+def unclear_numbers(cells: Iterable[str], delimiter: str) -> list[str]:
+    """Those that are a decimal in one convention and thousands in the other. A point is in doubt
+    only in a file of semicolons."""
+    return [
+        cell for cell in cells if _EITHER_MARK.fullmatch(cell) and ("," in cell or delimiter == ";")
+    ]
 
 
 def plain_number(cell: str, mark: str) -> str:

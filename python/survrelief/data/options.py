@@ -88,6 +88,3 @@ class CohortOptions(Options):
     def scientific_settings(self) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""
         return self.model_dump(mode="json", exclude={*FILE_KEYS, "out", "jobs", "scheduler"})
-
-    def input_files(self) -> list[Path]:
-        return [path for key in FILE_KEYS if (path := getattr(self, key))]

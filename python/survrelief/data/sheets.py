@@ -13,13 +13,13 @@ import pandas as pd
 from survrelief._types import Array, Flags
 from survrelief.data import limits
 from survrelief.data.cells import (
-    EITHER_MARK,
     MISSING_WORDS,
     decimal_mark,
     is_word,
     missing_words,
     plain_number,
     tidy,
+    unclear_numbers,
 )
 from survrelief.data.options import CohortOptions
 from survrelief.data.parquet import ParquetSheet
@@ -237,11 +237,7 @@ class TextSheet:
         )
         if mark := self._options.decimal or decimal_mark(cells):
             return mark
-        unclear = [
-            cell
-            for cell in cells
-            if EITHER_MARK.fullmatch(cell) and ("," in cell or self.delimiter == ";")
-        ]
+        unclear = unclear_numbers(cells, self.delimiter)
         if unclear and any(cell.isdecimal() for cell in cells):
             raise DataError(
                 f"{unclear[0]!r} in {self.name} could be a decimal or thousands. Give the decimal"

@@ -7,7 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief.data.cells import EITHER_MARK, canonical, decimal_mark, missing_words, plain_number
+from survrelief.data.cells import (
+    canonical,
+    decimal_mark,
+    missing_words,
+    plain_number,
+    unclear_numbers,
+)
 from survrelief.data.options import CohortOptions
 from survrelief.data.sheets import Sheet
 from survrelief.errors import DataError, listing
@@ -70,11 +76,7 @@ class TextTable:
         cells = self.labels(name, options)
         distinct = cells.dropna().unique().tolist()
         mark = options.decimal or decimal_mark(distinct)
-        unclear = [
-            cell
-            for cell in distinct
-            if EITHER_MARK.fullmatch(cell) and ("," in cell or self.delimiter == ";")
-        ]
+        unclear = unclear_numbers(distinct, self.delimiter)
         if unclear and not (
             mark := mark or decimal_mark(pd.unique(self.cells[:2000].to_numpy().ravel()))
         ):

@@ -18,7 +18,7 @@ from survrelief.report.blocks import (
     with_interval,
 )
 from survrelief.report.cohort import cohort_section
-from survrelief.report.style import COLORS, panels
+from survrelief.report.style import COLORS, legend_below, panels
 from survrelief.report.survival_plots import heat_map
 from survrelief.study.results import StudyResult
 
@@ -128,7 +128,7 @@ def _comparison_chart(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
         panel.plot(nested, list(points), "o", color=COLORS[0], markersize=5, label="nested")
         panel.set(xlabel="C", ylim=(len(points) - 0.5, -0.5))
         panel.grid(axis="y", color="#EEEEEE")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    legend_below(figure, axes[0], 2)
     return Plot(f"figure_{table - 2}", f"Figure {table - 2}. {_SUBJECTS[table]}.", figure)
 
 

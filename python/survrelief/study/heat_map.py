@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from survrelief._types import Floats, Indices
 from survrelief.data.cohort import Cohort
-from survrelief.estimators.design import column_means, filled
+from survrelief.estimators.design import filled
+from survrelief.estimators.gene_space import GeneScaling
 from survrelief.outcome import censoring_table
 from survrelief.study.horizons import Horizon
 from survrelief.study.runner import Tables
@@ -18,9 +19,8 @@ GENE_PREFIX = "z:"
 
 def z_scores(cohort: Cohort, names: list[str]) -> Floats:
     values = cohort.genes[:, pd.Index(cohort.gene_names).get_indexer(names)].astype(float)
-    means = column_means(values)
-    spread = filled(values, means).std(axis=0)
-    return (values - means) / np.where(spread > 0, spread, 1)
+    scaling = GeneScaling.fit(values)
+    return (filled(values, scaling.means) - scaling.means) / scaling.scales
 
 
 def three_clusters(z: Floats, seed: int) -> Indices:

@@ -71,7 +71,8 @@ class StudyModel:
 
     def predict(self, X: pd.DataFrame) -> Floats:
         """Risk by the last horizon; larger means an earlier event."""
-        return self.risks(X)[:, -1]
+        model = self.estimators[-1]
+        return model.predict(self._prepared(X)[model.feature_names_in_])
 
     def risks(self, X: pd.DataFrame, clinical_only: bool = False) -> Floats:
         """Patients x horizons."""
@@ -129,7 +130,7 @@ class StudyModel:
             zip(self.inputs.genes, self.inputs.scaling.means, strict=True)
         )
         table = pd.DataFrame([list(typical.values())], columns=list(typical))
-        self.predict(table)
+        self.risks(table)
         self.roster.has_profiles(
             pd.DataFrame([self.roster.scaling.means], columns=self.roster.genes)
         )

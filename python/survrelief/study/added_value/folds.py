@@ -11,6 +11,7 @@ from survrelief._types import Indices
 from survrelief.data.cohort import Cohort
 from survrelief.estimators.clinical_basis import ClinicalBasis
 from survrelief.estimators.cox import CoxPH
+from survrelief.estimators.design import column_means, filled
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.hybrid import HybridEnsemble
 from survrelief.study.added_value.selectors import TrainingGenes, relieff
@@ -138,9 +139,7 @@ def fit_permuted(
     terms = np.column_stack(
         [np.ones(len(cohort)), ClinicalBasis.fit(matrix, n_levels > 0).expand(matrix)]
     )
-    genes = np.where(
-        np.isnan(cohort.genes), pd.DataFrame(cohort.genes).mean().fillna(0).to_numpy(), cohort.genes
-    )
+    genes = filled(cohort.genes.copy(), column_means(cohort.genes))
     explained = (terms @ (np.linalg.pinv(terms, rcond=1e-8) @ genes)).astype(np.float32)
     donor = _donors(
         np.zeros(len(cohort), dtype=np.intp) if cohort.groups is None else cohort.groups,
