@@ -163,6 +163,8 @@ def test_a_series_matrix_holds_both_tables(tmp_path, clean):
         + "!series_matrix_table_end\n"
     )
     assert_same(read_cohort(tmp_path / "GSE1.txt", **STUDY), clean)
+    chosen = read_cohort(tmp_path / "GSE1.txt", genes="G01:G02", **STUDY)
+    assert list(chosen.gene_names) == ["G01", "G02"]
 
 
 def test_ids_match_in_any_letter_case_and_a_total_is_no_gene(tmp_path, clean):

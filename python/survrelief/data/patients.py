@@ -57,10 +57,11 @@ class Patients:
         to_log_scale(values, scale)
         if scale in NOTES:
             notes.append(f"{NOTES[scale]} --expression-scale log leaves them as they are.")
-        if self.options.genes and self.options.expression_file:
+        if self.options.genes:
             is_named = named_columns(self.matrix.genes.tolist(), self.options.genes, matrix.name)
             kept = pd.Index(matrix.genes).isin(self.matrix.genes[is_named])
-            matrix = Matrix(matrix.name, matrix.patients, matrix.genes[kept], values[:, kept])
+            if not kept.all():
+                matrix = Matrix(matrix.name, matrix.patients, matrix.genes[kept], values[:, kept])
         return matrix, scale, notes
 
     def refuse_repeated_people(self, ids: pd.Index) -> None:
