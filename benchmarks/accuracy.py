@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sksurv import ensemble
 
-from real_cohorts import OPTIONS, real_cohort
+from real_cohorts import DEVELOPMENT, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
 from survrelief.estimators.cox_solver import RiskSets, fit_cox
@@ -115,7 +115,7 @@ def forests(settings, with_peer):
 def all_cohorts():
     bundled = {name: bundled_cohort(name) for name in BUNDLED}
     return {name: as_cohort(table, y, list(table)) for name, (table, y) in bundled.items()} | {
-        name: real_cohort(name) for name in OPTIONS
+        name: real_cohort(name) for name in DEVELOPMENT
     }
 
 
@@ -167,9 +167,11 @@ ALTERNATIVES = {
     **{f"cuts {n}": {"n_cuts": n} for n in (4, None)},
 }
 COMPARISONS = {
-    "learner": lambda: cross_validated({name: real_cohort(name) for name in OPTIONS}, learners, 2),
+    "learner": lambda: cross_validated(
+        {name: real_cohort(name) for name in DEVELOPMENT}, learners, 2
+    ),
     "noise": lambda: cross_validated(
-        {name: real_cohort(name) for name in OPTIONS}, with_noise_genes, 10
+        {name: real_cohort(name) for name in DEVELOPMENT}, with_noise_genes, 10
     ),
     "forest": lambda: cross_validated(all_cohorts(), forests({"survrelief": {}}, True), 1),
     "defaults": lambda: cross_validated(all_cohorts(), forests(ALTERNATIVES, False), 1),

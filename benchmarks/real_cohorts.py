@@ -15,6 +15,13 @@ def _example(name):
     return {key: value for key, value in settings.items() if key in CohortOptions.model_fields}
 
 
+def _plain(time_unit, clinical):
+    return {"time": "time", "time_unit": time_unit, "event": "event", "clinical": clinical}
+
+
+DEVELOPMENT = ("metabric", "vantveer", "nki295", "scanb400")
+"""The cohorts that the default learner was developed on."""
+
 OPTIONS = {
     "metabric": _example("metabric"),
     "vantveer": _example("vantveer"),
@@ -42,6 +49,19 @@ OPTIONS = {
             "endocrine_treated",
         ],
     },
+    "tcga_blca": _plain("days", "age,sex,stage,grade"),
+    "tcga_brca": _plain("days", "age,sex,stage,histology"),
+    "tcga_coadread": _plain("days", "age,sex,stage,site,histology"),
+    "tcga_kirc": _plain("days", "age,sex,stage,grade"),
+    "tcga_lgg": _plain("days", "age,sex,grade,histology"),
+    "tcga_stad": _plain("days", "age,sex,stage,grade,histology"),
+    "breast_gse25066": _plain("years", "age,er,pgr,her2,t_stage,n_stage,grade"),
+    "ovarian_gse51088": _plain("days", "age,stage,grade,histology"),
+    "glioma_freije": _plain("months", "age,sex,grade,histology"),
+    "glioma_phillips": _plain("months", "age,sex,grade,histology"),
+    "glioma_ducray": _plain("months", "age,treatment"),
+    "glioma_joo": _plain("months", "age,sex"),
+    "glioma_vital": _plain("months", "age,sex,grade,histology"),
 }
 
 
