@@ -23,10 +23,10 @@ from survrelief import (
     StudyResult,
     SurvivalReliefF,
     SurvivalTree,
-    archive,
     load,
     save,
 )
+from survrelief.storage import archive
 
 ESTIMATORS = [
     RandomSurvivalForest(
@@ -66,6 +66,18 @@ def test_a_loaded_estimator_is_the_saved_one(tmp_path, estimator):
     assert vars(loaded).keys() == vars(model).keys()
     assert_array_equal(output(loaded, table), output(model, table))
     assert type(fitted(loaded)) is type(estimator)
+
+
+def test_only_the_declared_state_is_saved_and_a_new_parameter_takes_its_default(path):
+    model = load(path)
+    model.scratch = object()
+    save(model, path)
+    assert not hasattr(load(path), "scratch")
+
+    def forget_a_parameter(metadata, _):
+        metadata["content"] = metadata["content"].replace('["n_estimators", 3], ', "")
+
+    assert load(rewrite(path, forget_a_parameter)).n_estimators == 300
 
 
 def test_only_fitted_estimators_of_our_own_are_saved(tmp_path):
@@ -110,11 +122,11 @@ def test_a_cut_or_flipped_byte_is_refused_or_harmless(path):
 @pytest.mark.parametrize(
     ("key", "old", "new", "message"),
     [
-        ("format_version", "1", "2", "newer survrelief"),
+        ("format_version", "2", "3", "newer survrelief"),
         ("format", "survrelief", "pt", "did not write it"),
-        ("content", '"HybridEnsemble"', '"os.system"', "not a survrelief file"),
-        ("content", '"blend_"', '"predict"', "replaces a method"),
-        ("content", '"n_features_in_": 5', '"n_features_in_": 2', "do not fit together"),
+        ("content", '"hybrid_ensemble"', '"os.system"', "not a survrelief file"),
+        ("content", '"blend"', '"predict"', "wrong parts.*'predict'"),
+        ("content", '"n_features_in": 5', '"n_features_in": 2', "do not fit together"),
     ],
 )
 def test_a_foreign_or_newer_file_is_named_as_such(path, key, old, new, message):

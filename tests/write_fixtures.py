@@ -6,7 +6,8 @@ from pathlib import Path
 from unittest import mock
 
 from helpers import QUICK, ROOT, cohort_of, mixed_table, study_tables
-from survrelief import HybridEnsemble, archive, run_study, save
+from survrelief import HybridEnsemble, run_study, save
+from survrelief.storage import archive
 from test_model_files import ESTIMATORS, fitted, output
 
 if __name__ == "__main__":

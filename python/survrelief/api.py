@@ -14,8 +14,8 @@ from survrelief.estimators.survival_relief import SurvivalReliefF
 from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
 from survrelief.metrics.concordance import compare_concordance, concordance
 from survrelief.outcome import Surv, censoring_table
+from survrelief.storage.model_files import load, save
 from survrelief.study.model import StudyModel
-from survrelief.study.model_files import load, save
 from survrelief.study.new_patients import predict_cohort
 from survrelief.study.results import StudyResult
 from survrelief.workflow import run_study, validate_model

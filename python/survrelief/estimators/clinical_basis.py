@@ -8,6 +8,7 @@ from scipy import stats
 
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.estimators.curves import row_sums
+from survrelief.saved_state import saved
 
 _FEWEST_PATIENTS = 3
 """A level, or missingness, held by fewer patients gets no term of its own."""
@@ -15,6 +16,7 @@ _FEWEST_PATIENTS = 3
 _KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
 
 
+@saved("numeric_terms", "low high log_unit knots mixing")
 @dataclass(frozen=True)
 class NumericTerms:
     """A straight line, and bends that make it a natural cubic spline.
@@ -70,6 +72,7 @@ def _spline_terms(values: Floats, knots: Floats) -> Floats:
     return np.column_stack([np.ones_like(values), values, slopes[:, :-1] - slopes[:, -1:]])
 
 
+@saved("clinical_basis", "numeric indicator_column indicator_level indicator_share")
 @dataclass(frozen=True)
 class ClinicalBasis:
     """Centred terms for all clinical columns."""

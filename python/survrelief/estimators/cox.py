@@ -16,8 +16,10 @@ from survrelief.estimators.cox_solver import PatientSpace, RiskSets, fit_cox, in
 from survrelief.estimators.curves import ProportionalHazardsModel, row_sums
 from survrelief.estimators.design import column_means, expand_levels, filled
 from survrelief.outcome import training_outcome
+from survrelief.saved_state import saved
 
 
+@saved("cox", "coef_names_ means_ coef_ standard_errors_ log_likelihood_ n_iter_")
 class CoxPH(ProportionalHazardsModel):
     """Cox regression. `predict` is the linear predictor; curves use Breslow's baseline hazard.
 

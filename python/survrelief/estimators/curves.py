@@ -13,6 +13,7 @@ from survrelief.errors import DataError, listing
 from survrelief.estimators.encoding import TableEstimator
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import checked_vector, split_outcome
+from survrelief.saved_state import saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class StepFunction:
         return np.where(np.isnan(times), np.nan, values)[()]
 
 
+@saved(None, "unique_times_")
 class SurvivalModel(TableEstimator):
     """Predictions shared by all survival models. A larger risk means an earlier event, and a curve
     keeps its last value beyond the training follow-up."""
@@ -155,6 +157,7 @@ class SurvivalModel(TableEstimator):
         return grid, slice(None) if np.array_equal(grid, wanted) else place
 
 
+@saved("baseline_hazard", "times cumulative reference")
 @dataclass(frozen=True)
 class BaselineHazard:
     """Breslow's cumulative hazard for a patient whose linear predictor is ``reference``."""
@@ -198,6 +201,7 @@ def row_sums(matrix: Array, weights: Floats) -> Floats:
     return np.concatenate([np.multiply(c, weights, order="C").sum(axis=1) for c in chunks])
 
 
+@saved(None, "baseline_")
 class ProportionalHazardsModel(SurvivalModel):
     """A model whose risk is a log hazard ratio over one baseline."""
 

@@ -13,12 +13,14 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Flags, Table
 from survrelief.errors import DataError, UnseenLevelWarning, listing
+from survrelief.saved_state import saved
 
 _NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _LABELS = {"string", "boolean", "categorical"}
 
 
+@saved("encoding", "is_nominal levels")
 @dataclass(frozen=True)
 class Encoding:
     """Which columns are nominal, and the labels behind their codes 0, 1, 2, ..."""
@@ -33,6 +35,7 @@ class Encoding:
         return counts
 
 
+@saved(None, "n_features_in_ encoding_", optional="feature_names_in_")
 class TableEstimator(BaseEstimator):
     """An estimator of mixed tables. Text, boolean and categorical columns are nominal, as are
     those named in ``categorical``; NaN is missing."""

@@ -20,8 +20,10 @@ from survrelief.estimators.single_tree import SurvivalTree
 from survrelief.estimators.trees import TreeModel, checked_weights, features_tried
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import training_outcome
+from survrelief.saved_state import saved
 
 
+@saved("resampling", "n_rows weights n_draws seed checksum")
 @dataclass(frozen=True)
 class Resampling:
     """What it takes to draw each tree's rows again."""
@@ -43,6 +45,7 @@ def _checksum(matrix: Array) -> int:
     return zlib.crc32(np.nan_to_num(cells).tobytes())
 
 
+@saved("forest", "resampling_", optional="oob_prediction_ oob_score_")
 class RandomSurvivalForest(TreeModel):
     """Ishwaran's random survival forest, split on the exact log-rank statistic.
 

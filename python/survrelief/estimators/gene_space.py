@@ -8,6 +8,7 @@ import numpy as np
 from survrelief._types import Array, Floats
 from survrelief.estimators.curves import row_sums
 from survrelief.estimators.design import column_means, filled
+from survrelief.saved_state import saved
 
 _LARGEST_Z = 5.0
 """A gene counts for at most this many standard deviations, so one faulty probe cannot rule a
@@ -20,6 +21,7 @@ kept."""
 _CELLS_PER_CHUNK = 2**22
 
 
+@saved("gene_scaling", "means scales")
 @dataclass(frozen=True)
 class GeneScaling:
     means: Floats

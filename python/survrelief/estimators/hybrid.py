@@ -16,11 +16,16 @@ from survrelief.estimators.design import expand_levels
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.gene_space import GeneScaling
 from survrelief.outcome import Surv, training_outcome
+from survrelief.saved_state import saved
 
 _BLEND_SD = 0.25
 """How far the data may be expected to move either weight from an even blend."""
 
 
+@saved(
+    "hybrid_ensemble",
+    "is_clinical_ basis_ gene_scaling_ clinical_coef_ gene_coef_ forest_ mean_forest_risk_ blend_",
+)
 class HybridEnsemble(ProportionalHazardsModel):
     """Combines clinical variables with genes, without letting the genes dilute them.
 

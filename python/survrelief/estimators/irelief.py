@@ -12,11 +12,13 @@ from survrelief.errors import DataError, FitWarning
 from survrelief.estimators.design import expand_levels
 from survrelief.estimators.parameters import whole_number
 from survrelief.estimators.relief import WeightSelector, class_codes
+from survrelief.saved_state import saved
 
 MAX_ROWS = 20_000
 """All pairs of rows are held, at 12 bytes each."""
 
 
+@saved("irelief", "n_iter_ converged_")
 class IRelief(WeightSelector):
     """Sun's iterative Relief for class labels.
 

@@ -14,8 +14,10 @@ from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Tabl
 from survrelief.errors import DataError
 from survrelief.estimators.encoding import TableEstimator
 from survrelief.estimators.parameters import count_or_share, whole_number
+from survrelief.saved_state import saved
 
 
+@saved(None, "feature_importances_", optional="_sklearn_output_config")
 class WeightSelector(SelectorMixin, TableEstimator):
     """Keeps the columns with the largest ``feature_importances_``; ties go to the earlier column.
 
@@ -91,6 +93,7 @@ def class_codes(y: Any, n_rows: int) -> Array:
     return codes
 
 
+@saved("relieff")
 class ReliefF(WeightSelector):
     """Kononenko's ReliefF for class labels.
 
@@ -154,6 +157,7 @@ class ReliefF(WeightSelector):
         return self
 
 
+@saved("relief")
 class Relief(ReliefF):
     """Kira and Rendell's Relief: `ReliefF` whose default is one hit and one miss per row."""
 

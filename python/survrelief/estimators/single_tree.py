@@ -10,8 +10,10 @@ from survrelief._types import Array, Columns, Floats, Seed, Table
 from survrelief.estimators.parameters import native_seed
 from survrelief.estimators.trees import TreeModel, checked_weights, features_tried
 from survrelief.outcome import training_outcome
+from survrelief.saved_state import saved
 
 
+@saved("tree")
 class SurvivalTree(TreeModel):
     """A tree on all rows, with the parameters and conventions of `RandomSurvivalForest`.
 

@@ -15,8 +15,10 @@ from survrelief.estimators.cox_solver import RiskSets
 from survrelief.estimators.parameters import whole_number
 from survrelief.estimators.relief import WeightSelector, target_rows
 from survrelief.outcome import training_outcome
+from survrelief.saved_state import saved
 
 
+@saved("survival_relieff", "is_adjusted_")
 class SurvivalReliefF(WeightSelector):
     """Regression ReliefF on martingale residuals, which every patient has, censored or not.
 

@@ -15,10 +15,12 @@ from survrelief.errors import DataError, FitWarning
 from survrelief.estimators.curves import SurvivalModel
 from survrelief.estimators.parameters import count_or_share, whole_number
 from survrelief.outcome import checked_vector
+from survrelief.saved_state import saved
 
 _FEATURE, _NEXT, _LEAF = 0, 2, -1
 
 
+@saved("trees", "nodes tree_start level_sets leaf_start step_time step_hazard leaf_risk")
 class TreeArrays(NamedTuple):
     """Grown trees as flat arrays; ``cpp/forest/forest.hpp`` defines each."""
 
@@ -65,6 +67,7 @@ def features_tried(max_features: Any, name: str, n_features: int) -> int:
     return min(count_or_share(max_features, name, n_features, 1), n_features)
 
 
+@saved(None, "is_event_time_ trees_")
 class TreeModel(SurvivalModel):
     """One or more trees, split on the exact log-rank statistic."""
 

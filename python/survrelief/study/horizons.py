@@ -8,11 +8,13 @@ import numpy as np
 
 from survrelief._types import Floats, Indices
 from survrelief.errors import DataError
+from survrelief.saved_state import saved
 
 PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
 _FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
 
 
+@saved("horizon", "time label evaluation_time is_whole_follow_up")
 @dataclass(frozen=True, order=True)
 class Horizon:
     time: float

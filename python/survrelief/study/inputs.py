@@ -12,10 +12,15 @@ from survrelief.data.cohort import Cohort
 from survrelief.data.options import Scale
 from survrelief.errors import DataError, listing
 from survrelief.estimators.gene_space import GeneScaling
+from survrelief.saved_state import saved
 
 _FEWEST_FOR_SPREAD, _FEWEST_TO_STANDARDIZE = 10, 20
 
 
+@saved(
+    "inputs",
+    "clinical levels quantiles genes scaling scale n_genes_in_file missing_values gene_patterns",
+)
 @dataclass(frozen=True)
 class Inputs:
     clinical: list[str]

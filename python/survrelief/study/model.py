@@ -13,12 +13,18 @@ from survrelief.errors import DataError
 from survrelief.estimators.curves import SurvivalModel
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import checked_vector, split_outcome
+from survrelief.saved_state import saved
 from survrelief.study.grid.preparation import Preparation
 from survrelief.study.horizons import Horizon
 from survrelief.study.inputs import Inputs
 from survrelief.study.roster import Roster
 
 
+@saved(
+    "study_model",
+    "horizons estimators clinical_estimators preparation inputs roster time_unit median_time"
+    " has_competing_events",
+)
 @dataclass(frozen=True, eq=False)
 class StudyModel:
     """Its methods take a DataFrame of clinical columns and log-scale genes, such as ``Cohort.X``.

@@ -16,9 +16,9 @@ from survrelief.data.patients import Patients, read_patients
 from survrelief.data.predictors import typed_column
 from survrelief.data.sheets import open_sheet
 from survrelief.errors import DataError, UnseenLevelWarning, listing
+from survrelief.storage.model_files import load
 from survrelief.study.inputs import Inputs
 from survrelief.study.model import StudyModel
-from survrelief.study.model_files import load
 
 
 class NewCohortOptions(CohortOptions):

@@ -15,10 +15,9 @@ import survrelief
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.files import write_atomically
-from survrelief.study import model_files
+from survrelief.storage import model_files
+from survrelief.storage.archive import FORMAT_VERSION
 from survrelief.study.model import StudyModel
-
-FORMAT_VERSION = 1
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?\d+(?:\.\d+)?$)")

@@ -13,12 +13,14 @@ from survrelief._types import Array, Flags
 from survrelief.data.cohort import Cohort
 from survrelief.data.patients import person_columns
 from survrelief.estimators.gene_space import GeneScaling
+from survrelief.saved_state import saved
 
 _FEWEST_TO_RESCALE = 20
 
 _N_BITS, _FEWEST_GENES, _MOST_GENES = 128, 10, 256
 
 
+@saved("training_patients", "hashed_ids genes scaling directions sketches")
 @dataclass(frozen=True)
 class Roster:
     """Hashed ids, and for each patient the signs of random projections of some genes. Two

@@ -14,10 +14,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from survrelief._threads import thread_count
-from survrelief.archive import read_archive, write_archive
 from survrelief.data import limits
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError, FitWarning, UnseenLevelWarning
+from survrelief.storage.archive import read_archive, write_archive
 from survrelief.study.cluster import run_on_cluster
 from survrelief.study.config import StudyConfig
 

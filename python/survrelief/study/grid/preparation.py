@@ -9,11 +9,13 @@ import pandas as pd
 
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.estimators.design import column_means, expand_levels, filled
+from survrelief.saved_state import saved
 from survrelief.study.tabular import coded
 
 _ROUNDS, _GENES_PER_BLOCK = 5, 512
 
 
+@saved("chained_imputer", "levels means scale steps")
 @dataclass(frozen=True)
 class ChainedImputer:
     """Fills each column's gaps from a ridge regression on all the others, in several rounds.
@@ -123,6 +125,7 @@ def three_levels(genes: Array, edges: Array) -> Array:
     return levels
 
 
+@saved("grid_preparation", "imputer bins edges")
 @dataclass(frozen=True)
 class Preparation:
     """All three, for a saved model's table of clinical columns and then genes."""

@@ -9,9 +9,11 @@ from survrelief.estimators.cox_solver import RiskSets, fit_cox
 from survrelief.estimators.curves import ProportionalHazardsModel, row_sums
 from survrelief.estimators.design import column_means, expand_levels, filled
 from survrelief.outcome import training_outcome
+from survrelief.saved_state import saved
 from survrelief.study.signature.classifiers import nested_lda
 
 
+@saved("discriminant", "means_ coef_")
 class Discriminant(ProportionalHazardsModel):
     """LDA's score, turned into a log hazard ratio by a Cox model of all patients' follow-up."""
 

@@ -1,12 +1,11 @@
 """Values as a safetensors file: arrays are tensors, and the rest is JSON in its metadata.
 
-An object is stored as its class's name and its attributes. Only the classes that the caller lists
-can be rebuilt, and rebuilding sets attributes without calling anything.
+An object is stored as its tag and its declared state, and only a declared class can be rebuilt.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,14 @@ import survrelief
 from survrelief._types import Array
 from survrelief.errors import DataError
 from survrelief.files import write_atomically
+from survrelief.saved_state import restore, state_of, tag_of
+from survrelief.storage import format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def write_archive(value: Any, path: Path, classes: Iterable[type] = ()) -> None:
-    writer = _Writer(set(classes))
+def write_archive(value: Any, path: Path) -> None:
+    writer = _Writer()
     content = json.dumps(writer.encode(value))
     metadata = {
         "format": "survrelief",
@@ -36,7 +37,7 @@ def write_archive(value: Any, path: Path, classes: Iterable[type] = ()) -> None:
     write_atomically(path, safetensors.numpy.save(writer.tensors, metadata))
 
 
-def read_archive(path: Path, classes: Iterable[type] = ()) -> Any:
+def read_archive(path: Path) -> Any:
     """Raises `DataError` for a file that is absent, foreign, newer, cut short or altered."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -51,7 +52,8 @@ def read_archive(path: Path, classes: Iterable[type] = ()) -> Any:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(metadata["content"], tensors) != metadata["sha256"]:
             raise ValueError("it was altered or damaged after it was saved")
-        return _Reader(tensors, classes).decode(json.loads(metadata["content"]))
+        reader = _Reader(tensors, format_1.upgraded if version == 1 else restore)
+        return reader.decode(json.loads(metadata["content"]))
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot load {path}: {error}.") from None
     except (
@@ -76,8 +78,7 @@ def _digest(content: str, tensors: dict[str, Array]) -> str:
 
 
 class _Writer:
-    def __init__(self, classes: set[type]) -> None:
-        self.classes = classes
+    def __init__(self) -> None:
         self.tensors: dict[str, Array] = {}
 
     def encode(self, value: Any) -> Any:
@@ -90,12 +91,9 @@ class _Writer:
         return dict([self._tagged(value)])
 
     def _tagged(self, value: Any) -> tuple[str, Any]:
-        if type(value) in self.classes:
-            state = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            return "object", [
-                type(value).__name__,
-                {name: self.encode(item) for name, item in state.items()},
-            ]
+        if tag := tag_of(value):
+            state = {key: self.encode(item) for key, item in state_of(value).items()}
+            return "object", [tag, state]
         if isinstance(value, tuple | range):
             return "tuple", self.encode(list(value))
         if isinstance(value, dict):
@@ -120,8 +118,11 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, tensors: dict[str, Array], classes: Iterable[type]) -> None:
-        self.tensors, self.classes = tensors, {kind.__name__: kind for kind in classes}
+    def __init__(
+        self, tensors: dict[str, Array], build: Callable[[str, dict[str, Any]], Any]
+    ) -> None:
+        self.tensors = tensors
+        self.build = build
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -130,7 +131,8 @@ class _Reader:
             return value
         ((tag, content),) = value.items()
         if tag == "object":
-            return self._object(*content)
+            name, parts = content
+            return self.build(name, {key: self.decode(item) for key, item in parts.items()})
         if tag == "tensor":
             return self.tensors[content]
         content = self.decode(content)
@@ -148,16 +150,3 @@ class _Reader:
             "labels": lambda labels: np.array(labels, dtype=object),
         }
         return builders[tag](content)
-
-    def _object(self, name: str, state: dict[str, Any]) -> Any:
-        kind, attributes = (
-            self.classes[name],
-            {key: self.decode(item) for key, item in state.items()},
-        )
-        if issubclass(kind, tuple):
-            return kind(**attributes)
-        if any(callable(getattr(kind, key, None)) for key in attributes):
-            raise ValueError(f"it replaces a method of {name}")
-        instance: Any = object.__new__(kind)
-        vars(instance).update(attributes)
-        return instance

@@ -1,0 +1,1 @@
+"""What is kept on disk: archives, models and run folders."""

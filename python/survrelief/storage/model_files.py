@@ -1,0 +1,47 @@
+"""Saving and loading estimators and a study's models."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from survrelief.errors import DataError
+from survrelief.estimators.encoding import TableEstimator
+from survrelief.saved_state import tag_of
+from survrelief.storage.archive import read_archive, write_archive
+from survrelief.study.model import StudyModel
+
+
+def _is_model(value: object) -> bool:
+    return bool(tag_of(value)) and isinstance(value, TableEstimator | StudyModel)
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator, or a study's model, as a safetensors file."""
+    if not _is_model(model):
+        raise DataError(
+            f"Only survrelief's own estimators can be saved, not a {type(model).__name__}."
+        )
+    if not isinstance(model, StudyModel):
+        check_is_fitted(model)
+    write_archive(model, Path(path))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a file that `save` or a study wrote. No code in it is run, and every index is checked.
+
+    Raises `DataError` if it is cut short, altered or from a newer release.
+    """
+    path = Path(path, "model.safetensors") if Path(path).is_dir() else Path(path)
+    model = read_archive(path)
+    try:
+        if not _is_model(model):
+            raise ValueError("it holds no model")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            model._check_state()
+    except Exception as error:  # Parts that do not fit together can fail in any way.
+        raise DataError(f"Cannot load {path}: its parts do not fit together ({error}).") from None
+    return model
