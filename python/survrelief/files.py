@@ -1,19 +1,66 @@
 """Writing files so that nothing is lost."""
 
+import hashlib
 import os
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
+
+from survrelief.errors import DataError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the whole new one."""
-    partial = path.with_name(f".{path.name}.partial")
+    """A reader, or a crash, sees the old file or the whole new one. A file that is replaced keeps
+    its permissions, and a link stays a link."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.partial")
     try:
         with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_if_absent(path: Path, content: bytes) -> None:
+    """For a run's results. A rerun has nothing new to say, and the file may hold someone's
+    edits."""
+    if not path.exists():
+        write_atomically(path, content)
+
+
+def refuse_to_lose(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise unless ``path`` is free, or is as `write_replaceable` left it and is no input."""
+    if not path.exists():
+        return
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise DataError(f"{path} is an input of this command. Choose another --out.")
+    receipt = _receipt(path)
+    is_untouched = receipt.exists() and receipt.read_bytes() == _digest(path.read_bytes())
+    if path.stat().st_size and not is_untouched:
+        raise DataError(
+            f"{path} exists, and is not an unedited output of survrelief. Choose another --out, or"
+            " delete it."
+        )
+
+
+def write_replaceable(path: Path, content: bytes) -> None:
+    """Write a file, and beside it the checksum by which a later command knows that it is
+    unedited."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)
+    write_atomically(_receipt(path), _digest(content))
+
+
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

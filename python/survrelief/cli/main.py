@@ -1,6 +1,7 @@
 """The ``survrelief`` command. The heavy modules load only once a command runs."""
 
 import sys
+from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +12,7 @@ import survrelief
 from survrelief.cli import options as o
 from survrelief.cli.terminal import progress_display, say, show_cohort, show_crosscheck, show_table
 from survrelief.errors import DataError, listing
+from survrelief.files import refuse_to_lose, write_replaceable
 
 if TYPE_CHECKING:
     from survrelief.data.cohort import Cohort
@@ -93,12 +95,13 @@ def predict(
     """Give new patients' risks and survival from a study's model."""
     from survrelief.study.new_patients import predict_cohort
 
+    path = _destination(out, "predictions.csv", [model, *options.values()])
     predictions = predict_cohort(
         model, options.pop("clinical_file", None), **options, standardize=standardize
     )
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
-    _save(predictions, out, "predictions.csv")
+    _save(predictions, path)
 
 
 @app.command()
@@ -146,6 +149,7 @@ def rank(
     from survrelief.study.ranking import rank_features
 
     settings, cohort = _read(**options)
+    path = _destination(out, "ranking.csv", dict(settings).values())
     ranking = rank_features(cohort, settings, selector)
     for horizon, rows in ranking.groupby("horizon"):
         n_used = rows["n_patients"].iloc[0]
@@ -157,7 +161,7 @@ def rank(
             ["rank", "feature", "weight"],
             [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
         )
-    _save(ranking, out, "ranking.csv")
+    _save(ranking, path)
 
 
 @app.command()
@@ -195,6 +199,7 @@ def crosscheck(
             {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")},
             None,
         )
+    path = _destination(out, "crosscheck.csv", dict(settings).values())
     results = {}
     for name, (table, y) in data.items():
         with progress_display() as progress:
@@ -210,7 +215,7 @@ def crosscheck(
                 progress=progress,
             )
         show_crosscheck(name, results[name].to_dict("records"))
-    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), out, "crosscheck.csv")
+    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path)
 
 
 @app.command()
@@ -247,24 +252,23 @@ def _read(config: Path | None = None, **options: Any) -> tuple["StudyConfig", "C
     return settings, cohort
 
 
-def _save(table: Any, out: Path | None, name: str) -> None:
-    """Replaces a file only if it is an earlier table of the same kind."""
-    from survrelief.study.results import write_csv
-
+def _destination(out: Path | None, name: str, arguments: Iterable[Any]) -> Path | None:
+    """The file that ``--out`` names, if writing it loses nothing."""
     if out is None:
-        return
+        return None
     path = out if out.suffix and not out.is_dir() else out / name
     if path.suffix.lower() != ".csv":
         raise DataError(f"--out takes a .csv file or a folder, not {path}.")
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.readline(10_000).strip().split(b",")[:2] != [
-                column.encode() for column in table.columns[:2]
-            ]:
-                raise DataError(f"{path} exists and holds something else. Choose another --out.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(table, path)
-    say(f"\nWritten: {path}")
+    refuse_to_lose(path, [Path(given) for given in arguments if isinstance(given, Path)])
+    return path
+
+
+def _save(table: Any, path: Path | None) -> None:
+    from survrelief.study.results import csv_content
+
+    if path is not None:
+        write_replaceable(path, csv_content(table))
+        say(f"\nWritten: {path}")
 
 
 def _show_answer(result: "StudyResult", folder: Path) -> None:

@@ -85,6 +85,10 @@ class CohortOptions(Options):
     clinical: OptionalWords = None
     categorical: Words = []
 
-    def scientific_settings(self) -> dict[str, Any]:
+    def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""
-        return self.model_dump(mode="json", exclude={*FILE_KEYS, "out", "jobs", "scheduler"})
+        return self.model_dump(
+            mode="json",
+            exclude={*FILE_KEYS, "out", "jobs", "scheduler"},
+            exclude_defaults=not with_defaults,
+        )

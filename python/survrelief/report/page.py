@@ -9,7 +9,7 @@ from types import ModuleType
 import jinja2
 import matplotlib
 
-from survrelief.files import write_atomically
+from survrelief.files import write_if_absent
 from survrelief.report import added_value, horizon_grid, hybrid_signature, style, validation
 from survrelief.report.blocks import Plot, Table
 from survrelief.study.results import StudyResult
@@ -34,7 +34,7 @@ def write_report(result: StudyResult, folder: Path) -> None:
         svg = io.BytesIO()
         plot.figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
         content = svg.getvalue().translate(None, _NOT_IN_XML)
-        write_atomically(folder / "figures" / f"{plot.name}.svg", content)
+        write_if_absent(folder / "figures" / f"{plot.name}.svg", content)
         return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
 
     templates = jinja2.Environment(
@@ -53,4 +53,4 @@ def write_report(result: StudyResult, folder: Path) -> None:
             sections=layout.sections(result),
             embed=embed,
         )
-    write_atomically(folder / "report.html", page.encode())
+    write_if_absent(folder / "report.html", page.encode())

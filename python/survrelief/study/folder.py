@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from survrelief.files import write_atomically
 
 _TABLES = (
     "by_length calibration censoring_table comparisons decision_curves excluded grid heat_map*"
-    " inner_scores nested performance permutations predictions scores selection_frequency"
+    " inner_scores nested performance permutations plan predictions scores selection_frequency"
     " shared_genes signature signature_lengths top_features unlabelled"
 )
 OUTPUTS = (
@@ -30,22 +31,27 @@ OUTPUTS = (
 @contextmanager
 def claimed(folder: Path, identity: Any) -> Iterator[Path]:
     """Holds the folder for the study that ``identity`` describes, and gives a place for its
-    finished tasks. A folder with anyone else's results is refused, and left as it was."""
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest().encode()
+    finished tasks. A folder with the results of another study or release is refused, and left as
+    it was."""
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    owner = f"{survrelief.__version__} {digest}".encode()
     mark = folder / ".study"
+    # Another release may number its tasks differently.
+    checkpoints = folder / ".tasks" / survrelief.__version__
 
     def refuse_if_taken() -> None:
-        if mark.exists() and mark.read_bytes() != digest:
+        if mark.exists() and mark.read_bytes() == owner:
+            return
+        if mark.exists() and mark.read_bytes().split()[:1] == owner.split()[:1]:
             raise DataError(
                 f"{folder} holds a different study: its data or settings differ. Choose another"
                 " --out folder, or delete that one."
             )
-        if not mark.exists() and (
-            found := [path.name for pattern in OUTPUTS for path in folder.glob(pattern)]
-        ):
+        if found := [path.name for pattern in OUTPUTS for path in folder.glob(pattern)]:
+            source = " from another release of survrelief" if mark.exists() else ""
             raise DataError(
-                f"{folder} already holds {listing(found)}, which this would overwrite. Choose"
-                " another --out folder."
+                f"{folder} already holds {listing(found)}{source}, which this would overwrite."
+                " Choose another --out folder."
             )
 
     refuse_if_taken()
@@ -59,9 +65,8 @@ def claimed(folder: Path, identity: Any) -> Iterator[Path]:
                 f"{folder} is in use by another run. Wait for it, or choose another --out folder."
             ) from None
         refuse_if_taken()
-        if not mark.exists():
-            write_atomically(mark, digest)
-        # Another release may number its tasks differently.
-        checkpoints = folder / ".tasks" / survrelief.__version__
+        if not mark.exists() or mark.read_bytes() != owner:
+            shutil.rmtree(checkpoints, ignore_errors=True)  # Nothing says whose they are.
+            write_atomically(mark, owner)
         checkpoints.mkdir(parents=True, exist_ok=True)
         yield checkpoints

@@ -52,7 +52,8 @@ def study_identity(cohort: Cohort, config: StudyConfig) -> list[object]:
         ]
     return [
         cohort.fingerprint(),
-        config.scientific_settings(),
+        # Without defaults, so that adding an option changes no run's identity.
+        config.scientific_settings(with_defaults=False),
         [cohort.column(name, "the config").to_csv() for name in others],
     ]
 

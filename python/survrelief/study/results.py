@@ -14,7 +14,7 @@ import pandas as pd
 import survrelief
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
-from survrelief.files import write_atomically
+from survrelief.files import write_if_absent
 from survrelief.storage import model_files
 from survrelief.storage.archive import FORMAT_VERSION
 from survrelief.study.model import StudyModel
@@ -42,18 +42,20 @@ class StudyResult:
         return self.tables["predictions"]
 
     def save(self, folder: Path) -> None:
-        """Write the tables and models, and last the summary that lists them."""
+        """Write the tables and models, and last the summary that lists them. A file that is
+        already there is kept."""
         for name, table in self.tables.items():
-            write_csv(table, folder / f"{name}.csv")
+            write_if_absent(folder / f"{name}.csv", csv_content(table))
         for name, model in self.models.items():
-            model_files.save(model, folder / f"{name}.safetensors")
+            if not (path := folder / f"{name}.safetensors").exists():
+                model_files.save(model, path)
         text_columns = {name: _text_columns(table) for name, table in self.tables.items()}
         summary = (
             {"format_version": FORMAT_VERSION}
             | self.summary
             | {"tables": text_columns, "models": list(self.models)}
         )
-        write_atomically(
+        write_if_absent(
             folder / "summary.json", json.dumps(plain(summary), indent=2).encode() + b"\n"
         )
 
@@ -124,9 +126,9 @@ def _substituted(
     return changed.rename(columns=lambda name: pattern.sub(by, name))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def csv_content(table: pd.DataFrame) -> bytes:
     safe = _substituted(table, _text_columns(table), _FORMULA, "'")
-    write_atomically(path, safe.to_csv(index=False, lineterminator="\n").encode())
+    return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
 def _read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:
