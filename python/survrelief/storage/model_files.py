@@ -8,12 +8,15 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief.errors import DataError
+from survrelief.estimators import cox, hybrid, irelief, survival_relief  # noqa: F401
 from survrelief.estimators.encoding import TableEstimator
 from survrelief.saved_state import tag_of
 from survrelief.storage.archive import read_archive, write_archive
 from survrelief.study.model import StudyModel
+from survrelief.study.signature import discriminant  # noqa: F401
 
 
+# The imports above that nothing names declare the classes that a file may hold.
 def _is_model(value: object) -> bool:
     return bool(tag_of(value)) and isinstance(value, TableEstimator | StudyModel)
 
