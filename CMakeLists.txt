@@ -41,6 +41,7 @@ add_library(survrelief STATIC
   cpp/forest/resample.cpp
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
+  cpp/ranks/rank_scores.cpp
   cpp/relief/column_coding.cpp
   cpp/relief/irelief.cpp
   cpp/relief/margins.cpp
@@ -84,6 +85,7 @@ pybind11_add_module(_core
   cpp/bindings/cox.cpp
   cpp/bindings/forest.cpp
   cpp/bindings/module.cpp
+  cpp/bindings/ranks.cpp
   cpp/bindings/relief.cpp)
 target_link_libraries(_core PRIVATE survrelief)
 install(TARGETS _core DESTINATION survrelief)

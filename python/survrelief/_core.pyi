@@ -9,6 +9,7 @@ _Matrix = NDArray[Any]
 _Forest = tuple[NDArray[Any], ...]
 
 has_openmp: bool
+n_knots: int
 
 def available_instruction_sets() -> list[str]: ...
 def active_instruction_set() -> str: ...
@@ -31,6 +32,9 @@ def risk_set_means(
     n_threads: int,
     /,
 ) -> _Floats: ...
+def rank_scores(
+    x: _Matrix, knots: ArrayLike, scores: ArrayLike, n_threads: int, /
+) -> NDArray[np.float32]: ...
 def relieff(
     x: _Matrix,
     is_nominal: ArrayLike,

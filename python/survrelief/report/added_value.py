@@ -153,7 +153,7 @@ def _lengths(result: StudyResult) -> Plot:
     legend_below(figure, panel)
     caption = (
         "Held-out C by signature length, for a ridge Cox model of the clinical risk and the"
-        " selected genes. Variance and random genes are controls. The best point here is"
+        " selected genes. Random genes are a control. The best point here is"
         " optimistic; the figure in the text is not."
     )
     return Plot("signature_lengths", caption, figure)

@@ -11,6 +11,7 @@ from survrelief._types import Floats
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.estimators.curves import SurvivalModel
+from survrelief.estimators.gene_ranks import GeneRanks
 from survrelief.metrics.concordance import concordance
 from survrelief.outcome import checked_vector, split_outcome
 from survrelief.saved_state import saved
@@ -35,7 +36,7 @@ class StudyModel:
     """One per horizon, each fitted with follow-up cut there, as it was validated."""
     clinical_estimators: list[SurvivalModel]
     """The same without genes, if the study has them; external validation compares the two."""
-    preparation: Preparation | None
+    preparation: Preparation | GeneRanks | None
     inputs: Inputs
     roster: Roster
     time_unit: str | None
@@ -50,7 +51,7 @@ class StudyModel:
         horizons: list[Horizon],
         estimators: list[Any],
         clinical_estimators: list[Any] | None = None,
-        preparation: Preparation | None = None,
+        preparation: Preparation | GeneRanks | None = None,
     ) -> Self:
         names = {name for estimator in estimators for name in estimator.feature_names_in_}
         for estimator in (*estimators, *(clinical_estimators or [])):

@@ -93,7 +93,7 @@ def fit_warnings(caught: list[warnings.WarningMessage]) -> list[str]:
 def task_memory(cohort: Cohort) -> int:
     """About the most that one task holds: several copies of the genes, and a forest."""
     n_rows, n_genes = cohort.genes.shape
-    return 7 * cohort.genes.nbytes + 8000 * n_rows + 100 * min(n_rows, n_genes, 2000) ** 2
+    return 8 * cohort.genes.nbytes + 8000 * n_rows + 100 * min(n_rows, n_genes, 2000) ** 2
 
 
 def run_tasks(

@@ -13,6 +13,7 @@ from survrelief.estimators.clinical_basis import ClinicalBasis
 from survrelief.estimators.cox import CoxPH
 from survrelief.estimators.design import column_means, filled
 from survrelief.estimators.forest import RandomSurvivalForest
+from survrelief.estimators.gene_ranks import GeneRanks, normal_scores
 from survrelief.estimators.hybrid import HybridEnsemble
 from survrelief.study.added_value.selectors import TrainingGenes, relieff
 from survrelief.study.horizons import Horizon
@@ -28,6 +29,12 @@ _RELIEF_GENES, _COMPARATOR_TREES = 50, 200
 
 Candidate = tuple[str, str, Indices | slice, Any]
 """A model's name, feature set, genes and unfitted estimator."""
+
+
+def ranked(cohort: Cohort, train: Indices, n_threads: int) -> Cohort:
+    """With everyone's genes as normal scores of their ranks among the training patients."""
+    scores = GeneRanks.fit(cohort.genes[train]).scores(cohort.genes, n_threads)
+    return replace(cohort, genes=scores)
 
 
 def hybrid_pair(cohort: Cohort, seed: int, n_threads: int) -> Iterator[Candidate]:
@@ -102,6 +109,7 @@ def score_models(
 def fit_fold(
     cohort: Cohort, n_threads: int, split: Split, horizon: Horizon, reference: Sequence[str] = ()
 ) -> Tables:
+    cohort = ranked(cohort, split.train, n_threads)
     candidates = [
         *_comparators(cohort, split, horizon, reference, n_threads),
         *hybrid_pair(cohort, split.seed, n_threads),
@@ -135,6 +143,7 @@ def fit_permuted(
     What the clinical variables explain of each gene stays with its patient, and the rest is dealt
     to other patients (Freedman and Lane). No outcome takes part.
     """
+    cohort = replace(cohort, genes=normal_scores(cohort.genes))
     matrix, n_levels = coded(cohort.clinical)
     terms = np.column_stack(
         [np.ones(len(cohort)), ClinicalBasis.fit(matrix, n_levels > 0).expand(matrix)]
@@ -148,7 +157,10 @@ def fit_permuted(
     permuted = replace(cohort, genes=explained + (cohort.genes - explained)[donor])
     scores = pd.concat(
         score_models(
-            permuted, split, horizon, list(hybrid_pair(cohort, split.seed, n_threads))[-1:]
+            ranked(permuted, split.train, n_threads),
+            split,
+            horizon,
+            list(hybrid_pair(cohort, split.seed, n_threads))[-1:],
         )["scores"]
         for horizon in horizons
         for split in splits

@@ -1,5 +1,6 @@
 """Plans the folds, and turns their scores into a verdict, a signature and models."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from survrelief._threads import thread_count
 from survrelief._types import Indices
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
+from survrelief.estimators.gene_ranks import GeneRanks
 from survrelief.estimators.hybrid import HybridEnsemble
 from survrelief.study.absolute_risk import RISK_GROUPS, absolute_risk_tables, risk_groups
 from survrelief.study.added_value.folds import HYBRID, fit_fold, fit_permuted
@@ -100,8 +102,11 @@ class AddedValue:
         summary: dict[str, Any] = {"horizons": rows, "answer": answer} | describe_splits(
             self.splits
         )
-        baselines = self._refit(slice(0)) if self.n_genes and cohort.clinical.shape[1] else []
-        models = {"model": self._model(self._refit(slice(None)), baselines)}
+        ranks = GeneRanks.fit(cohort.genes)
+        cohort = replace(cohort, genes=ranks.scores(cohort.genes))
+        has_both = self.n_genes and cohort.clinical.shape[1]
+        baselines = self._refit(cohort, slice(0)) if has_both else []
+        models = {"model": self._model(self._refit(cohort, slice(None)), baselines, ranks)}
         if self.n_genes:
             signature = final_signature(
                 cohort,
@@ -113,7 +118,7 @@ class AddedValue:
                 self.config.seed,
                 thread_count(self.config.jobs),
             )
-            del tables["rankings"]
+            del tables["fold_signatures"]
             summary["signature"] = signature.summary
             answer.append(signature.summary.pop("sentence"))
             held_out = first[(first["horizon"] == last.time) & (first["feature_set"] == COMBINED)]
@@ -124,7 +129,9 @@ class AddedValue:
                 "heat_map", cohort, signature.table["feature"].tolist(), last, thirds.to_numpy() + 1
             )
             models["signature_model"] = self._model(
-                self._refit(signature.genes, signature), baselines
+                self._refit(cohort, signature.genes, signature),
+                baselines,
+                ranks.of_genes(np.sort(signature.genes)),
             )
         return Findings(summary, tables, models)
 
@@ -142,10 +149,10 @@ class AddedValue:
         return rows.get(CLINICAL), rows[COMBINED if self.n_genes else CLINICAL]
 
     def _refit(
-        self, genes: Indices | slice, signature: Signature | None = None
+        self, ranked: Cohort, genes: Indices | slice, signature: Signature | None = None
     ) -> list[HybridEnsemble]:
         everyone = np.arange(len(self.cohort))
-        table, fitted = self.cohort.features(everyone, genes), []
+        table, fitted = ranked.features(everyone, genes), []
         for horizon in self.horizons:
             y = self.cohort.outcome(everyone, horizon.time)
             fitted.append(
@@ -159,10 +166,10 @@ class AddedValue:
         return fitted
 
     def _model(
-        self, estimators: list[HybridEnsemble], baselines: list[HybridEnsemble]
+        self, estimators: list[HybridEnsemble], baselines: list[HybridEnsemble], ranks: GeneRanks
     ) -> StudyModel:
         return StudyModel.of(
-            self.cohort, self.config.time_unit, self.horizons, estimators, baselines
+            self.cohort, self.config.time_unit, self.horizons, estimators, baselines, ranks
         )
 
 

@@ -145,7 +145,6 @@ SELECTORS: dict[str, Callable[[TrainingGenes], Floats]] = {
     "SurvivalReliefF": survival_relieff,
     "ReliefF": relieff,
     "I-RELIEF": irelief,
-    "variance": lambda data: np.nan_to_num(data.scaling.scales, posinf=0),
     RANDOM: lambda data: np.random.default_rng(data.seed).random(len(data.genes.T)),
 }
 

@@ -11,7 +11,7 @@ from survrelief._types import Indices
 from survrelief.data.cohort import Cohort
 from survrelief.estimators.cox_solver import RiskSets, fit_cox
 from survrelief.metrics.concordance import concordance
-from survrelief.study.added_value.folds import HYBRID, hybrid_pair, score_models
+from survrelief.study.added_value.folds import HYBRID, hybrid_pair, ranked, score_models
 from survrelief.study.added_value.selectors import RANDOM, SELECTORS, TrainingGenes, best_genes
 from survrelief.study.horizons import Horizon
 from survrelief.study.runner import Tables
@@ -80,6 +80,8 @@ def fit_signature_fold(
     horizon: Horizon,
     lengths: list[int],
 ) -> Tables:
+    # Ranks are free of the outcome, so the inner folds share the outer fold's.
+    cohort = ranked(cohort, split.train, n_threads)
     inner_curves = pd.concat(
         _length_curves(cohort, s, horizon, lengths, n_threads)[0] for s in inner
     )
@@ -97,13 +99,9 @@ def fit_signature_fold(
         inner_curves.groupby(["selector", "length"], sort=False)["c_harrell"].mean().to_numpy()
     )
     curves["is_chosen"] = (curves["selector"] == selector) & (curves["length"] == length)
-    ranked = [
-        pd.DataFrame({"selector": name, "rank": np.arange(1, len(genes) + 1), "gene": genes})
-        for name, genes in rankings.items()
-    ]
     return {name: table[table["feature_set"] == SIGNATURE] for name, table in tables.items()} | {
         "signature_lengths": curves.assign(**keys),
-        "rankings": pd.concat(ranked).assign(**keys),
+        "fold_signatures": pd.DataFrame({"gene": rankings[selector][:length]}).assign(**keys),
     }
 
 
@@ -135,12 +133,13 @@ def final_signature(
     n_threads: int,
 ) -> Signature:
     """On all patients, with the setting that the inner folds favour on average."""
-    curves, rankings = tables["signature_lengths"], tables["rankings"]
+    curves = tables["signature_lengths"]
     selector, length = _best_setting(curves.assign(c_harrell=curves["inner_c_harrell"]))
     data = TrainingGenes(cohort, np.arange(len(cohort)), horizon, seed, n_threads)
     genes = best_genes(data, selector, length)
     n_lists = int(curves["is_chosen"].sum())
-    listed = rankings[(rankings["selector"] == selector) & (rankings["rank"] <= length)]["gene"]
+    # Each fold's own list, whichever selector and length it chose.
+    listed = tables["fold_signatures"]["gene"]
     frequency = np.bincount(listed, minlength=len(cohort.gene_names)) / n_lists
     rows = [
         [cohort.gene_names[gene], rank, frequency[gene], *_adjusted_effect(data, gene)]

@@ -1,0 +1,78 @@
+"""Genes as normal scores of their ranks among the training patients.
+
+Only the order of a gene's values counts, so logged, unlogged and z-scored copies of a matrix give
+the same scores, and a stray cell moves one patient in one gene.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from survrelief import _core
+from survrelief._types import Array, Indices
+from survrelief.saved_state import saved
+
+_OUTERMOST_SCORE = 2.4
+"""The outer knots are the 0.8% and 99.2% quantiles, which a hundred patients can still place."""
+
+_KNOT_SHARES = special.ndtr(np.linspace(-_OUTERMOST_SCORE, _OUTERMOST_SCORE, _core.n_knots))
+"""Evenly spaced in the score, so that rounding to a knot moves none by more than 0.04."""
+
+_CELLS_PER_CHUNK = 2**22
+
+
+def _score_table() -> Array:
+    """By the number of knots below a value, and the number not above it. Ties take the mid-rank."""
+    edges = np.concatenate([[0], _KNOT_SHARES, [1]])
+    middles = (edges[:-1] + edges[1:]) / 2
+    return special.ndtri(np.add.outer(middles, middles) / 2).astype(np.float32)
+
+
+_SCORES = _score_table()
+
+
+def order_statistics(genes: Array, shares: Array) -> Array:
+    """Genes x shares: quantiles that are values of the gene itself. NaN for an empty gene."""
+    result = np.empty((genes.shape[1], len(shares)), dtype=np.float32)
+    step = 1 + _CELLS_PER_CHUNK // len(genes)
+    for first in range(0, genes.shape[1], step):
+        ordered = np.array(genes[:, first : first + step].T, dtype=np.float32, order="C")
+        ordered.sort()  # Missing values go last.
+        n_known = len(genes) - np.isnan(ordered).sum(axis=1, keepdims=True)
+        places = np.minimum(shares * n_known, np.maximum(n_known - 1, 0)).astype(np.intp)
+        result[first : first + step] = np.take_along_axis(ordered, places, axis=1)
+    return result
+
+
+@saved("gene_ranks", "knots")
+@dataclass(frozen=True)
+class GeneRanks:
+    knots: Array
+    """Genes x 63 inner quantiles."""
+
+    @classmethod
+    def fit(cls, genes: Array) -> Self:
+        return cls(order_statistics(genes, _KNOT_SHARES))
+
+    def of_genes(self, genes: Indices | slice) -> Self:
+        return type(self)(self.knots[genes])
+
+    def scores(self, genes: Array, n_threads: int = 1) -> Array:
+        """Patients x genes, as float32. A new value takes its place among the training values; a
+        missing one stays missing."""
+        return _core.rank_scores(genes, self.knots, _SCORES, n_threads)
+
+    def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The same for a table of clinical columns and then the genes."""
+        n_clinical = table.shape[1] - len(self.knots)
+        genes = table.iloc[:, n_clinical:]
+        scores = pd.DataFrame(self.scores(genes.to_numpy(np.float32)), genes.index, genes.columns)
+        return pd.concat([table.iloc[:, :n_clinical], scores], axis="columns")
+
+
+def normal_scores(genes: Array) -> Array:
+    """Each gene's scores among these same patients."""
+    return GeneRanks.fit(genes).scores(genes)
