@@ -109,7 +109,7 @@ def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort, func
 def test_pure_noise_scores_a_half(tmp_path):
     results = [
         run_study(cohort_of(tmp_path, study_tables(200, 300, 0, 0, seed)), repeats=1)
-        for seed in range(5)
+        for seed in range(10)
     ]
     means = (
         pd.concat(r.scores for r in results).groupby(["model", "feature_set"])["c_harrell"].mean()
