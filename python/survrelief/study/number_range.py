@@ -1,0 +1,90 @@
+"""What a numeric clinical column held in training, and which new values it makes implausible."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from survrelief._types import Flags, Floats
+from survrelief.saved_state import saved
+
+_TAIL = 0.025
+_FARTHEST_Z = 5.0
+_OTHER_UNIT = 5.0
+"""The usual slips are factors of 10 (cm and mm), 12 (years and months) or more."""
+_UNUSUAL_RATIO = 3.0
+_MOST_CODES = 5
+"""A column with no more distinct values is a code or a grade."""
+
+
+@saved("number_range", "low lower_tail median upper_tail high codes")
+@dataclass(frozen=True)
+class NumberRange:
+    low: float
+    lower_tail: float
+    median: float
+    upper_tail: float
+    high: float
+    codes: Floats
+    """All of its values if they are few and whole; otherwise empty."""
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Self:
+        distinct = np.sort(column.dropna().unique())
+        are_codes = 1 < len(distinct) <= _MOST_CODES and not (distinct % 1).any()
+        low, lower, median, upper, high = column.quantile([0, _TAIL, 0.5, 1 - _TAIL, 1])
+        return cls(low, lower, median, upper, high, distinct if are_codes else np.empty(0))
+
+    def is_outside(self, values: Floats) -> Flags:
+        return (values < self.low) | (values > self.high)
+
+    def is_unusual(self, values: Floats) -> Flags:
+        """Outside the range, or in a tail of it and several times from the median."""
+        in_tail = (values < self.lower_tail) | (values > self.upper_tail)
+        return self.is_outside(values) | (
+            in_tail & (self._log_gap(values) > np.log(_UNUSUAL_RATIO))
+        )
+
+    def is_implausible(self, values: Floats) -> Flags:
+        """Each value by itself, so that one patient is judged as a thousand are."""
+        is_far = (self._log_gap(values) > np.log(_OTHER_UNIT)) & (self._z(values) > _FARTHEST_Z)
+        span = (self.high - self.low) or np.inf
+        is_far |= np.maximum(self.low - values, values - self.high) > _FARTHEST_Z * span
+        if self.low >= 0:
+            is_far |= (values < 0) & ((values % 1 == 0) | (values < -self.median))
+        if self.high <= 0:
+            is_far |= (values > 0) & (values > -self.median)
+        if len(self.codes) == 2:
+            # One step beyond two grades may be a third. Beyond 0 and 1, or 1 and 2, it is a
+            # recoding.
+            is_far |= self.high <= 2 and self.high - self.low == 1
+        return is_far & self.is_outside(values)
+
+    def is_other_unit(self, values: Floats) -> bool:
+        """Several patients together can show what none of them shows alone."""
+        known = values[~np.isnan(values)]
+        if len(known) < 2:
+            return False
+        if len(self.codes):
+            n_above, n_below = np.sum(known > self.high), np.sum(known < self.low)
+            is_shifted = (n_above and self.low not in known) or (n_below and self.high not in known)
+            return bool(is_shifted and n_above + n_below >= max(3, len(known) / 10))
+        median = np.median(known, keepdims=True)
+        if self._log_gap(median) > np.log(2) and self.is_outside(median) and len(known) >= 5:
+            return True
+        # A median of n values varies 1.25 / sqrt(n) times as much as one value.
+        is_certain = self._z(median) * np.sqrt(len(known)) / 1.25 > _FARTHEST_Z
+        return bool(is_certain & (self._log_gap(median) > np.log(_OTHER_UNIT)))
+
+    def _log_gap(self, values: Floats) -> Floats:
+        """From the median. NaN unless both are positive measurements."""
+        is_measured = self.low >= 0 and self.lower_tail > 0 and not len(self.codes)
+        positive = np.where(is_measured & (values > 0), values, np.nan)
+        return np.abs(np.log(positive / (self.median or np.nan)))
+
+    def _z(self, values: Floats) -> Floats:
+        """That gap in standard deviations, as the tail on its own side gives them."""
+        tails = self._log_gap(np.where(values < self.median, self.lower_tail, self.upper_tail))
+        return self._log_gap(values) / np.maximum(tails / special.ndtri(1 - _TAIL), 1e-9)
