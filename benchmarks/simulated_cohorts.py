@@ -27,7 +27,7 @@ def as_cohort(table, y, clinical=CLINICAL):
         excluded=pd.DataFrame(columns=["id", "reason"]),
         notes=(),
         options=CohortOptions(),
-        source=TextTable("simulated", pd.DataFrame()),
+        source=TextTable("simulated", pd.DataFrame(), CohortOptions()),
         scale="log",
         groups=None,
     )

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from survrelief import _core
+from helpers import CASE, write_tables
+from survrelief import _core, read_cohort
 
 settings.register_profile(
     "seeded",
@@ -21,6 +22,14 @@ settings.load_profile("seeded")
 def instruction_set(request, monkeypatch):
     monkeypatch.setenv("SURVRELIEF_SIMD", request.param)
     assert _core.active_instruction_set() == request.param
+
+
+@pytest.fixture
+def read_case(tmp_path):
+    """Reads tables of the kind that `case_tables` makes."""
+    return lambda clinical, expression, /, **options: read_cohort(
+        *write_tables(tmp_path, clinical, expression), **CASE | options
+    )
 
 
 @pytest.fixture(scope="session")

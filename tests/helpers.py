@@ -81,6 +81,46 @@ def study_tables(n_patients=120, n_genes=20, gene_effect=1.0, clinical_effect=0.
     return clinical, pd.DataFrame(genes.round(4), ids, [f"G{j:02d}" for j in range(n_genes)])
 
 
+def with_cell(table, row, column, value):
+    changed = table.astype({column: object})
+    changed.loc[row, column] = value
+    return changed
+
+
+def case_tables(n_patients=120, n_genes=30, seed=0, gene_effect=0.0):
+    """Age, size in mm, grade, a time in months, a status and log2 genes. Follow-up ends after one
+    to twelve years, and the first six genes share a factor."""
+    rng = np.random.default_rng(seed)
+    ids = pd.Index([f"P{i:03d}" for i in range(1, n_patients + 1)], name="id")
+    age = rng.normal(60, 10, n_patients).round()
+    size = rng.lognormal(3.1, 0.45, n_patients).round()
+    grade = rng.integers(1, 4, n_patients)
+    factor = rng.standard_normal(n_patients)
+    genes = rng.uniform(6, 10, n_genes) + rng.standard_normal((n_patients, n_genes))
+    genes[:, :6] += factor[:, None]
+    log_hazard = 0.03 * (age - 60) + 0.6 * np.log(size / 22) + 0.3 * (grade - 2)
+    death = rng.exponential(70, n_patients) / np.exp(log_hazard + gene_effect * factor)
+    last_seen = rng.uniform(12, 144, n_patients)
+    clinical = pd.DataFrame(
+        {
+            "age": age,
+            "size": size,
+            "grade": grade,
+            "months": np.minimum(death, last_seen).round(1),
+            "dead": (death <= last_seen).astype(int),
+        },
+        index=ids,
+    )
+    return clinical, pd.DataFrame(genes.round(3), ids, [f"G{j:02d}" for j in range(n_genes)])
+
+
+def as_counts(expression, seed=0, depth_sd=0.5):
+    rng = np.random.default_rng(seed)
+    depth = rng.lognormal(0, depth_sd, (len(expression), 1))
+    return pd.DataFrame(rng.poisson(2**expression * depth), expression.index, expression.columns)
+
+
+CASE = {"time": "months", "event": "dead", "clinical": ["age", "size", "grade"]}
 STUDY = {"time": "months", "event": "dead", "clinical": ["age", "therapy"]}
 STUDY_FLAGS = ["--time", "months", "--event", "dead", "--clinical", "age,therapy"]
 

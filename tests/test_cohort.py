@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from helpers import STUDY, study_tables, write_tables
+from helpers import STUDY, study_tables, with_cell, write_tables
 from survrelief import DataError, read_cohort
 
 CLINICAL, EXPRESSION = study_tables(60)
@@ -22,12 +22,6 @@ def read(tmp_path):
     return call
 
 
-def with_cell(table, row, column, value):
-    changed = table.astype({column: object})
-    changed.loc[row, column] = value
-    return changed
-
-
 def test_patients_are_joined_by_id_and_those_left_out_are_listed(read):
     cohort = read(
         with_cell(CLINICAL, "P005", "dead", "NA").drop("P002")[::-1],
@@ -35,8 +29,8 @@ def test_patients_are_joined_by_id_and_those_left_out_are_listed(read):
     )
     assert cohort.excluded.to_numpy().tolist() == [
         ["P002", "not in the clinical file"],
-        ["P005", "no outcome"],
         ["P009", "not in the expression file"],
+        ["P005", "no outcome"],
     ]
     assert len(cohort) == 57
     assert_array_equal(cohort.genes, EXPRESSION.loc[cohort.ids].to_numpy(np.float32))

@@ -108,3 +108,22 @@ def test_sixty_thousand_columns_cost_no_python_calls_per_column(estimator):
         estimator.fit(x, y["event"] if isinstance(estimator, ReliefF) else y)
     assert estimator.n_features_in_ == 60_000
     assert pstats.Stats(profile).total_calls < 30_000
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [RandomSurvivalForest(20, random_state=0), CoxPH(1.0), HybridEnsemble([0], 0, n_estimators=20)],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_frame_s_accidents_change_no_prediction_unnoticed(estimator):
+    x, y = simulate()
+    table = pd.DataFrame(x.round(2))
+    expected = clone(estimator).fit(table, y)
+    with pytest.raises(DataError, match="numbers as text"):
+        clone(estimator).fit(table.astype({1: str}), y)
+    with pytest.raises(DataError, match="same order"):
+        expected.predict(table.iloc[:, ::-1])
+    for far in (table + 1.7e9 * np.eye(6)[0], table.to_numpy() - 4e7):
+        assert clone(estimator).fit(far, y).score(far, y) == pytest.approx(
+            expected.score(table, y), abs=2e-3
+        )

@@ -190,7 +190,7 @@ def test_row_numbers_with_gaps_are_never_ids(tmp_path):
 
 def test_blank_and_repeated_symbols(tmp_path):
     matrix = EXPRESSION.T.reset_index(drop=True)
-    matrix.insert(0, "Entrez_Gene_Id", [1, 2, 3, 4, 5, 6, "", ""])
+    matrix.insert(0, "Entrez_Gene_Id", [1, 1, 3, 4, 5, 6, "", ""])
     matrix.insert(0, "Hugo_Symbol", ["A", "A", "NA", "", "B", "C", "D", ""])
     assert list(read_cohort(*write_tables(tmp_path, CLINICAL, matrix), **STUDY).gene_names) == [
         "4",
@@ -219,25 +219,6 @@ def test_repeated_genes_are_averaged_and_reported(tmp_path):
     )
     assert_allclose(cohort.X["G02"], EXPRESSION[["G02", "G07"]].mean(axis="columns"), atol=1e-6)
     assert "averaged within each patient: 'G02'" in cohort.notes[0]
-
-
-def test_counts_lose_their_depth_and_skew(tmp_path):
-    counts = (100 * np.exp(EXPRESSION.fillna(0))).round()
-    deeper = counts.mul(np.arange(1, 61), axis="index").assign(__no_feature=12345)
-    shallow, deep = (
-        read_cohort(*write_tables(tmp_path, CLINICAL, table), **STUDY) for table in (counts, deeper)
-    )
-    assert_allclose(deep.genes, shallow.genes, rtol=1e-6)
-    assert_allclose(
-        shallow.genes, np.log2(1e6 * counts.div(counts.sum(axis=1), axis=0) + 1), rtol=1e-6
-    )
-    assert "raw counts" in shallow.notes[0]
-    assert_array_equal(
-        read_cohort(
-            *write_tables(tmp_path, CLINICAL, counts), expression_scale="log", **STUDY
-        ).genes,
-        counts,
-    )
 
 
 def test_rows_are_chosen_by_value_or_by_list(tmp_path):

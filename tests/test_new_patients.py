@@ -47,7 +47,7 @@ def test_predict_needs_no_outcome_and_writes_risk_and_survival(run, tmp_path):
     done = command("predict", run / "model.safetensors", *files, "--out", tmp_path / "p.csv")
     assert done.returncode == 0, done.stderr
     table = pd.read_csv(tmp_path / "p.csv")
-    assert list(table) == ["id", "risk", "survival_1y", "survival_3y"]
+    assert list(table) == ["id", "risk", "survival_1y", "survival_3y", "outside_training"]
     assert (table["survival_1y"] >= table["survival_3y"]).all()
     assert concordance(NEW[0]["months"], NEW[0]["dead"], table["risk"]).estimate > 0.72
     assert_allclose(load(run / "model.safetensors").predict(NEW[0].join(NEW[1])), table["risk"])
@@ -87,7 +87,7 @@ def test_the_signature_model_needs_only_its_own_genes(run, predict):
         ),
         (NEW[0][:1], (2 ** NEW[1][:1]).round(), "different scale"),
         (NEW[0], NEW[1] - 8, "different scale"),
-        (NEW[0].assign(age=365 * NEW[0]["age"]), NEW[1], "'age' has a median"),
+        (NEW[0].assign(age=365 * NEW[0]["age"]), NEW[1], "'age' .* has a median"),
         (NEW[0].assign(therapy="B"), NEW[1], "'therapy'.*'B'.*Recode"),
     ],
 )
@@ -110,7 +110,8 @@ def test_a_rare_new_level_is_missing_and_reported(predict):
         predict(NEW[0].assign(therapy=[level, *NEW[0]["therapy"][1:]]), NEW[1])
         for level in ("radio", None)
     )
-    assert_array_equal(unseen, missing)
+    assert_array_equal(unseen["risk"], missing["risk"])
+    assert unseen["outside_training"][0] == "therapy"
     assert "'radio' for 1 patients" in unseen.attrs["notes"][0]
 
 
@@ -150,7 +151,7 @@ def test_another_sample_of_a_training_patient_and_another_unit_are_noticed(tmp_p
     ).models["model"]
     result = validate_model(model, write_tables(tmp_path, clinical[200:], NEW[1])[0], **OUTCOME)
     assert result.summary["excluded"] == {"in training, by id": 50}
-    with pytest.raises(DataError, match="'age' has a median"):
+    with pytest.raises(DataError, match=r"'age' .* has a median"):
         predict_cohort(
             model, write_tables(tmp_path, clinical.assign(age=clinical["age"] / 10), NEW[1])[0]
         )
@@ -220,7 +221,7 @@ def test_competing_events_withhold_survival_from_the_model_too(tmp_path):
         write_tables(tmp_path, clinical[:200], OLD[1])[0], folds=2, **STUDY, **codes, **QUICK
     ).models["model"]
     file = write_tables(tmp_path, clinical[200:], NEW[1])[0]
-    assert list(predict_cohort(model, file)) == ["id", "risk"]
+    assert list(predict_cohort(model, file)) == ["id", "risk", "outside_training"]
     assert (
         "calibration"
         not in validate_model(model, file, out=tmp_path / "check", **OUTCOME, **codes).tables

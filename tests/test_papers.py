@@ -112,7 +112,8 @@ def test_the_nested_loop_refits_i_relief_without_both_folds(cohort):
 
 def test_hybrid_signature_learns_nothing_from_held_out_patients(cohort):
     protocol = HybridSignature(cohort, StudyConfig(folds=4))
-    test = np.flatnonzero(protocol.fold == 0)
+    in_fold = np.flatnonzero(protocol.fold == 0)
+    test = protocol.rows[in_fold]
 
     def predictions():
         outputs = [task(protocol.cohort, 1) for task in protocol.tasks()]
@@ -127,7 +128,7 @@ def test_hybrid_signature_learns_nothing_from_held_out_patients(cohort):
 
     original = predictions()
     protocol.cohort = disturbed(cohort, test, test[:8])
-    protocol.labels = protocol.cohort.event
+    protocol.labels = protocol.labels ^ np.isin(protocol.rows, test[8:])
     assert_allclose(predictions(), original, atol=1e-9)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import ROOT
 from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study
-from survrelief.data.cohort import cohort_from
+from survrelief.data.reading import cohort_from
 from survrelief.study.config import load_config
 from survrelief.study.signature.classifiers import rule_flags
 

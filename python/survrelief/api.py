@@ -1,7 +1,8 @@
 """The public names, which ``survrelief`` loads on first use."""
 
-from survrelief.data.cohort import Cohort, read_cohort
+from survrelief.data.cohort import Cohort
 from survrelief.data.inspection import read_expression, read_table
+from survrelief.data.reading import read_cohort
 from survrelief.errors import DataError, FitWarning, UnseenLevelWarning
 from survrelief.estimators.cox import CoxPH
 from survrelief.estimators.curves import StepFunction

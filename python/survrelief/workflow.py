@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from survrelief.data.cohort import Cohort, cohort_from
+from survrelief.data.cohort import Cohort
 from survrelief.data.options import CohortOptions
+from survrelief.data.reading import cohort_from
 from survrelief.errors import DataError, listing
 from survrelief.report.page import write_report
 from survrelief.study.config import load_config
@@ -83,9 +84,9 @@ def validate_model(
     """
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    cohort = validation_cohort(model, NewCohortOptions.checked(files | options))
+    cohort, overlap_checks = validation_cohort(model, NewCohortOptions.checked(files | options))
     with reproducibly():
-        result = validate(model, cohort)
+        result = validate(model, cohort, overlap_checks)
     if out is None:
         return result
     risks = hashlib.sha256(result.predictions["risk"].to_numpy().tobytes()).hexdigest()

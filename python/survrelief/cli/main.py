@@ -10,7 +10,14 @@ import typer
 
 import survrelief
 from survrelief.cli import options as o
-from survrelief.cli.terminal import progress_display, say, show_cohort, show_crosscheck, show_table
+from survrelief.cli.terminal import (
+    progress_display,
+    say,
+    show_cohort,
+    show_crosscheck,
+    show_plan,
+    show_table,
+)
 from survrelief.errors import DataError, listing
 from survrelief.files import refuse_to_lose, write_replaceable
 
@@ -99,6 +106,7 @@ def predict(
     predictions = predict_cohort(
         model, options.pop("clinical_file", None), **options, standardize=standardize
     )
+    show_plan(predictions.attrs["plan"])
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
     _save(predictions, path)
@@ -131,6 +139,7 @@ def validate(
         standardize=standardize,
         ids_are_unrelated=ids_are_unrelated,
     )
+    show_plan(result.tables["plan"].to_dict("records"))
     show_cohort(result.summary)
     _show_answer(result, out)
 
@@ -154,7 +163,7 @@ def rank(
     for horizon, rows in ranking.groupby("horizon"):
         n_used = rows["n_patients"].iloc[0]
         say(
-            f"\nAt time {horizon:g}, on {n_used:,} patients ({len(cohort) - n_used:,} left out,"
+            f"\nAt time {horizon:g}, on {n_used:,} patients ({cohort.count() - n_used:,} left out,"
             " with no known status then):"
         )
         show_table(
@@ -219,7 +228,7 @@ def crosscheck(
 
 
 @app.command()
-@o.takes({"sheet": o.FILES["sheet"]})
+@o.takes({key: o.FILES[key] for key in ("sheet", "delimiter", "header_row")})
 def columns(
     file: Annotated[
         Path, typer.Argument(metavar="CLINICAL", help="A clinical table or a GEO series matrix.")
@@ -243,11 +252,12 @@ def columns(
 
 
 def _read(config: Path | None = None, **options: Any) -> tuple["StudyConfig", "Cohort"]:
-    from survrelief.data.cohort import cohort_from
+    from survrelief.data.reading import cohort_from
     from survrelief.study.config import load_config
 
     settings = load_config(config, options)
     cohort = cohort_from(settings)
+    show_plan(cohort.plan.to_dict("records"))
     show_cohort(cohort.describe())
     return settings, cohort
 

@@ -34,17 +34,19 @@ FILES = {
         list[str],
         "Files",
         "COL=VALUE",
-        "Use only these rows. Also COL!=VALUE and COL=A|B. Repeatable.",
+        "Use only these rows. Also COL!=VALUE, COL=A|B, COL>=50 and COL~PATTERN. Repeatable.",
     ),
     "exclude_file": _option(
-        Path, "Files", "FILE", "A table whose first column lists ids to leave out.", "--exclude"
+        Path, "Files", "FILE", "A list or a table of ids to leave out.", "--exclude"
     ),
     "samples_file": _option(
         Path, "Files", "FILE", "cBioPortal's sample file, to join to its patient file.", "--samples"
     ),
-    "missing_values": _option(str, "Files", "A,B", "Further spellings of a missing value."),
+    "missing_values": _option(
+        str, "Files", "A,COL:B", "Further codes for a missing value; genes:B for the matrix."
+    ),
     "expression_scale": _option(
-        str, "Files", "SCALE", "log, linear or counts. Default: judged from the values."
+        str, "Files", "SCALE", "log, linear, counts or log-counts. Default: judged from the values."
     ),
     "genes_in": _option(
         str, "Files", "WAY", "rows or columns. Default: settled by where the ids match."
@@ -54,6 +56,20 @@ FILES = {
     ),
     "sheet": _option(str, "Files", "NAME", "The clinical workbook's sheet. Default: the first."),
     "expression_sheet": _option(str, "Files", "NAME", "The expression workbook's sheet."),
+    "delimiter": _option(
+        str, "Files", "MARK", "What parts a text file's cells, such as ';' or tab."
+    ),
+    "expression_delimiter": _option(
+        str, "Files", "MARK", "The same, for the expression file alone."
+    ),
+    "header_row": _option(int, "Files", "N", "The clinical table's header, counting rows from 1."),
+    "expression_header_row": _option(int, "Files", "N", "The expression file's header."),
+    "expression_id": _option(
+        str, "Files", "COL", "The expression file's column of gene names or patient ids."
+    ),
+    "waive": _option(
+        str, "Files", "CHECK,CHECK:COL", "Checks to skip, as their messages name them."
+    ),
 }
 OUTCOME = {
     "time": _option(str, "Outcome", "COL", "The follow-up time."),
@@ -78,7 +94,11 @@ COHORT = (
             str, "Predictors", "COL,...", "Predictors that only look like outcomes."
         ),
         "group": _option(
-            str, "Run", "COL", "Keep rows that share this value in one fold: a patient or a site."
+            str,
+            "Run",
+            "COL",
+            "Keep rows that share this value in one fold: a patient or a site. 'auto' finds"
+            " patients from the values.",
         ),
         "config": _option(Path, "Run", "FILE", "A TOML file of settings; options override it."),
         "jobs": _option(int, "Run", "N", "Cores to use. Default: all."),

@@ -30,10 +30,17 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
         )
 
 
+def show_plan(pieces: list[dict[str, str]]) -> None:
+    rows = [[p["file"], p["piece"], p["source"], p["option"], p["value"]] for p in pieces]
+    show_table(["file", "piece", "source", "set by", "read as"], rows)
+    say()
+
+
 def show_cohort(facts: dict[str, Any]) -> None:
+    in_rows = f" in {facts['n_rows']:,} rows" if facts["n_rows"] > facts["n_patients"] else ""
     say(
-        f"{facts['n_patients']:,} patients, {facts['n_events']:,} events, {facts['n_genes']:,}"
-        " genes."
+        f"{facts['n_patients']:,} patients{in_rows}, {facts['n_events']:,} events,"
+        f" {facts['n_genes']:,} genes."
     )
     for kind, values in facts["status_values"].items():
         if values:

@@ -8,30 +8,29 @@ import numpy as np
 import pandas as pd
 
 from survrelief.data import portals
-from survrelief.data.expression import by_gene, read_matrix
+from survrelief.data.expression import read_matrix
+from survrelief.data.genes import by_gene, chosen_genes
 from survrelief.data.options import CohortOptions
+from survrelief.data.plan import Plan
 from survrelief.data.sheets import open_sheet
 from survrelief.data.tables import TextTable
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     """A clinical file's cells as text. For a GEO series matrix, its samples' characteristics."""
-    sheet = open_sheet(Path(path), CohortOptions.checked(options), True)
-    return (
-        portals.series_samples(sheet)
-        if portals.is_series_matrix(sheet)
-        else TextTable.of(sheet, sheet.text())
-    ).cells
+    plan = Plan(CohortOptions.checked(options))
+    sheet = open_sheet(Path(path), "clinical", plan)
+    if portals.is_series_matrix(sheet):
+        return portals.series_samples(sheet, plan.options).cells
+    return TextTable.of(sheet, sheet.text(), plan.options).cells
 
 
 def read_expression(path: str | os.PathLike[str], ids: Any, **options: Any) -> pd.DataFrame:
     """An expression file as patients x genes, on its own scale. Where ``ids`` match shows which
     way it is laid out; all of its patients are returned."""
-    settings = CohortOptions.checked(options)
-    matrix = read_matrix(
-        open_sheet(Path(path), settings, False),
-        [pd.Series(list(map(str, ids)), dtype=object)],
-        settings,
-    )
-    matrix, _ = by_gene(matrix, np.arange(len(matrix.patients)))
-    return pd.DataFrame(matrix.values, matrix.patients, matrix.genes)
+    plan = Plan(CohortOptions.checked({"id": "id"} | options))
+    known = pd.Series(list(map(str, ids)), dtype=object, name=plan.options.id)
+    matrix, _ = read_matrix(open_sheet(Path(path), "expression", plan), [known], plan)
+    genes = by_gene(matrix, np.arange(len(matrix.patients)), plan)
+    is_chosen = chosen_genes(matrix, genes.genes, plan.options.genes)
+    return pd.DataFrame(genes.values, genes.patients, genes.genes).loc[:, is_chosen]

@@ -1,12 +1,13 @@
 """How to read a cohort: which files, and what their columns mean."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
-from survrelief.errors import DataError
+from survrelief.errors import DataError, listing
 
 
 def as_list(value: Any) -> Any:
@@ -28,7 +29,30 @@ OptionalWords = Annotated[list[str] | None, BeforeValidator(as_list)]
 TimeUnit = Literal["days", "months", "years"]
 
 
-Scale = Literal["log", "linear", "counts"]
+Scale = Literal["log", "linear", "counts", "log-counts"]
+
+CHECKS = ("blank-status", "dates", "levels", "missing-codes", "repeats", "scale", "tissue", "units")
+"""Those that a user can waive, everywhere or as ``CHECK:COLUMN``."""
+
+
+def checked_waivers(value: Any) -> list[str]:
+    waivers = as_list(value) or []
+    for waiver in waivers:
+        if waiver.partition(":")[0] not in CHECKS:
+            raise DataError(f"{waiver!r} is no check; the checks are {listing(CHECKS, 20)}")
+    return waivers
+
+
+def is_waived(waivers: Sequence[str], check: str, column: str = "") -> bool:
+    return not {check, f"{check}:{column}".casefold()}.isdisjoint(map(str.casefold, waivers))
+
+
+def _as_delimiter(value: Any) -> Any:
+    names = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|", "space": " "}
+    return names.get(value, value)
+
+
+Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
 
 
 class Options(BaseModel):
@@ -66,6 +90,12 @@ class CohortOptions(Options):
     exclude_file: Path | None = None
     sheet: str | None = None
     expression_sheet: str | None = None
+    delimiter: Delimiter = None
+    expression_delimiter: Delimiter = None
+    header_row: PositiveInt | None = None
+    expression_header_row: PositiveInt | None = None
+    expression_id: str | None = None
+    waive: Annotated[list[str], BeforeValidator(checked_waivers)] = []
     decimal: Literal[".", ","] | None = None
     genes: Words = []
     genes_in: Literal["rows", "columns"] | None = None
@@ -84,6 +114,9 @@ class CohortOptions(Options):
     missing_values: Words = []
     clinical: OptionalWords = None
     categorical: Words = []
+
+    def waives(self, check: str, column: str = "") -> bool:
+        return is_waived(self.waive, check, column)
 
     def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""

@@ -1,6 +1,5 @@
 """Opens a cohort's files and joins them by id. Outcomes play no part yet."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,147 +7,134 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from survrelief._types import Indices
 from survrelief.data import portals
-from survrelief.data.cells import as_numbers, canonical
-from survrelief.data.expression import Matrix, by_gene, named_columns, read_matrix
-from survrelief.data.options import CohortOptions, Scale
-from survrelief.data.scale import NOTES, detect_scale, to_log_scale
+from survrelief.data.cells import name_key
+from survrelief.data.choosing import LISTED, condition_column, is_listed, meets
+from survrelief.data.expression import Matrix, named_columns, read_matrix
+from survrelief.data.ids import id_candidates, refuse_misspelled
+from survrelief.data.plan import Plan
 from survrelief.data.sheets import Sheet, open_sheet
-from survrelief.data.tables import TextTable, first_id_column
+from survrelief.data.tables import TextTable
 from survrelief.errors import DataError, listing
 
-_PERSON_COLUMNS = ("_patient", "patient_id", "bcr_patient_barcode")
-"""Portals list samples, and name each one's patient in one of these."""
+NOT_IN_CLINICAL = "not in the clinical file"
+NOT_IN_EXPRESSION = "not in the expression file"
 
 
 @dataclass(frozen=True)
 class Patients:
     table: TextTable
     """The chosen rows of the clinical file, indexed by id and in its order."""
+    own_ids: pd.Series
+    """Each row's id as the file has it, which several rows may share."""
     matrix: Matrix
     matrix_row: pd.Series
-    """Each patient's row of the matrix; -1 if they have none."""
+    """Each row's place in the matrix; -1 if it has none."""
     excluded: pd.Series
-    """Reasons, by id."""
-    notes: list[str]
-    options: CohortOptions
+    """Reasons by id, in the order in which they were applied."""
+    is_separate: bool
+    """Whether the matrix came from a table of its own."""
 
-    def expression(self, ids: pd.Index, scale: Scale | None) -> tuple[Matrix, Scale, list[str]]:
-        """These patients' genes on a log scale, the scale that they came on, and notes."""
-        matrix, notes = by_gene(self.matrix, self.matrix_row[ids].to_numpy())
-        values = matrix.values
-        for code in as_numbers(pd.Series(self.options.missing_values, dtype=object)).dropna():
-            values[values == np.float32(code)] = np.nan
-        scale = scale or detect_scale(values)
-        is_bad = np.isinf(values) if scale == "log" else np.isinf(values) | (values < 0)
-        if is_bad.any():
-            patient, gene = np.argwhere(is_bad)[0]
-            remedy = (
-                "If that is log(0), use log(x + 1), or leave the cell empty."
-                if np.isinf(values[patient, gene])
-                else (
-                    f"Expression on the scale {scale!r} cannot be negative; see --expression-scale."
-                )
-            )
-            raise DataError(
-                f"Gene {matrix.genes[gene]!r} in {matrix.name} is {values[patient, gene]} for"
-                f" patient {ids[patient]!r}. {remedy}"
-            )
-        to_log_scale(values, scale)
-        if scale in NOTES:
-            notes.append(f"{NOTES[scale]} --expression-scale log leaves them as they are.")
-        if self.options.genes:
-            is_named = named_columns(self.matrix.genes.tolist(), self.options.genes, matrix.name)
-            kept = pd.Index(matrix.genes).isin(self.matrix.genes[is_named])
-            if not kept.all():
-                matrix = Matrix(matrix.name, matrix.patients, matrix.genes[kept], values[:, kept])
-        return matrix, scale, notes
-
-    def refuse_repeated_people(self, ids: pd.Index) -> None:
-        for column in [] if self.options.group else person_columns(self.table, self.options):
-            if not (people := column[ids].dropna()).is_unique:
-                raise DataError(
-                    f"{self.table.name} has several samples of the patient"
-                    f" {listing(people[people.duplicated()].unique(), 3)}. Choose one each with"
-                    " --where, as in --where 'sample_type=Primary"
-                    f" Tumor'.{_group_hint(column, self.options)}"
-                )
+    def measured(self) -> TextTable:
+        """The rows that have a place in the matrix."""
+        return self.table.with_cells(self.table.cells[self.matrix_row >= 0])
 
 
-def person_columns(table: TextTable, options: CohortOptions) -> list[pd.Series]:
-    names = [name for name in table.cells.columns if name.casefold() in _PERSON_COLUMNS]
-    return [table.labels(table.find(name, "the patient id"), options) for name in names]
-
-
-def _group_hint(people: pd.Series, options: CohortOptions) -> str:
-    return (
-        f" Or keep each patient's rows in one fold with --group {people.name}."
-        if options.takes_groups
-        else ""
-    )
-
-
-def read_patients(options: CohortOptions, wanted: Sequence[str]) -> Patients:
+def read_patients(plan: Plan, wanted: Sequence[str]) -> Patients:
     """``wanted`` are the clinical columns that the caller will ask for."""
+    options = plan.options
     path = options.clinical_file
     if path is None:
         raise DataError(
             "Name the clinical table, as the first argument or as clinical_file in the config."
         )
-    sheet = open_sheet(path, options, True, wanted[:2])
-    genes = open_sheet(options.expression_file, options, False) if options.expression_file else None
-    own = None
-    if portals.is_series_matrix(sheet):
-        table, genes = portals.series_samples(sheet), genes or sheet
-    elif options.genes and genes is None:
-        table, own = _both_blocks(sheet, options, wanted)
-    else:
-        table = TextTable.of(sheet, sheet.text())
-    samples = options.samples_file or _needed_samples_file(
-        path, table, genes, [*wanted, *(c.partition("=")[0].rstrip("! ") for c in options.where)]
+    sheet = open_sheet(path, "clinical", plan, wanted[:2])
+    genes = (
+        open_sheet(options.expression_file, "expression", plan) if options.expression_file else None
     )
-    notes: list[str] = []
+    matrix = None
+    if portals.is_series_matrix(sheet):
+        table = portals.series_samples(sheet, options)
+        genes = genes or sheet
+    elif options.genes and genes is None:
+        table, matrix = _both_blocks(sheet, plan, wanted)
+    else:
+        table = TextTable.of(sheet, sheet.text(), options)
+    needed = [*wanted, *map(condition_column, options.where)]
+    samples = options.samples_file or _needed_samples_file(path, table, genes, needed)
     if samples:
-        sample_sheet = open_sheet(samples, options, True)
-        table = portals.with_samples(table, TextTable.of(sample_sheet, sample_sheet.text()))
-        notes.append(f"The columns of {samples.name} were joined by PATIENT_ID.")
-    candidates = _id_columns(table, options, bool(samples and genes))
-    matrix = read_matrix(genes, candidates, options) if genes else own
+        sample_sheet = open_sheet(samples, "samples", plan)
+        sample_table = TextTable.of(sample_sheet, sample_sheet.text(), options)
+        table = portals.with_samples(table, sample_table)
+        plan.decide("clinical", "joined by PATIENT_ID to", samples.name, "samples_file")
+    if options.id:
+        candidates = [table.cells[table.find(options.id, "--id")]]
+    elif samples and genes:
+        names = ("SAMPLE_ID", "PATIENT_ID")
+        candidates = [table.cells[table.find(name, "--samples")] for name in names]
+    else:
+        candidates = id_candidates(table.cells, [name for name in wanted if name != options.group])
     keys = candidates[0]
-    if genes and matrix:
-        keys = candidates[np.argmax([ids.isin(matrix.patients).sum() for ids in candidates])]
-    reasons = _unchosen(table, keys, options, notes)
-    if genes and matrix:
+    if genes:
+        matrix, keys = read_matrix(genes, candidates, plan)
+    if sheet.delimiter:
+        mark = table.decimal_mark or options.decimal or "."
+        plan.decide("clinical", "decimal mark", repr(mark), "decimal")
+    plan.decide("clinical", "patient id", repr(keys.name), "id")
+    return joined(table, keys, matrix, genes is not None, wanted, plan)
+
+
+def joined(
+    table: TextTable,
+    keys: pd.Series,
+    matrix: Matrix | None,
+    is_separate: bool,
+    wanted: Sequence[str],
+    plan: Plan,
+) -> Patients:
+    """A matrix that is not separate has the table's own rows."""
+    options = plan.options
+    if is_separate and matrix:
         row = _matrix_rows(table.name, keys, matrix)
-        reasons = reasons.mask(reasons.isna() & (row < 0), "not in the expression file")
         strangers = pd.Index(matrix.patients).difference(keys)
     else:
-        matrix = matrix or Matrix(
-            "", keys.to_numpy(), np.empty(0, dtype=object), np.empty((len(keys), 0), np.float32)
-        )
-        row, strangers = np.arange(len(keys)), pd.Index([])
-    is_chosen = (reasons.isna() | (reasons == "not in the expression file")).to_numpy()
-    ids = _unique_ids(table.with_cells(table.cells[is_chosen]), keys[is_chosen], options)
-    excluded = pd.concat(
-        [
-            reasons.set_axis(keys).dropna(),
-            pd.Series("not in the clinical file", strangers, dtype=object),
-        ]
+        no_genes = np.empty((len(keys), 0), np.float32)
+        values = matrix.values if matrix else no_genes
+        names = matrix.genes if matrix else np.empty(0, dtype=object)
+        matrix = Matrix(table.name, keys.to_numpy(), names, values)
+        row = np.arange(len(keys))
+        strangers = pd.Index([])
+    steps = {f"not {condition}": ~meets(table, condition) for condition in options.where}
+    if options.exclude_file:
+        steps[LISTED] = is_listed(options.exclude_file, table, keys, plan.notes)
+    excluded = [pd.Series(NOT_IN_CLINICAL, strangers, dtype=object)]
+    is_chosen = np.ones(len(keys), dtype=bool)
+    for reason, is_out in steps.items():
+        before = pd.Index(keys[is_chosen].unique())
+        is_chosen &= ~is_out.to_numpy(dtype=bool)
+        excluded.append(pd.Series(reason, before.difference(keys[is_chosen]), dtype=object))
+    excluded.append(
+        pd.Series(NOT_IN_EXPRESSION, keys[is_chosen & (row < 0)].unique(), dtype=object)
     )
-    cells = table.cells[is_chosen].set_axis(ids).sort_index()
+    chosen = table.with_cells(table.cells[is_chosen])
+    contents = pd.Series(row[is_chosen], chosen.cells.index)
+    if not is_separate and keys[is_chosen].duplicated().any():
+        contents[:] = np.unique(matrix.values[is_chosen], axis=0, return_inverse=True)[1].ravel()
+    cells, ids = _one_row_each(chosen, keys[is_chosen], contents, wanted, plan)
+    kept = table.cells.index.get_indexer(cells.index)
     return Patients(
-        table.with_cells(cells),
+        table.with_cells(cells.set_axis(ids).sort_index()),
+        keys.iloc[kept].set_axis(ids).sort_index(),
         matrix,
-        pd.Series(row[is_chosen], ids).sort_index(),
-        excluded,
-        notes,
-        options,
+        pd.Series(row[kept], ids).sort_index(),
+        pd.concat(excluded),
+        is_separate,
     )
 
 
-def _both_blocks(
-    sheet: Sheet, options: CohortOptions, wanted: Sequence[str]
-) -> tuple[TextTable, Matrix]:
+def _both_blocks(sheet: Sheet, plan: Plan, wanted: Sequence[str]) -> tuple[TextTable, Matrix]:
+    options = plan.options
     is_gene = named_columns(sheet.header, options.genes, sheet.name)
     header = np.array(sheet.header, dtype=object)
     named = {name.casefold() for name in (*wanted, options.id or sheet.header[0])}
@@ -157,10 +143,9 @@ def _both_blocks(
             f"--genes takes in {listing(both)}, which is the id, the outcome or a clinical column"
             f" of {sheet.name}."
         )
-    text, values = sheet.split(is_gene)
-    return TextTable.of(sheet, text), Matrix(
-        sheet.name, text.iloc[:, 0].to_numpy(), header[is_gene], values
-    )
+    text, values = sheet.split(is_gene, np.zeros_like(is_gene))
+    matrix = Matrix(sheet.name, text.iloc[:, 0].to_numpy(), header[is_gene], values)
+    return TextTable.of(sheet, text, options), matrix
 
 
 def _needed_samples_file(
@@ -179,54 +164,7 @@ def _needed_samples_file(
     return None if has_match and all(map(table.has, wanted)) else sibling
 
 
-def _id_columns(table: TextTable, options: CohortOptions, has_samples: bool) -> list[pd.Series]:
-    cells = table.cells
-    if options.id:
-        return [cells[table.find(options.id, "--id")]]
-    if has_samples:
-        return [cells[table.find(name, "--samples")] for name in ("SAMPLE_ID", "PATIENT_ID")]
-    return [cells.iloc[:, first_id_column(cells)]]
-
-
-def _unchosen(
-    table: TextTable, keys: pd.Series, options: CohortOptions, notes: list[str]
-) -> pd.Series:
-    """For each row, why ``--where`` or ``--exclude`` leaves it out; NaN if neither does."""
-    reasons = pd.Series(None, keys.index, dtype=object)
-    for condition in options.where:
-        if not (match := re.fullmatch(r"([^<>]+?)\s*(!?=)=?\s*(.*)", condition)):
-            raise DataError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {condition!r}.")
-        column = table.cells[table.find(match[1], "--where")]
-        codes, values = column.map(canonical), [value.strip() for value in match[3].split("|")]
-        if absent := [value for value in values if not (codes == canonical(value)).any()]:
-            raise DataError(
-                f"Column {column.name!r} of {table.name} never holds {listing(absent)} (from"
-                f" --where). It holds {listing(column.unique(), 12)}."
-            )
-        holds = codes.isin(list(map(canonical, values)))
-        reasons[holds != (match[2] == "=")] = f"not {condition}"
-    if options.exclude_file:
-        listed = open_sheet(options.exclude_file, options, False)
-        cells = TextTable.of(listed, listed.text()).cells
-        column = cells.iloc[:, first_id_column(cells)]
-        names = pd.Index([column.name, *column], dtype=object).str.casefold()
-        is_listed = keys.str.casefold().isin(names)
-        _refuse_misspelled(
-            keys[~is_listed], table.name, names.difference(keys.str.casefold()), listed.name
-        )
-        if strangers := names[1:].difference(keys.str.casefold()).tolist():
-            notes.append(
-                f"--exclude lists ids that the clinical table does not have: {listing(strangers)}."
-            )
-        if not is_listed.any():
-            raise DataError(
-                f"The first column of {listed.name} (from --exclude) names nobody in {table.name}."
-            )
-        reasons[is_listed] = "listed in --exclude"
-    return reasons
-
-
-def _matrix_rows(file: str, keys: pd.Series, matrix: Matrix) -> np.ndarray:
+def _matrix_rows(file: str, keys: pd.Series, matrix: Matrix) -> Indices:
     index = pd.Index(matrix.patients, dtype=object)
     if not index.is_unique:
         raise DataError(
@@ -235,42 +173,46 @@ def _matrix_rows(file: str, keys: pd.Series, matrix: Matrix) -> np.ndarray:
             " with --group."
         )
     row = index.get_indexer(keys)
-
-    _refuse_misspelled(keys[row < 0], file, index.difference(keys), matrix.name)
+    refuse_misspelled(keys[row < 0], file, index.difference(keys), matrix.name)
     return row
 
 
-def _refuse_misspelled(ids: pd.Series, file: str, other_ids: pd.Index, other_file: str) -> None:
-    """Takes the ids that found no match, on both sides."""
-
-    def loosely(name: str) -> str:
-        return re.sub(r"^x?0*|\.0$|\W|_", "", name.casefold())
-
-    unmatched = {loosely(name): name for name in other_ids if name}
-    if twins := [name for name in ids if loosely(name) in unmatched]:
-        raise DataError(
-            f"{len(twins)} ids are spelled differently in the two files, such as {twins[0]!r} in"
-            f" {file} and {unmatched[loosely(twins[0])]!r} in {other_file}. Spreadsheets drop"
-            " leading zeros, and R changes dashes to dots. Spell them alike."
-        )
-
-
-def _unique_ids(table: TextTable, keys: pd.Series, options: CohortOptions) -> pd.Index:
-    """A repeated id is numbered, in an order that does not depend on the file's."""
+def _one_row_each(
+    table: TextTable, keys: pd.Series, profiles: pd.Series, wanted: Sequence[str], plan: Plan
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The rows and their unique ids. Under ``--group``, an id's rows that agree in all that is
+    used become one, and any others are numbered, in an order that does not depend on the file's."""
+    options = plan.options
+    cells = table.cells
     if (keys == "").any():
         raise DataError(
-            f"Column {keys.name!r} of {table.name} has no id in data row"
-            f" {(keys == '').idxmax() + 1}."
+            f"{table.where(keys.name)} has no id in data row {(keys == '').idxmax() + 1}."
         )
-    if (is_repeat := keys.duplicated(keep=False)).any():
-        groups = table.cells[table.find(options.group, "--group")] if options.group else None
-        if groups is None or groups.groupby(keys.to_numpy()).nunique().max() > 1:
-            raise DataError(
-                f"{table.name} holds the patient {listing(keys[is_repeat].unique())} more than"
-                " once. Keep one row each, or name the id column with"
-                f" --id.{_group_hint(keys, options)}"
+    is_repeat = keys.duplicated(keep=False)
+    if is_repeat.any() and not options.group:
+        hint = f" Or merge each patient's rows with --group {keys.name or 'auto'}."
+        raise DataError(
+            f"{table.name} holds the patient {listing(keys[is_repeat].unique())} more than once."
+            " Keep one row each, or name the id column with"
+            f" --id.{hint if options.takes_groups else ''}"
+        )
+    if is_repeat.any():
+        is_used = cells.columns.map(name_key).isin(list(map(name_key, wanted)))
+        used = cells.loc[:, is_used].agg("\0".join, axis="columns")
+        content = keys + "\0" + used + "\0" + profiles.map("{:09d}".format)
+        is_copy = content.duplicated()
+        cells = cells.copy()
+        for j in np.flatnonzero(~is_used):
+            values = cells.iloc[:, j][is_repeat].groupby(content[is_repeat])
+            merged = values.transform(lambda cell: " | ".join(sorted(set(cell) - {""})))
+            cells.iloc[np.flatnonzero(is_repeat), j] = merged.to_numpy()
+        if is_copy.any():
+            plan.notes.append(
+                f"{is_copy.sum():,} rows repeat a patient's row in every column that is used, and"
+                " are merged with it."
             )
-        content = table.cells[is_repeat].agg("\0".join, axis="columns").sort_values()
-        number = content.groupby(keys[content.index].to_numpy()).cumcount() + 1
-        keys = keys.mask(is_repeat, keys + "#" + number.astype(str).astype(object))
-    return pd.Index(keys, dtype=object, name=keys.name or "id")
+        cells, keys, content = cells[~is_copy], keys[~is_copy], content[~is_copy]
+        order = content.sort_values().index
+        number = (keys[order].groupby(keys[order]).cumcount() + 1).astype(str).astype(object)
+        keys = keys.mask(keys.duplicated(keep=False), keys + "#" + number)
+    return cells, pd.Index(keys, dtype=object, name=keys.name or "id")

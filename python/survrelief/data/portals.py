@@ -1,7 +1,10 @@
 """What GEO's and cBioPortal's files hold beyond a plain table."""
 
+from dataclasses import replace
+
 import pandas as pd
 
+from survrelief.data.options import CohortOptions
 from survrelief.data.sheets import Sheet
 from survrelief.data.tables import TextTable
 from survrelief.errors import DataError, listing
@@ -13,7 +16,7 @@ def is_series_matrix(sheet: Sheet) -> bool:
     return any(row[:1] == ["!Sample_geo_accession"] for row in sheet.preamble)
 
 
-def series_samples(sheet: Sheet) -> TextTable:
+def series_samples(sheet: Sheet, options: CohortOptions) -> TextTable:
     """A row per sample, with a column for each ``name: value`` characteristic.
 
     A sample that lacks one has its later characteristics moved up, so they go by name, not by line.
@@ -30,9 +33,8 @@ def series_samples(sheet: Sheet) -> TextTable:
                 sample.setdefault(name.strip() + channel, value.strip())
             elif field in ("title", "source_name_ch1"):
                 sample[field] = cell
-    return TextTable(
-        sheet.name, pd.DataFrame(samples, dtype=object).fillna("").astype(object), sheet.delimiter
-    )
+    table = pd.DataFrame(samples, dtype=object).fillna("").astype(object)
+    return TextTable(sheet.name, table, options, sheet.delimiter)
 
 
 def with_samples(patients: TextTable, samples: TextTable) -> TextTable:
@@ -53,4 +55,4 @@ def with_samples(patients: TextTable, samples: TextTable) -> TextTable:
     joined = own.merge(samples.cells, how="outer", on=key, suffixes=("", "_SAMPLE"))
     joined = joined.where(joined.notna(), "").astype(object)
     joined[sample_id] = joined[sample_id].mask(joined[sample_id] == "", joined[key])
-    return TextTable(f"{patients.name} with {samples.name}", joined, patients.delimiter)
+    return replace(patients, name=f"{patients.name} with {samples.name}", cells=joined)

@@ -1,290 +1,213 @@
 """Any table file as a header and the rows below it."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, islice
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Literal
 
+import fastnumbers
 import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags
-from survrelief.data import limits
-from survrelief.data.cells import (
-    MISSING_WORDS,
-    decimal_mark,
-    is_word,
-    missing_words,
-    plain_number,
-    tidy,
-    unclear_numbers,
-)
-from survrelief.data.options import CohortOptions
-from survrelief.data.parquet import ParquetSheet
-from survrelief.data.sources import (
-    WORKBOOKS,
-    Source,
-    find_delimiter,
-    reading,
-    text_source,
-    workbook_source,
-)
+from survrelief.data import limits, sources
+from survrelief.data.cells import decimal_mark, either_way, is_word, name_key, number_of, tidy
+from survrelief.data.missing import MissingCodes
+from survrelief.data.plan import Plan
 from survrelief.errors import DataError
 
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS, _MOST_COMMENTS = 30, 2**19, 5000
-_BYTES_PER_TEXT_CELL, _BYTES_PER_NUMBER = 80, 12
+Role = Literal["clinical", "expression", "samples"]
+
+_SAMPLE_ROWS = 30
+_SAMPLE_CELLS = 2**17
+_BYTES_PER_TEXT_CELL = 80
+_BYTES_PER_NUMBER = 12
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
+_DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 
-class Sheet(Protocol):
-    name: str
+def open_sheet(path: Path, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
+    """``wanted`` are columns by which the header can be recognised."""
+    options = plan.options
+    prefix = "expression_" if role == "expression" else ""
+    if path.suffix.lower() in sources.PARQUET:
+        source = sources.parquet_source(path)
+    elif path.suffix.lower() in sources.WORKBOOKS:
+        option = "--expression-sheet" if prefix else "--sheet"
+        source = sources.workbook_source(path, getattr(options, prefix + "sheet"), option)
+        plan.decide(role, "sheet", source.sheet, prefix + "sheet")
+    else:
+        key = prefix + "delimiter"
+        given = getattr(options, key) or options.delimiter
+        source = sources.text_source(path, given)
+        shown = _DELIMITER_NAMES.get(source.delimiter or "", source.delimiter)
+        plan.decide(
+            role, "delimiter", shown, key, "given" if given == source.delimiter else "guessed"
+        )
+    header_row = None if role == "samples" else getattr(options, prefix + "header_row")
+    sheet = Sheet(source, role, plan, wanted, header_row)
+    if not source.has_header_first and role != "samples":
+        plan.decide(role, "header row", len(sheet.preamble) + 1, prefix + "header_row")
+    return sheet
+
+
+class Sheet:
     header: list[str]
     sample: list[list[str]]
-    """The first rows, as text."""
+    """The first rows below it, as text."""
     preamble: list[list[str]]
-    """The rows above the header."""
-    delimiter: str
+    """The rows above it."""
 
-    def text(self) -> pd.DataFrame:
-        """Every cell as it was written. Columns are numbered."""
-
-    def split(self, is_number: Flags) -> tuple[pd.DataFrame, Array]:
-        """The other columns as text, and these as float32."""
-
-
-def open_sheet(
-    path: Path, options: CohortOptions, is_clinical: bool, wanted: Sequence[str] = ()
-) -> Sheet:
-    """``wanted`` are columns by which the header can be recognised."""
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return ParquetSheet(path)
-    if path.suffix.lower() in WORKBOOKS:
-        choice = (
-            (options.sheet, "--sheet")
-            if is_clinical
-            else (options.expression_sheet, "--expression-sheet")
-        )
-        return TextSheet(workbook_source(path, *choice), options, wanted)
-    return TextSheet(text_source(path), options, wanted)
-
-
-def _is_blank(line: str) -> bool:
-    return not line.lstrip(' \t\n,;|"\xa0\x1a')
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip('"').startswith(("#", "!"))
-
-
-class TextSheet:
-    def __init__(self, source: Source, options: CohortOptions, wanted: Sequence[str]) -> None:
-        self.name, self._source, self._options = source.name, source, options
-        comments, body = self._first_lines()
-        self.delimiter = source.delimiter or find_delimiter(
-            [line for line in body if not _is_blank(line)][-12:]
-        )
-        # A comment is parsed alone, so that a stray quote in one cannot swallow the table.
-        rows = [next(self._parse([line]), []) for line in comments]
-        ends, reader = (
-            list(range(1, len(rows) + 1)),
-            csv.reader(body, delimiter=self.delimiter, skipinitialspace=True),
-        )
-        with reading(self.name):
-            for row in reader:
-                rows.append([tidy(cell) for cell in row])
-                ends.append(len(comments) + reader.line_num)
-        place = _header_place(rows, len(comments), wanted)
-        self.preamble, self.header, self._n_skipped = rows[:place], rows[place], ends[place]
+    def __init__(
+        self,
+        source: sources.Source,
+        role: Role,
+        plan: Plan,
+        wanted: Sequence[str] = (),
+        header_row: int | None = None,
+    ) -> None:
+        self.name = source.name
+        self.delimiter = source.delimiter
+        self.role = role
+        self._source = source
+        self._plan = plan
+        if source.has_header_first:
+            header_row = 1
+        rows, n_comments = _first_rows(source, header_row)
+        place = header_row - 1 if header_row else _header_place(rows, n_comments, wanted)
         sample = [row for row in rows[place + 1 :] if any(row) and not row[0].startswith("!")]
         if not sample:
             raise DataError(f"{self.name} has no rows below its header.")
+        self.preamble = rows[:place]
+        self.header = rows[place]
         # R leaves out the name of its row names.
-        if all(len(row) == len(self.header) + 1 for row in sample) and any(
-            row[-1] for row in sample
-        ):
+        is_one_longer = all(len(row) == len(self.header) + 1 for row in sample)
+        if is_one_longer and any(row[-1] for row in sample):
             self.header = ["", *self.header]
         width = len(self.header)
         self.sample = [row[:width] + [""] * (width - len(row)) for row in sample]
-        self._n_rows = source.n_bytes * len(body) / sum(map(len, body))
-        # The number of rows is an estimate here, and is checked exactly while reading.
-        limits.require_size(self.name, self._n_rows / 2, width)
+        limits.require_size(self.name, source.n_rows, width)
 
-    def _first_lines(self) -> tuple[list[str], list[str]]:
-        comments: list[str] = []
-        body: list[str] = []
-        for line in islice(self._source.lines(), _MOST_COMMENTS):
-            (comments if not body and (_is_blank(line) or _is_comment(line)) else body).append(line)
-            if len(body) >= _SAMPLE_ROWS or (
-                len(body) > 4 and sum(map(len, body)) > _SAMPLE_CHARACTERS
-            ):
-                break
-        if not body:
-            raise DataError(f"{self.name} holds no table.")
-        if any("\0" in line for line in body):
-            raise DataError(
-                f"{self.name} is not a text table. If it is gzip, a workbook or Parquet, give it"
-                " that file ending."
-            )
-        return comments, body
-
-    def _parse(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        with reading(self.name):
-            for row in csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True):
-                if strict and any(
-                    cell.count("\n") > 1 and cell.count(self.delimiter) >= len(self.header)
-                    for cell in row
-                ):
-                    raise DataError(
-                        f"The row {row[0][:40]!r} of {self.name} opens a quote that is not closed."
-                    )
-                yield [tidy(cell) for cell in row]
-
-    def _body(self) -> Iterator[str]:
-        lines = islice(self._source.lines(), self._n_skipped, None)
-        return (
-            line
-            for line in lines
-            if not _is_blank(line) and not line.startswith("!series_matrix_table_end")
-        )
-
-    def _fitted(self, row: list[str], may_be_short: bool) -> list[str]:
+    def _body(self, bytes_per_cell: int, may_be_short: bool) -> Iterator[list[Any]]:
+        """The rows that hold anything, each as wide as the header."""
         width = len(self.header)
-        if any(row[width:]) or (
-            len(row) < width and any(self.header[len(row) :]) and not may_be_short
-        ):
-            cause = (
-                "Is the file cut short?"
-                if len(row) < width
-                else f"Does a cell hold an unquoted {self.delimiter!r}?"
-            )
-            raise DataError(
-                f"The row {row[0][:40]!r} of {self.name} has {len(row):,} cells, but the header has"
-                f" {width:,}. {cause}"
-            )
-        return row[:width] + [""] * (width - len(row))
+        limits.require_memory(self._source.n_rows * width * bytes_per_cell, f"Reading {self.name}")
+        for row in islice(self._source.rows(), len(self.preamble) + 1, None):
+            if not any(map(tidy, row)) or row[0] == "!series_matrix_table_end":
+                continue
+            is_short = len(row) < width and any(self.header[len(row) :]) and not may_be_short
+            if is_short or any(map(tidy, row[width:])):
+                cause = (
+                    "Is the file cut short?"
+                    if is_short
+                    else f"Does a cell hold an unquoted {self.delimiter!r}?"
+                )
+                raise DataError(
+                    f"The row {tidy(row[0])[:40]!r} of {self.name} has {len(row):,} cells, but the"
+                    f" header has {width:,}. {cause}"
+                )
+            yield row if len(row) == width else row[:width] + [""] * (width - len(row))
 
     def text(self) -> pd.DataFrame:
-        limits.require_memory(
-            self._n_rows * len(self.header) * _BYTES_PER_TEXT_CELL, f"Reading {self.name}"
-        )
-        rows = [
-            self._fitted(row, may_be_short=True) for row in self._parse(self._body(), strict=True)
-        ]
+        """Every cell as it was written. Columns are numbered."""
+        rows = [list(map(tidy, row)) for row in self._body(_BYTES_PER_TEXT_CELL, True)]
         return pd.DataFrame(rows, columns=range(len(self.header)), dtype=object)
 
-    def split(self, is_number: Flags) -> tuple[pd.DataFrame, Array]:
-        limits.require_memory(
-            self._n_rows * len(self.header) * _BYTES_PER_NUMBER, f"Reading {self.name}"
-        )
-        labels, mark = np.flatnonzero(~is_number).tolist(), self._decimal_mark(is_number)
-        words = (*MISSING_WORDS, *self._options.missing_values)
-        text: list[list[str]] = []
-        try:
-            # As one long column, a wide table costs pandas no more than a tall one.
-            chunks = pd.read_csv(
-                _Stream(self._numbers_by_line(is_number, text)),
-                names=["value"],
-                chunksize=2**18,
-                index_col=False,
-                sep="\x1f",
-                decimal=mark,
-                dtype=np.float32,
-                quoting=csv.QUOTE_NONE,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                na_values={
-                    spelling for word in words for spelling in (word, word.lower(), word.upper())
-                },
-            )
-            with chunks:
-                values = np.concatenate([chunk["value"].to_numpy() for chunk in chunks])
-            return pd.DataFrame(text, columns=labels, dtype=object), values.reshape(
-                len(text), is_number.sum()
-            )
-        except DataError:
-            raise
-        except ValueError:
-            return self._split_by_cell(is_number, mark)
-
-    def _numbers_by_line(self, is_number: Flags, text: list[list[str]]) -> Iterator[str]:
-        """Each row's numbers, one to a line. Its other cells are added to ``text``."""
-        is_kept, is_label = is_number.tolist(), (~is_number).tolist()
-        n_labels, lines = sum(is_label), self._body()
-        do_labels_lead = n_labels > 0 and all(is_label[:n_labels])
-        for line in lines:
-            rest = line.split(self.delimiter, n_labels)[-1]
-            head = line[: len(line) - len(rest)]
-            if (
-                do_labels_lead
-                and '"' not in rest
-                and line.count(self.delimiter) + 1 == len(is_kept)
-                and len(row := next(self._parse([head]), [])) == n_labels + 1
-            ):
-                text.append(row[:-1])
-                yield rest.removesuffix("\n").replace(self.delimiter, "\n") + "\n"
-            else:
-                row = self._fitted(
-                    next(self._parse(chain([line], lines), strict=True)), may_be_short=False
-                )
-                text.append(list(compress(row, is_label)))
-                yield "\n".join(compress(row, is_kept)) + "\n"
-
-    def _decimal_mark(self, is_number: Flags) -> str:
-        cells = (
-            np.array(self.sample, dtype=object)[:, np.flatnonzero(is_number)[:300]].ravel().tolist()
-        )
-        if mark := self._options.decimal or decimal_mark(cells):
-            return mark
-        unclear = unclear_numbers(cells, self.delimiter)
-        if unclear and any(cell.isdecimal() for cell in cells):
-            raise DataError(
-                f"{unclear[0]!r} in {self.name} could be a decimal or thousands. Give the decimal"
-                " mark with --decimal."
-            )
-        return unclear[0][-4] if unclear else "."
-
-    def _split_by_cell(self, is_number: Flags, mark: str) -> tuple[pd.DataFrame, Array]:
-        """Reads the spellings that pandas does not, and names a cell that is no number."""
-        missing, columns = (
-            missing_words(self._options.missing_values),
-            np.flatnonzero(is_number).tolist(),
-        )
+    def split(self, is_number: Flags, may_hold_words: Flags) -> tuple[pd.DataFrame, Array]:
+        """The other columns as text, and these as float32. Where words may be, they are NaN."""
         labels = np.flatnonzero(~is_number).tolist()
-        text, numbers = [], []
-        for row in self._parse(self._body(), strict=True):
-            row = self._fitted(row, may_be_short=False)
-            text.append([row[j] for j in labels])
-            cells = ["nan" if row[j].casefold() in missing else row[j] for j in columns]
-            if mark == "," or "," in "".join(cells):
-                cells = [plain_number(cell, mark) for cell in cells]
-            try:
-                numbers.append(np.array(cells, dtype=float))
-            except ValueError:
-                if j := next((j for j in columns if is_word(row[j], missing)), None):
-                    raise DataError(
-                        f"{self.name} holds {row[j][:40]!r} in row {next(filter(None, row))!r},"
-                        f" column {self.header[j]!r}, where a number should be. If that means"
-                        " unknown, name it in --missing-values. If the column is not a gene, say"
-                        " which are with --genes."
-                    ) from None
-                with reading(self.name):
-                    numbers.append(
-                        np.array([plain_number(cell, mark) for cell in cells], dtype=float)
-                    )
-            with np.errstate(over="ignore"):  # An infinity is refused later, by gene and patient.
-                numbers[-1] = numbers[-1].astype(np.float32)
-        return pd.DataFrame(text, columns=labels, dtype=object), np.array(numbers)
+        columns = np.flatnonzero(is_number)
+        is_one_run = columns[-1] - columns[0] + 1 == len(columns)
+        pick = (
+            itemgetter(slice(columns[0], columns[-1] + 1)) if is_one_run else itemgetter(*columns)
+        )
+        has_commas = self._decimal_mark(columns) == ","
+        is_missing = MissingCodes(self._plan.options.missing_values).is_gene_word
+        words: list[Any] = []
+
+        @lru_cache(maxsize=2**12)
+        def meaning(cell: str) -> float | None:
+            return np.nan if is_missing(tidy(cell)) else number_of(tidy(cell))
+
+        def unusual(cell: Any) -> float:
+            number = meaning(str(cell))
+            if number is None:
+                words.append(cell)
+            return np.nan if number is None else number
+
+        text = []
+        values = np.empty((self._source.n_rows, len(columns)), dtype=np.float32)
+        for k, row in enumerate(self._body(_BYTES_PER_NUMBER, False)):
+            text.append([tidy(row[j]) for j in labels])
+            cells = pick(row)
+            if has_commas:
+                cells = [
+                    c.translate(_SWAPPED_MARKS) if type(c) is str and c != "." else c for c in cells
+                ]
+            fastnumbers.try_array(cells, values[k], on_fail=unusual, on_type_error=unusual)
+            for place in np.flatnonzero(np.isnan(values[k])) if words else ():
+                if cells[place] in words and not may_hold_words[columns[place]]:
+                    raise self._word_error(row, columns[place])
+            words.clear()
+        return pd.DataFrame(text, columns=labels, dtype=object), values[: len(text)]
+
+    def _word_error(self, row: list[Any], column: int) -> DataError:
+        return DataError(
+            f"{self.name} holds {tidy(row[column])[:40]!r} in row"
+            f" {next(filter(None, map(tidy, row)))!r}, column {self.header[column]!r}, where a"
+            " number should be. If that means unknown, name it in --missing-values. If the column"
+            " is not a gene, say which are with --genes."
+        )
+
+    def _decimal_mark(self, columns: Array) -> str:
+        """What the first rows' numbers show, or else what was given."""
+        rows = islice(self._body(0, False), len(self.sample))
+        cells = [tidy(row[j]) for row in rows for j in columns[:300] if isinstance(row[j], str)]
+        mark = decimal_mark(cells) or self._plan.options.decimal
+        unclear = either_way(cells)
+        if not mark and unclear:
+            mark = unclear[0][-4]
+            n_whole = sum(cell.isdecimal() and len(cell) > 1 for cell in cells)
+            is_usual = mark == "." and self.delimiter != ";" and n_whole < len(cells) / 4
+            if not is_usual and any(cell.isdecimal() for cell in cells):
+                raise DataError(
+                    f"{unclear[0]!r} in {self.name} could be a decimal or thousands. Give the"
+                    " decimal mark with --decimal."
+                )
+        if self.delimiter:
+            self._plan.decide(self.role, "decimal mark", repr(mark or "."), "decimal")
+        return mark or "."
+
+
+def _first_rows(source: sources.Source, header_row: int | None) -> tuple[list[list[str]], int]:
+    """Enough rows to find the header in, as text; and how many of them precede any table."""
+    rows: list[list[str]] = []
+    n_comments = n_cells = 0
+    for cells in source.rows():
+        row = list(map(tidy, cells))
+        is_comment = not any(row) or sources.is_comment(row[0])
+        if len(rows) == n_comments and (len(rows) + 1 < header_row if header_row else is_comment):
+            n_comments += 1
+        else:
+            n_cells += len(row)
+        rows.append(row)
+        n_below = len(rows) - n_comments
+        if n_below >= _SAMPLE_ROWS or (n_below > 4 and n_cells > _SAMPLE_CELLS):
+            break
+    if len(rows) == n_comments:
+        raise DataError(f"{source.name} holds no table.")
+    return rows, n_comments
 
 
 def _header_place(rows: list[list[str]], n_comments: int, wanted: Sequence[str]) -> int:
     """The first row that names the wanted columns; or else the first that is about as full as the
     rows below it, which passes over titles."""
     body = range(n_comments, len(rows))
-    names = {name.casefold() for name in wanted}
+    names = set(map(name_key, wanted))
     for k in (*body, *reversed(range(n_comments))) if names else ():
-        if names <= {cell.casefold() for cell in rows[k]}:
+        if names <= set(map(name_key, rows[k])):
             return k
     fullness = [sum(map(bool, row)) for row in rows]
     first = next(
@@ -299,19 +222,8 @@ def _header_place(rows: list[list[str]], n_comments: int, wanted: Sequence[str])
         and fullness[first - 1] >= fullness[first]
         and rows[first - 1][0].startswith("#")
     ):
-        is_data = 2 * sum(not is_word(cell, set()) for cell in rows[first][:100]) > len(
-            rows[first][:100]
-        )
+        start = rows[first][:100]
+        is_data = 2 * sum(map(is_word, start)) < len(start)
         if is_data and (first == 1 or fullness[first - 2] < fullness[first]):
             return first - 1  # The header itself starts with a hash.
     return first
-
-
-class _Stream(io.TextIOBase):
-    """Lines, as the file that pandas reads."""
-
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-
-    def read(self, size: int | None = -1, /) -> str:
-        return next(self._lines, "")

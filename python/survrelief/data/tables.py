@@ -1,27 +1,23 @@
-"""A clinical table as text."""
+"""A clinical table as text, and its columns as labels or as numbers."""
 
-import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from survrelief.data.cells import (
     canonical,
     decimal_mark,
-    missing_words,
-    plain_number,
-    unclear_numbers,
+    either_way,
+    is_missing_word,
+    name_key,
+    number_of,
 )
+from survrelief.data.missing import MissingCodes, code_question, suspected_code
 from survrelief.data.options import CohortOptions
 from survrelief.data.sheets import Sheet
 from survrelief.errors import DataError, listing
-
-_ID_NAME = re.compile(
-    r"(^|[\W_])(id|mrn)$|^(sample|patient|subject|case|gene|probe)[\W_]?(id|name|no|nr|number)?$|symbol|barcode",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -30,28 +26,28 @@ class TextTable:
 
     name: str
     cells: pd.DataFrame
-    delimiter: str = ","
+    options: CohortOptions
+    delimiter: str | None = None
+    """None if the file kept its numbers as numbers."""
 
     @classmethod
-    def of(cls, sheet: Sheet, cells: pd.DataFrame) -> Self:
+    def of(cls, sheet: Sheet, cells: pd.DataFrame, options: CohortOptions) -> Self:
         """Names a sheet's numbered columns, and drops those with neither a name nor a value."""
         kept = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
-        return cls(
-            sheet.name,
-            cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns"),
-            sheet.delimiter,
-        )
+        named = cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns")
+        return cls(sheet.name, named, options, sheet.delimiter)
 
     def with_cells(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)
 
     def has(self, column: str) -> bool:
-        return _key(column) in map(_key, self.cells.columns)
+        return name_key(column) in map(name_key, self.cells.columns)
 
     def find(self, column: str, option: str) -> str:
         """The header's own spelling of a column's name."""
         header = list(self.cells.columns)
-        found = [c for c in header if c == column] or [c for c in header if _key(c) == _key(column)]
+        found = [name for name in header if name == column]
+        found = found or [name for name in header if name_key(name) == name_key(column)]
         if not found:
             raise DataError(
                 f"{self.name} has no column {column!r} (from {option}). Its columns are"
@@ -63,49 +59,67 @@ class TextTable:
             )
         return found[0]
 
-    def labels(self, name: str, options: CohortOptions) -> pd.Series:
-        """A column, with NaN where it spells a missing value."""
+    def where(self, name: str) -> str:
+        return f"Column {name!r} of {self.name}"
+
+    def labels(self, name: str, keep: list[str] | None = None) -> pd.Series:
+        """A column, with NaN where it spells a missing value. Labels to ``keep`` are not missing
+        unless the user has said so."""
         cells = self.cells[name].astype(object)
-        is_missing = cells.str.casefold().isin(missing_words())
-        if options.missing_values:
-            is_missing |= cells.map(canonical).isin(list(map(canonical, options.missing_values)))
-        return cells.mask(is_missing)
+        codes = MissingCodes(self.options.missing_values)
+        named = codes.for_column(name)
+        if codes.bare_numbers:
+            numbers = cells.map(number_of).to_numpy(dtype=float)
+            bare = codes.bare_numbers_in(numbers, name, f"column {name!r} of {self.name}")
+            named |= {canonical(repr(code)) for code in bare}
+        kept = set(map(canonical, keep or []))
+        missing = [
+            cell
+            for cell in cells.unique()
+            if (named and canonical(cell) in named)
+            or (is_missing_word(cell) and canonical(cell) not in kept)
+        ]
+        return cells.mask(cells.isin(missing))
 
-    def values(self, name: str, options: CohortOptions) -> pd.Series:
-        """The same, with each number spelled plainly."""
-        cells = self.labels(name, options)
-        distinct = cells.dropna().unique().tolist()
-        mark = options.decimal or decimal_mark(distinct)
-        unclear = unclear_numbers(distinct, self.delimiter)
-        if unclear and not (
-            mark := mark or decimal_mark(pd.unique(self.cells[:2000].to_numpy().ravel()))
-        ):
-            raise DataError(
-                f"Column {name!r} of {self.name} holds {unclear[0]!r} for patient"
-                f" {(cells == unclear[0]).idxmax()!r}, which could be a decimal or thousands. Give"
-                " the decimal mark with --decimal."
-            )
-        return cells.map({cell: plain_number(cell, mark or ".") for cell in distinct}).astype(
-            object
+    def numbers(self, labels: pd.Series) -> pd.Series:
+        """One of `labels` as floats: NaN where it is missing or is a word."""
+        distinct = labels.dropna().unique().tolist()
+        mark = decimal_mark(distinct) or self.options.decimal or self._settled_mark(labels)
+        number = {
+            cell: number_of(cell, "." if "." in cell and not self.delimiter else mark)
+            for cell in distinct
+        }
+        return labels.map(number).astype(float)
+
+    def refuse_unnamed_code(self, numbers: pd.Series) -> None:
+        name = str(numbers.name)
+        code = suspected_code(numbers.to_numpy())
+        if code is not None and not self.options.waives("missing-codes", name):
+            raise code_question(self.where(name), name, code, (numbers == code).idxmax())
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """The one that the whole table shows."""
+        return decimal_mark(pd.unique(self.cells[:2000].to_numpy().ravel()))
+
+    def _settled_mark(self, labels: pd.Series) -> str:
+        """For a column that shows no mark of its own."""
+        distinct = labels.dropna().unique().tolist()
+        unclear = [cell for cell in either_way(distinct) if self.delimiter or "," in cell]
+        if not unclear:
+            return "."
+        own = unclear[0][-4]
+        whole = [int(cell) for cell in distinct if cell.isdecimal()]
+        # 4.665 beside 993 is thousands, and beside 5 is a decimal.
+        looks_grouped = sum(number >= 100 for number in whole) >= 2 and max(whole) < 1000
+        if self.decimal_mark == own and not looks_grouped:
+            return own
+        if self.decimal_mark not in (None, own) and whole:
+            return str(self.decimal_mark)
+        if not self.decimal_mark and own == "." and self.delimiter != ";" and not looks_grouped:
+            return "."
+        raise DataError(
+            f"{self.where(str(labels.name))} holds {unclear[0]!r} for patient"
+            f" {(labels == unclear[0]).idxmax()!r}, which could be a decimal or thousands. Give"
+            " the decimal mark with --decimal."
         )
-
-
-def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
-
-
-def first_id_column(cells: pd.DataFrame) -> int:
-    """The first column, unless it is only the unnamed row numbers that R and pandas write: joining
-    on those would join by position."""
-    if cells.shape[1] < 2 or cells.columns[0] not in ("", "Unnamed: 0"):
-        return 0
-    first, second = cells.iloc[:, 0], cells.iloc[:, 1]
-    if not first.str.isdecimal().all():
-        return 0
-    is_count = any(
-        np.array_equal(first, np.arange(start, start + len(first)).astype(str)) for start in (0, 1)
-    )
-    is_distinct = second.is_unique and not second.str.fullmatch(r"[+-]?\d*[.,]\d+(?:[eE].*)?").any()
-    # Row numbers have gaps once a table has been filtered.
-    is_named = _ID_NAME.search(cells.columns[1]) and second.nunique() > len(second) / 4
-    return int(bool(is_named) or (is_distinct and (is_count or not second.str.isdecimal().any())))

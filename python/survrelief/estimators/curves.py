@@ -58,6 +58,10 @@ class SurvivalModel(TableEstimator):
         """One risk per row."""
         return self._risk(self._encode(X))
 
+    def predict_log_hazard_ratio(self, X: Table) -> Floats:
+        """`predict` on the scale of a Cox model's linear predictor, up to a constant."""
+        return self.predict(X)
+
     def predict_survival_function(
         self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
     ) -> Array:
@@ -111,11 +115,13 @@ class SurvivalModel(TableEstimator):
             quantiles = np.nanquantile(
                 matrix[:, j], np.linspace(0.025, 0.975, 20), method="nearest"
             )
-            labels = codes = (
-                np.unique(quantiles).tolist()
+            offset = self.encoding_.offsets.get(j, 0.0)
+            chosen = (
+                np.unique(quantiles) + offset
                 if values is None
-                else checked_vector(values, "values").tolist()
+                else checked_vector(values, "values")
             )
+            labels, codes = chosen.tolist(), (chosen - offset).tolist()
         else:
             labels = levels if values is None else list(np.asarray(values, dtype=object))
             if unknown := [label for label in labels if label not in levels]:

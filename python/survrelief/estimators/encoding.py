@@ -20,13 +20,24 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _LABELS = {"string", "boolean", "categorical"}
 
 
-@saved("encoding", "is_nominal levels")
+_MOST_NUMBERED_LEVELS = 10
+_SAMPLE_ROWS = 64
+_LARGEST_OFFSET = 2**12
+"""In units of a column's range. The core's single precision leaves a column that is further from
+zero fewer than 4,096 distinct values."""
+
+
+@saved("encoding", "is_nominal levels offsets numbered_names")
 @dataclass(frozen=True)
 class Encoding:
     """Which columns are nominal, and the labels behind their codes 0, 1, 2, ..."""
 
     is_nominal: Flags
     levels: dict[int, list[Any]]
+    offsets: dict[int, float]
+    """What is taken from the columns that lie far from zero, such as time stamps."""
+    numbered_names: list[str]
+    """A DataFrame's column names if they are not text, which scikit-learn does not check."""
 
     @property
     def n_levels(self) -> Array:
@@ -56,8 +67,16 @@ class TableEstimator(BaseEstimator):
         has_labels = _label_columns(table, is_named)
         coded = np.flatnonzero(has_labels | (is_named & code_numbers))
         levels = {j: _sorted_labels(_column(table, j)) for j in coded.tolist()}
-        self.encoding_ = Encoding(is_named | has_labels, levels)
-        return _matrix(table, levels, self.n_jobs)
+        for j in np.flatnonzero(has_labels & ~is_named).tolist():
+            _refuse_numbers_as_text(_column(table, j), levels[j])
+        unchecked_names = [] if names is None or hasattr(self, "feature_names_in_") else names
+        self.encoding_ = Encoding(
+            is_named | has_labels,
+            levels,
+            _offsets(table, is_named | has_labels),
+            list(map(str, unchecked_names)),
+        )
+        return _matrix(table, self.encoding_, self.n_jobs)
 
     def _encode(self, X: Table) -> Array:
         check_is_fitted(self)
@@ -65,14 +84,19 @@ class TableEstimator(BaseEstimator):
         validate_data(
             self, X if hasattr(X, "columns") else table, skip_check_array=True, reset=False
         )
-        return _matrix(table, self.encoding_.levels, self.n_jobs)
+        known = self.encoding_.numbered_names
+        if known and hasattr(X, "columns") and list(map(str, X.columns)) != known:
+            raise DataError(
+                f"X has the columns {listing(X.columns)}, but training had {listing(known)}. They"
+                " must be the same, in the same order."
+            )
+        return _matrix(table, self.encoding_, self.n_jobs)
 
     def _check_state(self) -> None:
         """Raise unless the fitted attributes agree with each other. Loading calls this."""
         n = self.n_features_in_
-        if (
-            not len(self.encoding_.n_levels) == n == len(self._column_names())
-            or min(self.encoding_.levels, default=0) < 0
+        if not len(self.encoding_.n_levels) == n == len(self._column_names()) or not all(
+            0 <= j < n for j in (*self.encoding_.levels, *self.encoding_.offsets)
         ):
             raise ValueError("its columns do not match their encoding")
 
@@ -154,6 +178,40 @@ def _label_columns(table: Table, is_named: Flags) -> Flags:
     return has_labels
 
 
+def _refuse_numbers_as_text(column: pd.Series, labels: list[Any]) -> None:
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    is_text = not isinstance(column.dtype, pd.CategoricalDtype)
+    if is_text and numbers.count() > max(_MOST_NUMBERED_LEVELS, 0.8 * len(labels)):
+        raise DataError(
+            f"Column {column.name!r} holds numbers as text, such as {listing(labels, 3)}. Convert"
+            " it with pandas.to_numeric, or name it in `categorical` if they are codes."
+        )
+
+
+def _offsets(table: Table, is_nominal: Flags) -> dict[int, float]:
+    """Some rows show which columns need a closer look."""
+    step = 1 + len(table) // _SAMPLE_ROWS
+    if isinstance(table, pd.DataFrame):
+        is_double = np.array([dtype != np.float32 for dtype in table.dtypes.to_numpy()])
+        columns = np.flatnonzero(is_double & ~is_nominal)
+        sample = table.iloc[::step, columns].to_numpy(dtype=float, na_value=np.nan)
+    else:
+        columns = np.flatnonzero(~is_nominal & (table.itemsize > 4 or table.dtype.kind != "f"))
+        sample = table[::step, columns].astype(float)
+    offsets = {}
+    for j in columns[_is_far_from_zero(sample)].tolist():
+        values = _column(table, j).to_numpy(dtype=float, na_value=np.nan)
+        if _is_far_from_zero(values) and np.nanmax(values) > np.nanmin(values):
+            offsets[j] = float(np.nanmin(values))
+    return offsets
+
+
+def _is_far_from_zero(values: Array) -> Flags:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.abs(low) > _LARGEST_OFFSET * (high - low)
+
+
 def _sorted_labels(column: pd.Series) -> list[Any]:
     labels = [
         v.item() if isinstance(v, np.generic) else v for v in column.dropna().unique().tolist()
@@ -177,7 +235,8 @@ def _codes(column: pd.Series, labels: list[Any]) -> Array:
     return np.array([*(code_of.get(label, np.nan) for label in distinct), np.nan])[positions]
 
 
-def _matrix(table: Table, levels: dict[int, list[Any]], n_jobs: int | None) -> Array:
+def _matrix(table: Table, encoding: Encoding, n_jobs: int | None) -> Array:
+    levels = encoding.levels
     is_frame = isinstance(table, pd.DataFrame)
     if is_frame:
         matrix = _frame_numbers(table, levels)
@@ -185,6 +244,9 @@ def _matrix(table: Table, levels: dict[int, list[Any]], n_jobs: int | None) -> A
         matrix = table.astype(np.result_type(table, np.float32)) if levels else table
     for j, labels in levels.items():
         matrix[:, j] = _codes(_column(table, j), labels)
+    if encoding.offsets:
+        matrix = matrix.astype(float)
+        matrix[:, list(encoding.offsets)] -= list(encoding.offsets.values())
     if matrix.dtype not in _NATIVE_TYPES or not matrix.flags.aligned:
         matrix = matrix.astype(np.float32 if matrix.itemsize <= 2 else np.float64)
     if _core.has_oversized_value(matrix, thread_count(n_jobs)):

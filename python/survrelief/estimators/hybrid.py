@@ -15,6 +15,7 @@ from survrelief.estimators.curves import ProportionalHazardsModel, row_sums
 from survrelief.estimators.design import expand_levels
 from survrelief.estimators.forest import RandomSurvivalForest
 from survrelief.estimators.gene_space import GeneScaling
+from survrelief.estimators.trees import log_hazard_ratio
 from survrelief.outcome import Surv, training_outcome
 from survrelief.saved_state import saved
 
@@ -120,7 +121,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         return self._forest_log_risk(np.nan_to_num(risk, nan=self.mean_forest_risk_))
 
     def _forest_log_risk(self, risk: Floats) -> Floats:
-        return np.log(risk / max(self.mean_forest_risk_, 1e-12) + 0.02)
+        return log_hazard_ratio(risk, self.mean_forest_risk_)
 
     def _genes(self, matrix: Array) -> Array:
         genes, n_levels = matrix[:, ~self.is_clinical_], self.encoding_.n_levels[~self.is_clinical_]

@@ -18,6 +18,12 @@ from survrelief.outcome import checked_vector
 from survrelief.saved_state import saved
 
 _FEATURE, _NEXT, _LEAF = 0, 2, -1
+_LEAST_HAZARD_RATIO = 0.02
+"""Keeps the logarithm finite for a patient whose leaves hold no event."""
+
+
+def log_hazard_ratio(summed_hazard: Floats, typical: float) -> Floats:
+    return np.log(summed_hazard / max(typical, 1e-12) + _LEAST_HAZARD_RATIO)
 
 
 @saved("trees", "nodes tree_start level_sets leaf_start step_time step_hazard leaf_risk")
@@ -140,6 +146,9 @@ class TreeModel(SurvivalModel):
                 FitWarning,
                 stacklevel=3,
             )
+
+    def predict_log_hazard_ratio(self, X: Table) -> Floats:
+        return log_hazard_ratio(self.predict(X), float(self.trees_.leaf_risk.mean()))
 
     @property
     def _event_times(self) -> Floats:

@@ -1,8 +1,19 @@
 """Upgrades format 1, which stored each object as its class's name and all of its attributes."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from survrelief.saved_state import restore
+import numpy as np
+
+from survrelief._types import Array, Flags
+from survrelief.data.missing import GENES, remembered_codes
+from survrelief.data.scale import Depth
+from survrelief.estimators.gene_space import GeneScaling
+from survrelief.saved_state import restore, saved
+from survrelief.study.gene_range import GeneRange
+from survrelief.study.inputs import Inputs
+from survrelief.study.number_range import NumberRange
+from survrelief.study.roster import FEWEST_TO_RESCALE, Roster
 
 _PARTS = {
     "BaselineHazard": "baseline_hazard",
@@ -11,11 +22,9 @@ _PARTS = {
     "Encoding": "encoding",
     "GeneScaling": "gene_scaling",
     "Horizon": "horizon",
-    "Inputs": "inputs",
     "NumericTerms": "numeric_terms",
     "Preparation": "grid_preparation",
     "Resampling": "resampling",
-    "Roster": "training_patients",
     "StudyModel": "study_model",
     "TreeArrays": "trees",
 }
@@ -36,7 +45,82 @@ def upgraded(name: str, attributes: dict[str, Any]) -> Any:
     """Today's object for one of format 1. The objects inside it are already upgraded."""
     if name in _ESTIMATORS:
         return restore(_ESTIMATORS[name], _estimator_state(name, attributes))
+    if name == "Encoding":
+        attributes |= {"offsets": {}, "numbered_names": []}
+    if name == "Inputs":
+        return _inputs(**attributes)
+    if name == "Roster":
+        return Roster(attributes.pop("hashed_ids"), ProfileSketches(**attributes))
     return restore(_PARTS[name], attributes)
+
+
+def _inputs(
+    clinical: list[str],
+    levels: dict[str, list[str]],
+    quantiles: dict[str, Array],
+    genes: Array,
+    scaling: GeneScaling,
+    scale: Any,
+    n_genes_in_file: int,
+    missing_values: list[str],
+    gene_patterns: list[str],
+) -> Inputs:
+    """Format 1 kept less of the training values, so cautious figures stand in for the rest."""
+    numbers = {}
+    for name, (low, quartile, median, high) in quantiles.items():
+        # The lower tail of a log-normal column with this quartile.
+        lower_tail = max(low, median * (quartile / median) ** 2.9) if quartile > 0 else low
+        is_binary = high - low == 1 and {low % 1, quartile % 1} == {0} and median % 0.5 == 0
+        codes = np.array([low, high] if is_binary else [])
+        numbers[name] = NumberRange(low, lower_tail, median, high, high, codes)
+    n_genes = max(len(genes), 1)
+    shift_sd = min(1.0, 0.25 + 1.25 / n_genes**0.5)
+    limits = np.array([5 * shift_sd + 2 / n_genes, 2 + 10 / n_genes, 0.25 + 2.5 / n_genes, 1])
+    reach = 4 * np.nan_to_num(scaling.scales, posinf=0)
+    gene_range = GeneRange(
+        genes, scaling, scaling.means - reach, scaling.means + reach, limits, shift_sd
+    )
+    depth = (
+        Depth(genes[:0], np.empty(0), n_genes_in_file, gene_patterns) if scale == "counts" else None
+    )
+    everywhere = dict.fromkeys([*clinical, GENES], (np.inf, -np.inf))
+    missing_values = remembered_codes(missing_values, everywhere)
+    return Inputs(clinical, levels, numbers, gene_range, None, scale, depth, missing_values)
+
+
+@saved("profile_sketches", "genes scaling directions sketches")
+@dataclass(frozen=True)
+class ProfileSketches:
+    """Format 1's record of the training profiles: the signs of 128 random projections of each."""
+
+    genes: Array
+    scaling: GeneScaling
+    directions: Array
+    sketches: Array
+
+    def matches(self, values: Array) -> Flags | None:
+        is_at_hand = ~np.isnan(values).all(axis=0)
+        if np.isfinite(self.scaling.scales).sum() < 10 or is_at_hand.mean() < 0.9:
+            return None
+        # Ten differing signs is a correlation of 0.97, which few genes could reach by chance.
+        # Absent genes turn a profile by a known angle, and so change a known share of its signs.
+        most = 10 if len(self.genes) >= 100 else 1
+        most += (
+            1.5 * 128 * np.arccos(np.sqrt(is_at_hand.mean())) / np.pi
+            if len(self.genes) >= 50
+            else 0
+        )
+        scalings = [
+            self.scaling,
+            *([GeneScaling.fit(values)] if len(values) >= FEWEST_TO_RESCALE else []),
+        ]
+        known = self.sketches.view(np.uint64)
+        is_known = np.zeros(len(values), dtype=bool)
+        for z in (scaling(values) for scaling in scalings):
+            sketches = np.packbits(z @ self.directions > 0, axis=1).view(np.uint64)
+            nearest = np.array([np.bitwise_count(known ^ s).sum(axis=1).min() for s in sketches])
+            is_known |= (nearest <= most) & z.any(axis=1)
+        return is_known if is_at_hand.all() or len(self.genes) >= 50 else None
 
 
 def _estimator_state(name: str, attributes: dict[str, Any]) -> dict[str, Any]:

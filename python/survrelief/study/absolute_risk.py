@@ -18,8 +18,9 @@ def risk_groups(predictions: pd.DataFrame) -> pd.Series:
 
 
 def absolute_risk_tables(predictions: pd.DataFrame, horizons: list[Horizon]) -> Tables:
-    """From one prediction per patient, horizon and feature set. Empty if survival is withheld."""
-    if predictions["survival"].isna().any():
+    """From one prediction per patient, horizon and feature set, where survival is not withheld."""
+    predictions = predictions.dropna(subset="survival")
+    if predictions.empty:
         return {}
     calibration, decisions = [], []
     for horizon in horizons:
@@ -36,13 +37,10 @@ def absolute_risk_tables(predictions: pd.DataFrame, horizons: list[Horizon]) -> 
             for group in np.array_split(
                 np.argsort(risk, kind="stable"), np.clip(event.sum() // 25, 3, 10)
             ):
-                observed = dict(
-                    zip(
-                        ("observed", "ci_low", "ci_high"),
-                        observed_risk(time[group], event[group], at),
-                        strict=True,
-                    )
-                )
+                estimate = observed_risk(time[group], event[group], at)
+                if time[group].max() < at and estimate[0] < 1:  # Nobody in it is followed so long.
+                    estimate = (np.nan, np.nan, np.nan)
+                observed = dict(zip(("observed", "ci_low", "ci_high"), estimate, strict=True))
                 calibration.append(
                     keys | {"n_patients": len(group), "predicted": risk[group].mean()} | observed
                 )

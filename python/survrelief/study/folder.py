@@ -14,9 +14,9 @@ from survrelief.errors import DataError, listing
 from survrelief.files import write_atomically
 
 _TABLES = (
-    "by_length calibration censoring_table comparisons decision_curves excluded grid heat_map*"
-    " inner_scores nested performance permutations plan predictions scores selection_frequency"
-    " shared_genes signature signature_lengths top_features unlabelled"
+    "by_length calibration censoring_table comparisons decision_curves excluded further_rows grid"
+    " heat_map* inner_scores nested performance permutations plan predictions scores"
+    " selection_frequency shared_genes signature signature_lengths top_features unlabelled"
 )
 OUTPUTS = (
     "summary.json",

@@ -1,77 +1,118 @@
 """What a saved model needs of new patients, and whether theirs looks like what it was trained
 on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats
+from survrelief._types import Array
 from survrelief.data.cohort import Cohort
-from survrelief.data.options import Scale
+from survrelief.data.missing import GENES, remembered_codes
+from survrelief.data.options import Scale, is_waived
+from survrelief.data.scale import Depth
+from survrelief.data.twin_profiles import informative_genes
 from survrelief.errors import DataError, listing
 from survrelief.estimators.gene_space import GeneScaling
 from survrelief.saved_state import saved
+from survrelief.study.gene_range import GeneRange
+from survrelief.study.number_range import NumberRange
 
-_FEWEST_FOR_SPREAD, _FEWEST_TO_STANDARDIZE = 10, 20
+_FEWEST_TO_STANDARDIZE = 20
+_PANEL_GENES = 100
+_MOST_MARKED_GENES = 5
 
 
-@saved(
-    "inputs",
-    "clinical levels quantiles genes scaling scale n_genes_in_file missing_values gene_patterns",
-)
+@saved("inputs", "clinical levels numbers gene_range panel scale depth missing_values")
 @dataclass(frozen=True)
 class Inputs:
     clinical: list[str]
     levels: dict[str, list[str]]
     """Of the nominal clinical columns."""
-    quantiles: dict[str, Floats]
-    """The least value, the first quartile, the median and the greatest value of each numeric
-    one."""
-    genes: Array
-    scaling: GeneScaling
+    numbers: dict[str, NumberRange]
+    gene_range: GeneRange
+    panel: GeneRange | None
+    """Further genes, for a model whose own are too few to show one patient's scale. They are
+    looked at if the new file has them."""
     scale: Scale
-    n_genes_in_file: int
+    depth: Depth | None
     missing_values: list[str]
-    gene_patterns: list[str]
-    """What named the genes, if they came in one table with the clinical columns."""
 
     @classmethod
     def of(cls, cohort: Cohort, names: set[str]) -> Self:
         clinical = cohort.clinical.loc[:, cohort.clinical.columns.isin(names)]
         is_used = pd.Index(cohort.gene_names).isin(names)
+        levels = {
+            name: list(column.cat.categories)
+            for name, column in clinical.select_dtypes("category").items()
+        }
+        numbers = {
+            name: NumberRange.of(column)
+            for name, column in clinical.select_dtypes("number").items()
+        }
+        gene_range = GeneRange.of(cohort.gene_names[is_used], cohort.genes[:, is_used])
+        panel = None
+        if 0 < is_used.sum() < min(_PANEL_GENES, len(is_used)):
+            chosen = informative_genes(cohort.genes, _PANEL_GENES)
+            panel = GeneRange.of(cohort.gene_names[chosen], cohort.genes[:, chosen])
+        ranges = dict.fromkeys(levels, (np.inf, -np.inf))
+        ranges |= {name: (known.low, known.high) for name, known in numbers.items()}
+        if is_used.any():
+            ranges[GENES] = (np.fmin.reduce(gene_range.low), np.fmax.reduce(gene_range.high))
+        codes = remembered_codes(cohort.options.missing_values, ranges)
         return cls(
             list(clinical.columns),
-            {
-                name: list(column.cat.categories)
-                for name, column in clinical.select_dtypes("category").items()
-            },
-            {
-                name: column.quantile([0, 0.25, 0.5, 1]).to_numpy()
-                for name, column in clinical.select_dtypes("number").items()
-            },
-            cohort.gene_names[is_used],
-            GeneScaling.fit(cohort.genes[:, is_used]),
+            levels,
+            numbers,
+            gene_range,
+            panel,
             cohort.scale,
-            cohort.n_genes_in_file,
-            cohort.options.missing_values,
-            [] if cohort.options.expression_file else cohort.options.genes,
+            cohort.depth,
+            codes,
         )
 
-    def select(self, table: Any) -> pd.DataFrame:
+    @property
+    def genes(self) -> Array:
+        return self.gene_range.genes
+
+    def select(
+        self, table: Any, waive: Sequence[str] = (), file: str = "the table"
+    ) -> pd.DataFrame:
         """The needed columns of a DataFrame, checked, in the model's order and types."""
         if not isinstance(table, pd.DataFrame):
             raise DataError("A study's model matches columns by name, so it takes a DataFrame.")
         if absent := pd.Index([*self.clinical, *self.genes]).difference(table.columns).tolist():
-            raise DataError(
-                f"The model needs {listing(absent, 20)}, which the table does not have."
-            )
-        clinical = table[self.clinical].astype(dict.fromkeys(self.quantiles, float))
+            raise DataError(f"The model needs {listing(absent, 20)}, which {file} does not have.")
+        clinical = table[self.clinical].astype(dict.fromkeys(self.numbers, float))
         genes = table[self.genes].astype(np.float32)
-        self._check_units(clinical)
-        self._check_scale(genes.to_numpy())
+        for name, known in self.numbers.items():
+            if not is_waived(waive, "units", name):
+                _check_unit(f"Column {name!r} of {file}", clinical[name], known)
+        self._refuse_unusable(genes)
+        if not is_waived(waive, "scale"):
+            self._check_scale(table)
         return pd.concat([clinical, genes], axis="columns")
+
+    def marks(self, table: pd.DataFrame) -> list[str]:
+        """For each patient, the columns whose values training hardly saw, or never."""
+        marked = pd.DataFrame(
+            {
+                name: known.is_unusual(table[name].to_numpy(float))
+                for name, known in self.numbers.items()
+            },
+            table.index,
+            dtype=bool,
+        )
+        is_outside = self.gene_range.is_outside(table[self.genes].to_numpy(np.float32))
+        marks = []
+        for is_unusual, outside in zip(marked.to_numpy(dtype=bool), is_outside, strict=True):
+            genes = self.genes[outside].tolist()
+            if len(genes) > _MOST_MARKED_GENES:
+                genes = [f"{len(genes):,} genes"]
+            marks.append("; ".join([*marked.columns[is_unusual], *genes]))
+        return marks
 
     def standardized(self, genes: Array) -> Array:
         """Each gene moved from this cohort's mean and spread to the training cohort's."""
@@ -79,49 +120,53 @@ class Inputs:
             raise DataError(
                 f"--standardize needs at least {_FEWEST_TO_STANDARDIZE} patients, not {len(genes)}."
             )
-        own = GeneScaling.fit(genes)
-        return (
-            (genes - own.means) / own.scales * np.nan_to_num(self.scaling.scales, posinf=0)
-            + self.scaling.means
-        ).astype(np.float32)
+        own, training = GeneScaling.fit(genes), self.gene_range.scaling
+        z = (genes - own.means) / own.scales
+        return (z * np.nan_to_num(training.scales, posinf=0) + training.means).astype(np.float32)
 
-    def _check_scale(self, genes: Array) -> None:
-        is_usable = np.isfinite(self.scaling.scales) & np.isfinite(genes).any(axis=0)
-        if not is_usable.any():
-            if np.isfinite(self.scaling.scales).any():
-                raise DataError(
-                    f"Every gene that the model needs is empty, such as {listing(self.genes, 3)}."
-                )
-            return
-        own = GeneScaling.fit(np.where(np.isinf(genes), np.nan, genes)[:, is_usable])
-        means, scales = self.scaling.means[is_usable], self.scaling.scales[is_usable]
-        shifts = np.abs(own.means - means) / scales
-        # In a short signature, one gene on another scale is enough to ruin a prediction.
-        shift = np.median(shifts) if len(shifts) > 50 else max(np.median(shifts), shifts.max() / 5)
-        spread = np.median(np.nan_to_num(own.scales, posinf=0) / scales)
-        is_cohort = len(np.unique(genes[:100, :20], axis=0)) >= _FEWEST_FOR_SPREAD
-        # One patient's few genes can lie far out with nothing wrong.
-        limit = 2.5 if is_cohort else 4 + 8 / is_usable.sum()
-        if shift > limit or (is_cohort and not 1 / 3 < spread < 3):
+    def _refuse_unusable(self, genes: pd.DataFrame) -> None:
+        values = genes.to_numpy()
+        if np.isinf(values).any():
+            row, column = np.argwhere(np.isinf(values))[0]
             raise DataError(
-                "These genes are on a different scale from the model's. Their typical mean is"
-                f" {np.median(own.means):.3g}, against {np.median(means):.3g} in training"
-                + (f", and their spread is {spread:.2g} times as large. " if is_cohort else ". ")
-                + f"The farthest is {self.genes[is_usable][shifts.argmax()]!r}, by"
-                f" {shifts.max():.3g} standard deviations. "
-                + "Prepare them as the training data were. For raw counts, add --expression-scale"
-                " counts. For another platform or normalisation, add --standardize, which gives"
-                " each gene its training mean and spread."
+                f"Gene {self.genes[column]!r} is {values[row, column]} for patient"
+                f" {str(genes.index[row])!r}. If that is log(0), use log(x + 1), or leave it empty."
+            )
+        varies = np.isfinite(self.gene_range.scaling.scales)
+        if varies.any() and np.isnan(values[:, varies]).all():
+            raise DataError(
+                f"Every gene that the model needs is empty, such as {listing(self.genes, 3)}."
             )
 
-    def _check_units(self, clinical: pd.DataFrame) -> None:
-        for name, (low, quartile, median, high) in self.quantiles.items():
-            known = clinical[name].dropna()
-            if known.empty or not (median > 0 and low >= 0 and (own := known.median()) > 0):
-                continue
-            is_cohort = len(known) >= _FEWEST_FOR_SPREAD and quartile > 0
-            if (is_cohort and not 1 / 5 < own / median < 5) or own > 10 * high or own < low / 10:
-                raise DataError(
-                    f"Column {name!r} has a median of {own:.4g}, against {median:.4g} in training"
-                    f" (from {low:.4g} to {high:.4g}). Convert it to the training data's unit."
-                )
+    def _check_scale(self, table: pd.DataFrame) -> None:
+        problem = self.gene_range.problem(table)
+        if self.panel and pd.Index(self.panel.genes).isin(table.columns).all():
+            problem = problem or self.panel.problem(table)
+        if problem:
+            raise DataError(
+                f"These genes are on a different scale from the model's. {problem} Prepare them as"
+                " the training data were. If they are logs, unlogged values or raw counts and"
+                " training's were not, say which with --expression-scale counts, linear or log."
+                " For another platform or normalisation, add --standardize, which gives each gene"
+                " its training mean and spread. If they are right as they are, add --waive scale."
+            )
+
+
+def _check_unit(where: str, column: pd.Series, known: NumberRange) -> None:
+    values = column.to_numpy()
+    is_implausible = known.is_implausible(values)
+    if known.is_other_unit(values):
+        found = (
+            f"has a median of {column.median():.4g}, from {column.min():.4g} to {column.max():.4g}"
+        )
+    elif is_implausible.any():
+        first = is_implausible.argmax()
+        found = f"is {values[first]:.7g} for patient {str(column.index[first])!r}"
+    else:
+        return
+    raise DataError(
+        f"{where} {found}. In training its median was {known.median:.4g}, from {known.low:.4g} to"
+        f" {known.high:.4g}. Convert it to the training data's unit and coding, or name a code for"
+        f" unknown with --missing-values '{column.name}:CODE'. If it is right as it is, add --waive"
+        f" 'units:{column.name}'."
+    )

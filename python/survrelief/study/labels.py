@@ -2,23 +2,38 @@
 
 import numpy as np
 
-from survrelief._types import Floats
+from survrelief._types import Flags, Floats, Indices
 from survrelief.data.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.outcome import status_at
-from survrelief.study.horizons import Horizon
+from survrelief.study.horizons import Horizon, horizon_at
 
 
-def class_labels(cohort: Cohort, horizon: Horizon, fewest: int = 2) -> Floats:
-    """1 for an event by the horizon, 0 if known to be free of it then, NaN otherwise.
+def labelling_time(time: Floats, event: Flags, horizon: Horizon) -> float:
+    """The horizon. If none was given, or nobody is known to be event-free at it, the event time
+    that makes the most pairs of a patient with an event and one known to be without."""
+    if not horizon.is_whole_follow_up and (status_at(time, event, horizon.time) == 0).any():
+        return horizon.time
+    times, n_events = np.unique(time[event], return_counts=True)
+    n_free = len(time) - np.searchsorted(np.sort(time), times) - n_events
+    return float(times[np.argmax(np.cumsum(n_events) * n_free)])
 
-    Over the whole of follow-up, the label is whether an event was seen.
-    """
+
+def labelled_horizon(cohort: Cohort, horizon: Horizon, time_unit: str | None) -> Horizon:
+    if not horizon.is_whole_follow_up:
+        return horizon
+    return horizon_at(labelling_time(cohort.time, cohort.event, horizon), time_unit)
+
+
+def class_labels(
+    cohort: Cohort, horizon: Horizon, fewest: int = 2, learned_on: Indices | slice = slice(None)
+) -> Floats:
+    """1 for an event by the labelling time, 0 if known to be free of one then, NaN otherwise."""
+    at = horizon.time
     if horizon.is_whole_follow_up:
-        labels = np.where(cohort.competing, np.nan, cohort.event)
-    else:
-        labels = status_at(cohort.time, cohort.event, horizon.time)
-    n_events, n_free = int(np.sum(labels == 1)), int(np.sum(labels == 0))
+        at = labelling_time(cohort.time[learned_on], cohort.event[learned_on], horizon)
+    labels = status_at(cohort.time, cohort.event, at)
+    n_events, n_free = cohort.count(labels == 1), cohort.count(labels == 0)
     if min(n_events, n_free) < fewest:
         raise DataError(
             f"By {horizon.label}, {n_events} patients have had an event and {n_free} are known to"

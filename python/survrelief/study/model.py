@@ -1,5 +1,6 @@
 """The model that a study leaves behind: refitted on all patients, once per horizon."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from survrelief._types import Floats
 from survrelief.data.cohort import Cohort
+from survrelief.data.options import checked_waivers
 from survrelief.errors import DataError
 from survrelief.estimators.curves import SurvivalModel
 from survrelief.estimators.gene_ranks import GeneRanks
@@ -29,7 +31,7 @@ from survrelief.study.roster import Roster
 @dataclass(frozen=True, eq=False)
 class StudyModel:
     """Its methods take a DataFrame of clinical columns and log-scale genes, such as ``Cohort.X``.
-    Columns are matched by name, and others are ignored."""
+    Columns are matched by name. ``waive`` names checks to skip, as ``--waive`` does."""
 
     horizons: list[Horizon]
     estimators: list[SurvivalModel]
@@ -76,21 +78,28 @@ class StudyModel:
     def feature_names_in_(self) -> Any:
         return np.array([*self.inputs.clinical, *self.inputs.genes], dtype=object)
 
-    def predict(self, X: pd.DataFrame) -> Floats:
-        """Risk by the last horizon; larger means an earlier event."""
+    def predict(self, X: pd.DataFrame, *, waive: Sequence[str] = ()) -> Floats:
+        """A log hazard ratio for the last horizon; larger means an earlier event."""
         model = self.estimators[-1]
-        return model.predict(self._prepared(X)[model.feature_names_in_])
+        return model.predict_log_hazard_ratio(self._prepared(X, waive)[model.feature_names_in_])
 
-    def risks(self, X: pd.DataFrame, clinical_only: bool = False) -> Floats:
+    def risks(
+        self, X: pd.DataFrame, clinical_only: bool = False, *, waive: Sequence[str] = ()
+    ) -> Floats:
         """Patients x horizons."""
-        table = self._prepared(X)
+        table = self._prepared(X, waive)
         estimators = self.clinical_estimators if clinical_only else self.estimators
         return np.column_stack(
-            [model.predict(table[model.feature_names_in_]) for model in estimators]
+            [model.predict_log_hazard_ratio(table[model.feature_names_in_]) for model in estimators]
         )
 
     def predict_survival_function(
-        self, X: pd.DataFrame, *, times: ArrayLike | None = None, clinical_only: bool = False
+        self,
+        X: pd.DataFrame,
+        *,
+        times: ArrayLike | None = None,
+        clinical_only: bool = False,
+        waive: Sequence[str] = (),
     ) -> Floats:
         """Patients x ``times``, by default the horizons.
 
@@ -109,7 +118,7 @@ class StudyModel:
         ends = [horizon.time for horizon in self.horizons]
         if wanted.max(initial=0) > ends[-1] * (1 + 1e-9):
             raise DataError(f"The model reaches to time {ends[-1]:g}, not {wanted.max():g}.")
-        table, place = self._prepared(X), np.searchsorted(ends[:-1], wanted)
+        table, place = self._prepared(X, waive), np.searchsorted(ends[:-1], wanted)
         survival, ceiling = np.empty((len(table), len(wanted))), np.ones((len(table), 1))
         for k, model in enumerate(self.clinical_estimators if clinical_only else self.estimators):
             curves = model.predict_survival_function(
@@ -123,8 +132,8 @@ class StudyModel:
         """Harrell's concordance of `predict`."""
         return concordance(*split_outcome(y, len(X)), self.predict(X)).estimate
 
-    def _prepared(self, X: pd.DataFrame) -> pd.DataFrame:
-        table = self.inputs.select(X)
+    def _prepared(self, X: pd.DataFrame, waive: Sequence[str]) -> pd.DataFrame:
+        table = self.inputs.select(X, checked_waivers(waive))
         return self.preparation(table) if self.preparation else table
 
     def _check_state(self) -> None:
@@ -134,10 +143,12 @@ class StudyModel:
         for estimator in (*self.estimators, *self.clinical_estimators):
             estimator._check_state()
         typical = dict.fromkeys(self.inputs.clinical, np.nan) | dict(
-            zip(self.inputs.genes, self.inputs.scaling.means, strict=True)
+            zip(self.inputs.genes, self.inputs.gene_range.scaling.means, strict=True)
         )
         table = pd.DataFrame([list(typical.values())], columns=list(typical))
-        self.risks(table)
-        self.roster.has_profiles(
-            pd.DataFrame([self.roster.scaling.means], columns=self.roster.genes)
-        )
+        self.risks(table, waive=["scale"])
+        self.inputs.marks(table)
+        for gene_range in filter(None, (self.inputs.gene_range, self.inputs.panel)):
+            gene_range.problem(pd.DataFrame([gene_range.scaling.means], columns=gene_range.genes))
+        profiles = self.roster.profiles
+        profiles.matches(np.zeros((1, len(profiles.genes)), dtype=np.float32))

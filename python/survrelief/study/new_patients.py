@@ -8,17 +8,21 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array
-from survrelief.data.cells import canonical
-from survrelief.data.cohort import GENE_MARK
-from survrelief.data.options import CohortOptions, Scale
+from survrelief.data.cells import canonical, folded
+from survrelief.data.options import CohortOptions
 from survrelief.data.patients import Patients, read_patients
+from survrelief.data.plan import Plan
 from survrelief.data.predictors import typed_column
 from survrelief.data.sheets import open_sheet
+from survrelief.data.tables import TextTable
 from survrelief.errors import DataError, UnseenLevelWarning, listing
 from survrelief.storage.model_files import load
 from survrelief.study.inputs import Inputs
 from survrelief.study.model import StudyModel
+from survrelief.study.new_genes import names_in_files, new_genes
+
+UNCHECKED = ("units", "scale")
+"""The checks that reading has already run, or that the user waived."""
 
 
 class NewCohortOptions(CohortOptions):
@@ -33,8 +37,10 @@ class NewPatients:
     patients: Patients
     table: pd.DataFrame
     """The model's inputs, for each patient who is in both files."""
-    all_genes: pd.DataFrame
-    notes: list[str]
+    genes_at_hand: pd.DataFrame
+    """Those that the model knows of, never standardised."""
+    marks: list[str]
+    plan: Plan
 
 
 def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
@@ -49,149 +55,118 @@ def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
     return model
 
 
-def read_new_patients(inputs: Inputs, options: NewCohortOptions) -> NewPatients:
-    names = [name.removesuffix(GENE_MARK) for name in inputs.genes]
-    options = options.model_copy(
-        update={"missing_values": [*inputs.missing_values, *options.missing_values]}
-    )
-    if names and options.clinical_file and not (options.expression_file or options.genes):
-        options = _one_file(options, names, inputs)
-    wanted = [name for name in (options.time, options.event, *inputs.clinical) if name]
-    patients = read_patients(options, wanted)
-    ids = patients.table.cells.index[patients.matrix_row >= 0]
-    source = patients.table.with_cells(patients.table.cells.loc[ids])
+def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatients:
+    inputs = model.inputs
+    others = [*(inputs.panel.genes if inputs.panel else []), *model.roster.profiles.genes]
+    changes: dict[str, Any] = {"missing_values": [*inputs.missing_values, *options.missing_values]}
+    wanted = [options.time, options.event, options.censored_time, *inputs.clinical]
+    columns = [name for name in wanted if name]
+    if (
+        len(inputs.genes)
+        and options.clinical_file
+        and not (options.expression_file or options.genes)
+    ):
+        changes["genes"] = _genes_in_table(inputs, others, columns, options)
+    plan = Plan(options.model_copy(update=changes))
+    patients = read_patients(plan, columns)
+    source = patients.measured()
+    ids = source.cells.index
+    if ids.empty:
+        raise DataError(f"No patient of {source.name} is left to predict for.")
+    clinical, unseen = _clinical_columns(inputs, source, plan)
+    genes_at_hand = new_genes(inputs, others, patients, ids, plan)
+    genes = genes_at_hand
+    if options.standardize:
+        genes = pd.DataFrame(inputs.standardized(genes[inputs.genes].to_numpy()), ids, inputs.genes)
+        plan.notes.append(
+            "Each gene was standardised within this cohort, so a patient's result depends on the"
+            " others."
+        )
+    waived = [*options.waive, *(["scale"] if options.standardize else [])]
+    table = inputs.select(pd.concat([clinical, genes], axis="columns"), waived, source.name)
+    if empty := table.columns[table.isna().all()].tolist():
+        plan.notes.append(f"Nobody has a value for {listing(empty)}, so the model does without.")
+    is_unmeasured = table[inputs.genes].isna().all(axis="columns") & (len(inputs.genes) > 0)
+    if is_unmeasured.any():
+        plan.notes.append(
+            f"The patients {listing(ids[is_unmeasured])} have none of the model's genes, and count"
+            " as average in them."
+        )
+    unseen["no genes"] = is_unmeasured
+    marks = [
+        "; ".join(filter(None, [*unseen.columns[is_unseen], mark]))
+        for is_unseen, mark in zip(unseen.to_numpy(dtype=bool), inputs.marks(table), strict=True)
+    ]
+    return NewPatients(patients, table, genes_at_hand, marks, plan)
+
+
+def _genes_in_table(
+    inputs: Inputs, others: list[str], columns: list[str], options: NewCohortOptions
+) -> list[str]:
+    """With no expression file, the genes are columns of the clinical table, if it has any."""
+    assert options.clinical_file
+    depth = inputs.depth
+    if depth and depth.patterns and not options.expression_scale:
+        return depth.patterns
+    header = open_sheet(options.clinical_file, "clinical", Plan(options), columns[:2]).header
+    known = names_in_files([*inputs.genes, *others, *(depth.genes if depth else [])])
+    is_gene = folded(header).isin(folded(known)) & ~folded(header).isin(folded(columns))
+    return np.array(header, dtype=object)[is_gene].tolist()
+
+
+def _clinical_columns(
+    inputs: Inputs, source: TextTable, plan: Plan
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's columns, and where they hold a level that training never saw."""
     if absent := [name for name in inputs.clinical if not source.has(name)]:
         raise DataError(
             f"The model needs the clinical columns {listing(absent, 30)}, which {source.name} does"
             " not have."
         )
-    notes, clinical = list(patients.notes), {}
+    clinical, unseen = {}, {}
     for name in inputs.clinical:
         own = source.find(name, "the model")
         if name in inputs.levels:
-            clinical[name] = _known_levels(
-                source.name, source.labels(own, options), inputs.levels[name], notes
+            cells = source.labels(own, keep=inputs.levels[name])
+            clinical[name] = _known_levels(source, cells, inputs.levels[name], plan)
+            unseen[name] = cells.notna() & clinical[name].isna()
+            continue
+        clinical[name] = typed_column(source, own)
+        if clinical[name].dtype.kind != "f":
+            raise DataError(
+                f"{source.where(own)} was numeric in training, but holds"
+                f" {listing(clinical[name].dropna().unique(), 3)}."
             )
-        else:
-            clinical[name] = typed_column(source, own, options)
-            if clinical[name].dtype.kind != "f":
-                raise DataError(
-                    f"Column {own!r} of {source.name} was numeric in training, but holds"
-                    f" {listing(clinical[name].dropna().unique(), 3)}."
-                )
-
-    matrix, scale, gene_notes = patients.expression(
-        ids, options.expression_scale or _training_scale(inputs, patients)
-    )
-    if (
-        scale == inputs.scale == "counts"
-        and len(patients.matrix.genes) < 0.95 * inputs.n_genes_in_file
-        and not options.standardize
-    ):
-        raise DataError(
-            f"Counts are divided by each patient's total, which needs all genes, but {matrix.name}"
-            f" has {len(matrix.genes):,} of {inputs.n_genes_in_file:,}. Give the whole matrix, or"
-            " give these genes as log2(counts per million + 1) with --expression-scale log."
-        )
-    genes = matrix.values[:, _positions(names, matrix.genes, matrix.name or source.name)]
-    if options.standardize:
-        genes = inputs.standardized(genes)
-        notes.append(
-            "Each gene was standardised within this cohort, so a patient's result depends on the"
-            " others."
-        )
-    table = pd.concat(
-        [pd.DataFrame(clinical, ids), pd.DataFrame(genes, ids, inputs.genes)], axis="columns"
-    )
-    if empty := table.columns[table.isna().all()].tolist():
-        notes.append(f"Nobody has a value for {listing(empty)}, so the model does without.")
-    if names and (unmeasured := ids[np.isnan(genes).all(axis=1)].tolist()):
-        notes.append(
-            f"The patients {listing(unmeasured)} have none of the model's genes, and count as"
-            " average in them."
-        )
-    return NewPatients(
-        patients, table, pd.DataFrame(matrix.values, ids, matrix.genes), notes + gene_notes
-    )
+    return pd.DataFrame(clinical, source.cells.index), pd.DataFrame(unseen, source.cells.index)
 
 
-def _training_scale(inputs: Inputs, patients: Patients) -> Scale:
-    """Judging the scale afresh would make a patient's result depend on the others."""
-    values = patients.matrix.values
-    if (
-        inputs.scale == "counts"
-        and np.nanmax(values, initial=0) <= 100
-        and (np.nan_to_num(values) % 1).any()
-    ):
-        raise DataError(
-            f"The model was trained on raw counts, but {patients.matrix.name} seems to hold logs."
-            " If they are log2(counts per million + 1), add --expression-scale log."
-        )
-    return inputs.scale
-
-
-def _one_file(options: NewCohortOptions, genes: list[str], inputs: Inputs) -> NewCohortOptions:
-    """With no expression file, the genes are columns of the clinical table, if it has any."""
-    assert options.clinical_file
-    if inputs.scale == "counts" and inputs.gene_patterns and not options.expression_scale:
-        return options.model_copy(update={"genes": inputs.gene_patterns})  # Totals need them all.
-    header = np.array(
-        open_sheet(options.clinical_file, options, True, inputs.clinical[:2]).header, dtype=object
-    )
-    is_gene = pd.Index(header).str.casefold().isin([name.casefold() for name in genes])
-    return options.model_copy(update={"genes": header[is_gene].tolist()})
-
-
-def _positions(wanted: list[str], held: Array, file: str) -> list[int]:
-    """By exact name, or else by the only name that differs in letter case alone."""
-    folded = pd.Index(held, dtype=object).str.casefold()
-    loose = {
-        name: int(j)
-        for j, name in zip(
-            np.flatnonzero(~folded.duplicated(keep=False)),
-            folded.drop_duplicates(keep=False),
-            strict=True,
-        )
-    }
-    exact = {name: j for j, name in enumerate(held)}
-    positions = [exact.get(name, loose.get(name.casefold(), -1)) for name in wanted]
-    if absent := [name for name, j in zip(wanted, positions, strict=True) if j < 0]:
-        raise DataError(
-            f"The model needs {len(absent):,} genes that {file} does not have:"
-            f" {listing(absent, 20)}. Supply them, use signature_model.safetensors, or train on the"
-            " genes that both cohorts share."
-        )
-    return positions
-
-
-def _known_levels(file: str, cells: pd.Series, levels: list[str], notes: list[str]) -> pd.Series:
+def _known_levels(source: TextTable, cells: pd.Series, levels: list[str], plan: Plan) -> pd.Series:
     label_of = {canonical(level): level for level in levels}
-    labels = cells.map(lambda cell: label_of.get(canonical(cell)), na_action="ignore")
-    unseen = cells[cells.notna() & labels.isna()]
-    problem = (
-        f"Column {cells.name!r} of {file} holds {listing(unseen.unique())} for {len(unseen)}"
-        " patients, which training never saw"
+    labels = cells.map(
+        lambda cell: cell if cell in levels else label_of.get(canonical(cell)), na_action="ignore"
     )
-    if len(unseen) > max(5, cells.notna().sum() / 2):
-        raise DataError(
-            f"{problem}. Recode it as {listing(levels, 12)}, or name those values in"
-            " --missing-values."
-        )
+    unseen = cells[cells.notna() & labels.isna()]
+    name = str(cells.name)
     if len(unseen):
-        notes.append(f"{problem}. They are treated as missing.")
+        problem = (
+            f"{source.where(name)} holds {listing(unseen.unique())} for {len(unseen)} patients"
+            f" (first: {unseen.index[0]!r}), which training never saw"
+        )
+        if len(unseen) > max(5, cells.count() / 2) and not plan.options.waives("levels", name):
+            raise DataError(
+                f"{problem}. Recode it as {listing(levels, 12)}, or treat those values as missing"
+                f" with --waive 'levels:{name}'."
+            )
+        plan.notes.append(f"{problem}. They are treated as missing.")
     return labels.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object)))
 
 
 def predictions_for(model: StudyModel, new: NewPatients) -> pd.DataFrame:
-    columns = {"id": new.table.index.to_numpy(), "risk": model.predict(new.table)}
+    columns = {"id": new.table.index.to_numpy(), "risk": model.predict(new.table, waive=UNCHECKED)}
     if not model.has_competing_events:
-        columns |= {
-            f"survival_{h.tag}": survival
-            for h, survival in zip(
-                model.horizons, model.predict_survival_function(new.table).T, strict=True
-            )
-        }
-    return pd.DataFrame(columns)
+        curves = model.predict_survival_function(new.table, waive=UNCHECKED)
+        columns |= {f"survival_{h.tag}": s for h, s in zip(model.horizons, curves.T, strict=True)}
+    return pd.DataFrame(columns).assign(outside_training=new.marks)
 
 
 def predict_cohort(
@@ -200,14 +175,15 @@ def predict_cohort(
     expression_file: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """What ``survrelief predict`` does: each patient's ``id``, ``risk`` and survival at each
-    horizon.
+    """What ``survrelief predict`` does: each patient's ``id``, ``risk``, survival at each horizon,
+    and the columns in which they are ``outside_training``.
 
-    ``attrs["notes"]`` of the result lists whatever was converted, unknown or left out.
+    ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
+    how the files were read.
     """
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    new = read_new_patients(model.inputs, NewCohortOptions.checked(files | options))
+    new = read_new_patients(model, NewCohortOptions.checked(files | options))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UnseenLevelWarning)
         predictions = predictions_for(model, new)
@@ -218,5 +194,11 @@ def predict_cohort(
     ]
     if model.has_competing_events:
         notes.append("The study had competing events, so absolute risks are withheld.")
-    predictions.attrs["notes"] = new.notes + notes
+    if n_marked := sum(map(bool, new.marks)):
+        notes.append(
+            f"Patients with values that training hardly saw, or never: {n_marked:,}. The column"
+            " outside_training names them."
+        )
+    predictions.attrs["notes"] = new.plan.notes + notes
+    predictions.attrs["plan"] = new.plan.table().to_dict("records")
     return predictions

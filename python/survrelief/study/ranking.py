@@ -10,7 +10,7 @@ from survrelief.estimators.relief import Relief, ReliefF
 from survrelief.estimators.survival_relief import SurvivalReliefF
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import parse_horizons
-from survrelief.study.labels import class_labels
+from survrelief.study.labels import class_labels, labelled_horizon
 
 SELECTORS = {
     "relieff": ReliefF,
@@ -28,14 +28,15 @@ def rank_features(cohort: Cohort, config: StudyConfig, selector: str) -> pd.Data
     rankings = []
     for horizon in parse_horizons(config.horizons, config.time_unit, cohort.time):
         if SELECTORS[selector] is SurvivalReliefF:
-            rows = np.arange(len(cohort))
-            x, y = cohort.X, cohort.outcome(rows, horizon.time)
+            rows = np.flatnonzero(cohort.is_first_row)
+            x, y = cohort.features(rows), cohort.outcome(rows, horizon.time)
             options = {
                 "adjust_for": list(cohort.clinical.columns) if len(cohort.gene_names) else None
             }
         else:
+            horizon = labelled_horizon(cohort, horizon, config.time_unit)
             labels = class_labels(cohort, horizon)
-            rows = np.flatnonzero(~np.isnan(labels))
+            rows = np.flatnonzero(~np.isnan(labels) & cohort.is_first_row)
             x, y, options = cohort.features(rows), labels[rows], {}
         fitted = SELECTORS[selector](n_jobs=config.jobs, **options).fit(x, y)
         best = fitted.top_features_

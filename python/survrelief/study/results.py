@@ -107,7 +107,10 @@ def assemble(
         "settings": settings,
         "versions": versions,
     }
-    return StudyResult(plain({"warnings": []} | summary), tables | {"excluded": cohort.excluded})
+    return StudyResult(
+        plain({"warnings": []} | summary),
+        tables | {"excluded": cohort.excluded, "plan": cohort.plan},
+    )
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:

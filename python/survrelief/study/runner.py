@@ -113,7 +113,7 @@ def run_tasks(
     pending = {number: task for number, task in enumerate(tasks) if number not in outputs}
     # Tasks need only the named predictors, so the rest of the clinical file stays here.
     shared = replace(
-        cohort, source=cohort.source.with_cells(pd.DataFrame()), excluded=pd.DataFrame()
+        cohort, source=cohort.source.with_cells(pd.DataFrame()), excluded=pd.DataFrame(), aliases=()
     )
     if pending:
         with warnings.catch_warnings():

@@ -48,7 +48,7 @@ class FoldScores:
         row = keys | {
             "n_train": len(split.train),
             "n_test": len(split.test),
-            "n_events": int(event.sum()),
+            "n_events": int(np.sum(event & cohort.is_first_row[split.test])),
             "concordant": c["harrell"].concordant,
             "discordant": c["harrell"].discordant,
             "tied_risk": c["harrell"].tied_risk,

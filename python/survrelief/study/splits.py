@@ -69,7 +69,7 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
         if n_groups <= (config.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
             n_folds, n_repeats = n_groups, 1
             _refuse_small_groups(cohort, cohort.groups, first)
-    n_events = int(censored_at(cohort.time, cohort.event, first.time)[1].sum())
+    n_events = cohort.count(censored_at(cohort.time, cohort.event, first.time)[1])
     if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
         remedy = (
             f"Use --folds {n_events // 2} or fewer, or"

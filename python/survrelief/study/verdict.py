@@ -8,7 +8,7 @@ import pandas as pd
 
 from survrelief.data.cohort import Cohort
 from survrelief.study.horizons import Horizon
-from survrelief.study.inference import Estimate, NestedGain, corrected_mean
+from survrelief.study.inference import Estimate, NestedGain, corrected_mean, interval_name
 
 _FEW_GROUPS = 5
 
@@ -49,6 +49,7 @@ def gain_figures(
                 gain.interval(1 - 0.05 / n_horizons), -clinical.mean(), 1 - clinical.mean()
             ).tolist()
         ),
+        "confidence": 1 - 0.05 / n_horizons,
         "p_value": min(1.0, p_value * n_horizons),
     }
 
@@ -64,7 +65,7 @@ def gain_summary(
     gain = gain_figures(cohort, before, after, n_horizons)
     return (
         horizon.describe()
-        | {"n_events": int(np.sum(cohort.event & (cohort.time <= horizon.time)))}
+        | {"n_events": cohort.count(cohort.event & (cohort.time <= horizon.time))}
         | gain
         | {
             "genes_add_value": gain["delta"] > 0 and gain["p_value"] < 0.05,
@@ -102,19 +103,24 @@ def gain_sentences(rows: list[dict[str, Any]], cohort: Cohort) -> list[str]:
         low, high = row["delta_ci"]
         sentences.append(
             f"At {row['label']}, C goes from {row['c_clinical']:.3f} to {row['c_combined']:.3f}, a"
-            f" change of {row['delta']:+z.3f} (95% interval {low:+z.3f} to {high:+z.3f})."
+            f" change of {row['delta']:+z.3f} ({interval_name(len(rows))} {low:+z.3f} to"
+            f" {high:+z.3f})."
             + (
                 " The model with genes is not clearly better than chance."
                 if low > 0 and not row["genes_add_value"]
                 else ""
             )
         )
+    if len(rows) > 1:
+        sentences.append(
+            f"These intervals are widened so that all {len(rows)} hold together at 95%."
+        )
     if others:
         bound = max(row["delta_ci"][1] for row in others)
         sentences.append(
             f"{'Where there is no evidence, a' if gained else 'A'} gain of up to"
             f" {max(bound, 0):.3f} in C fits these data. That bounds what this learner gains from"
-            f" {len(cohort):,} patients; it does not show that the genes carry nothing."
+            f" {cohort.count():,} patients; it does not show that the genes carry nothing."
         )
     if others and cohort.groups is not None and (n_groups := cohort.groups.max() + 1) < _FEW_GROUPS:
         sentences.append(

@@ -39,7 +39,8 @@ class AddedValue:
         horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
         self.splits = survival_splits(cohort, horizons, config)
         self.horizons = [
-            h.within_follow_up(cohort.time, [s.test for s in self.splits]) for h in horizons
+            h.within_follow_up(cohort.time, cohort.event, [s.test for s in self.splits])
+            for h in horizons
         ]
         self.inner = [
             inner_splits(cohort, horizons[-1:], s, _INNER_FOLDS)
@@ -96,12 +97,16 @@ class AddedValue:
             & (predictions["repeat"] == 1)
             & predictions["feature_set"].isin([CLINICAL, COMBINED])
         ]
-        tables |= absolute_risk_tables(first, self.horizons) | {
+        once_each = first[first["id"].isin(cohort.ids[cohort.is_first_row])]
+        tables |= absolute_risk_tables(once_each, self.horizons) | {
             "signature": pd.DataFrame(columns=COLUMNS)
         }
         summary: dict[str, Any] = {"horizons": rows, "answer": answer} | describe_splits(
             self.splits
         )
+        if cohort.patients is not None:
+            further = cohort.ids[~cohort.is_first_row]
+            tables["further_rows"] = pd.DataFrame({"id": further})
         ranks = GeneRanks.fit(cohort.genes)
         cohort = replace(cohort, genes=ranks.scores(cohort.genes))
         has_both = self.n_genes and cohort.clinical.shape[1]

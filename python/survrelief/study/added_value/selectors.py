@@ -20,6 +20,7 @@ from survrelief.estimators.relief import ReliefF
 from survrelief.estimators.survival_relief import SurvivalReliefF
 from survrelief.outcome import status_at
 from survrelief.study.horizons import Horizon
+from survrelief.study.labels import labelling_time
 from survrelief.study.tabular import coded
 
 # Relief's cost grows with the square of the patients, so large cohorts are sampled.
@@ -41,6 +42,7 @@ class TrainingGenes:
         self, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int
     ) -> None:
         self.cohort, self.seed, self.n_threads = cohort, seed, n_threads
+        self.horizon = horizon
         self.rows = rows[np.argsort(cohort.outcome(rows, horizon.time)["time"], kind="stable")]
         self.y = cohort.outcome(self.rows, horizon.time)
         self.sets = RiskSets(self.y["time"].copy(), self.y["event"].copy())
@@ -62,16 +64,9 @@ class TrainingGenes:
         return ClinicalModel(basis, terms, *fit_clinical(self.sets, terms, basis.is_bend))
 
     def labelled(self) -> tuple[Indices, Floats]:
-        """The patients whose status at the horizon is known, and that status.
-
-        Where hardly anyone is followed that long, the median event time stands in for the horizon.
-        """
+        """The patients who have a class label, and that label."""
         time, event = self.sets.time, self.sets.event
-        label = status_at(time, event, time.max())
-        if np.sum(label == 0) < 10:
-            label = status_at(time, event, float(np.median(time[event])))
-        if not (label == 0).any():
-            label = status_at(time, event, float(time[event].min()))
+        label = status_at(time, event, labelling_time(time, event, self.horizon))
         known = np.flatnonzero(~np.isnan(label))
         return known, label[known]
 

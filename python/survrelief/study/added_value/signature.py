@@ -14,6 +14,7 @@ from survrelief.metrics.concordance import concordance
 from survrelief.study.added_value.folds import HYBRID, hybrid_pair, ranked, score_models
 from survrelief.study.added_value.selectors import RANDOM, SELECTORS, TrainingGenes, best_genes
 from survrelief.study.horizons import Horizon
+from survrelief.study.inference import interval_name
 from survrelief.study.runner import Tables
 from survrelief.study.scoring import SIGNATURE
 from survrelief.study.splits import Split
@@ -161,7 +162,7 @@ def final_signature(
         and gain["delta"] >= _SHARE_TO_KEEP * full["delta"]
         and gain["p_value"] < 0.05
     )
-    summary["sentence"] = _sentence(summary, full)
+    summary["sentence"] = _sentence(summary, full, n_horizons)
     return Signature(
         genes, pd.DataFrame(rows, columns=COLUMNS), summary, _calibration_slope(predictions)
     )
@@ -193,11 +194,11 @@ def _calibration_slope(predictions: pd.DataFrame) -> float:
     return float(np.clip(fit_cox(sets, rows[["risk"]].to_numpy(), np.ones(1)).coef[0], 0.05, 1))
 
 
-def _sentence(signature: dict[str, Any], full: dict[str, Any]) -> str:
+def _sentence(signature: dict[str, Any], full: dict[str, Any], n_horizons: int) -> str:
     low, high = signature["delta_ci"]
     change = (
         f"At {signature['label']}, one chosen inside the folds changes C by"
-        f" {signature['delta']:+z.3f} ({low:+z.3f} to {high:+z.3f})."
+        f" {signature['delta']:+z.3f} ({interval_name(n_horizons)} {low:+z.3f} to {high:+z.3f})."
     )
     if signature["keeps_gain"]:
         return (

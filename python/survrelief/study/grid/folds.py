@@ -61,7 +61,7 @@ class Prepared:
     def weights(self, horizon: Horizon) -> dict[int, Floats]:
         """Relief weights by method: 1 weighs clinical variables and genes together, 2 genes
         alone."""
-        labels = class_labels(self.cohort, horizon)
+        labels = class_labels(self.cohort, horizon, learned_on=self.train)
         rows = self.train[~np.isnan(labels[self.train])]
         clinical, n_levels = coded(self.clinical)
         genes = self.genes[rows]

@@ -54,7 +54,8 @@ class HorizonGrid:
         horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
         self.splits = survival_splits(cohort, horizons, config)
         horizons = [
-            h.within_follow_up(cohort.time, [s.test for s in self.splits]) for h in horizons
+            h.within_follow_up(cohort.time, cohort.event, [s.test for s in self.splits])
+            for h in horizons
         ]
         self.inner = [
             s
@@ -62,8 +63,9 @@ class HorizonGrid:
             for s in inner_splits(cohort, horizons, outer, options.inner_folds)
         ]
         for horizon in horizons:
-            labels = class_labels(cohort, horizon)
-            if any(len(set(labels[split.train]) & {0, 1}) < 2 for split in self.inner):
+            class_labels(cohort, horizon)
+            labels = (class_labels(cohort, horizon, 0, s.train)[s.train] for s in self.inner)
+            if any(len(set(own) & {0, 1}) < 2 for own in labels):
                 raise DataError(
                     f"Too few patients are followed to {horizon.label} to rank genes in every fold."
                     " Choose an earlier horizon."
@@ -206,10 +208,9 @@ class HorizonGrid:
         table = censoring_table(self.cohort.time, self.cohort.event, list(times.values())).astype(
             object
         )
-        return pd.concat(
-            [pd.Series(self.cohort.ids, name="id"), table.set_axis(list(times), axis="columns")],
-            axis="columns",
-        )
+        table = table.set_axis(list(times), axis="columns")
+        table.insert(0, "id", self.cohort.ids)
+        return table[self.cohort.is_first_row].reset_index(drop=True)
 
 
 def _choose(outer: pd.DataFrame, inner: pd.DataFrame, among: dict[str, Any]) -> Choice:

@@ -13,7 +13,7 @@ from survrelief.errors import DataError
 from survrelief.metrics.concordance import compare_concordance, concordance
 from survrelief.study.config import StudyConfig
 from survrelief.study.horizons import parse_horizons
-from survrelief.study.labels import class_labels
+from survrelief.study.labels import class_labels, labelled_horizon
 from survrelief.study.model import StudyModel
 from survrelief.study.runner import Findings, Tables, Task
 from survrelief.study.signature.classifiers import rule_flags
@@ -36,11 +36,15 @@ class HybridSignature:
             config.hybrid_signature,
             config.time_unit,
         )
-        self.horizon, *self.unused_horizons = parse_horizons(
+        horizon, *self.unused_horizons = parse_horizons(
             config.horizons, config.time_unit, cohort.time
         )
+        self.is_horizon_given = not horizon.is_whole_follow_up
+        self.horizon = labelled_horizon(cohort, horizon, config.time_unit)
         labels = class_labels(cohort, self.horizon, fewest=6)
-        self.rows = np.flatnonzero(~np.isnan(labels))
+        self.is_unlabelled = np.isnan(labels) & cohort.is_first_row
+        # Its counts and intervals take each row for a patient.
+        self.rows = np.flatnonzero(~np.isnan(labels) & cohort.is_first_row)
         self.labels = labels[self.rows] == 1
         groups = None if cohort.groups is None else cohort.groups[self.rows]
         n = len(self.rows if groups is None else np.unique(groups))
@@ -93,7 +97,7 @@ class HybridSignature:
         signature = tables["rankings"].query(f"fold == {NO_FOLD}")[["feature", "weight"]][:length]
         unlabelled = pd.DataFrame(
             {
-                "id": np.delete(self.cohort.ids, self.rows),
+                "id": self.cohort.ids[self.is_unlabelled],
                 "reason": f"status unknown at {self.horizon.label}",
             }
         )
@@ -287,16 +291,18 @@ class HybridSignature:
                 " treating the held-out scores as fixed)."
             ),
         ]
-        if n_unknown := len(self.cohort) - len(self.rows):
+        if n_unknown := self.is_unlabelled.sum():
             sentences.append(
                 f"{n_unknown:,} patients whose status at {self.horizon.label} is unknown are left"
                 " out, and listed in unlabelled.csv."
             )
-        if self.horizon.is_whole_follow_up:
+        if not self.is_horizon_given:
             sentences.append(
-                "With no horizon, a censored patient counts as event-free however short their"
-                " follow-up."
+                f"No horizon was given, so status was taken at {self.horizon.label}, when it tells"
+                " the most pairs of patients apart."
             )
+        if self.cohort.patients is not None:
+            sentences.append("This protocol takes one row of each patient: the first by id.")
         if self.unused_horizons:
             sentences.append("This protocol takes one horizon, so only the earliest was used.")
         return sentences
