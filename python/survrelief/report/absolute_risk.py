@@ -40,30 +40,33 @@ def absolute_risk_sections(result: StudyResult, model: str) -> list[Section]:
             " time shown. It was set before any fitting."
         )
     if "calibration" not in result.tables:
-        return [
-            Section(
-                "Accuracy at each horizon",
-                [
-                    *accuracy,
-                    (
-                        "With competing events, one minus survival would overstate the risk. Brier"
-                        " scores, Kaplan-Meier curves, calibration and decision curves are"
-                        " withheld."
-                    ),
-                ],
-            )
-        ]
+        reason = (
+            "With competing events, one minus survival would overstate the risk."
+            if result.summary["n_competing"] or result.summary.get("has_competing_model")
+            else "Too few patients are followed to the model's horizons."
+        )
+        withheld = (
+            "Brier scores, Kaplan-Meier curves, calibration and decision curves are withheld."
+        )
+        return [Section("Accuracy at each horizon", [*accuracy, f"{reason} {withheld}"])]
     predictions = result.predictions
+    calibration = result.tables["calibration"]
     shown = predictions[
         (predictions["model"] == model)
         & (predictions["repeat"] == 1)
-        & (predictions["feature_set"] == result.tables["calibration"]["feature_set"].max())
+        & (predictions["feature_set"] == calibration["feature_set"].max())
+        & ~predictions["id"].isin(result.tables.get("further_rows", {"id": []})["id"])
+    ]
+    judged = [
+        title
+        for h, title in zip(horizons, titles, strict=True)
+        if h["horizon"] in set(calibration["horizon"])
     ]
     return [
         Section("Accuracy at each horizon", accuracy),
         Section("Risk groups", [_risk_groups(shown, horizons, unit)]),
-        Section("Calibration", [_calibration(result.tables["calibration"], titles)]),
-        Section("Decision curves", [_decisions(result.tables["decision_curves"], titles)]),
+        Section("Calibration", [_calibration(calibration, judged)]),
+        Section("Decision curves", [_decisions(result.tables["decision_curves"], judged)]),
     ]
 
 

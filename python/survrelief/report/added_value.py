@@ -1,7 +1,5 @@
 """The report of the added-value protocol."""
 
-from typing import Any
-
 from matplotlib.ticker import NullLocator
 
 from survrelief.report.absolute_risk import FEATURE_SETS, absolute_risk_sections
@@ -13,6 +11,7 @@ from survrelief.report.blocks import (
     folds_text,
     gain_table,
     number,
+    outcome_text,
     with_interval,
 )
 from survrelief.report.cohort import cohort_section
@@ -50,7 +49,7 @@ def sections(result: StudyResult) -> list[Section]:
         Section("Model comparison", [*(gains if has_genes else []), _models(result)]),
         *absolute_risk_sections(result, HYBRID),
         *([Section("The signature", _signature(result))] if has_genes else []),
-        Section("Methods", _methods(result.summary)),
+        Section("Methods", _methods(result)),
     ]
 
 
@@ -114,9 +113,10 @@ def _signature(result: StudyResult) -> list[Block]:
         ),
         _lengths(result),
         Table(
-            "The signature on all patients. Hazard ratios are per standard deviation, each adjusted"
-            " for the clinical variables. They were computed after selection, on the same patients:"
-            " the ratios are too strong, and the intervals are not valid tests.",
+            "The signature on all patients. Hazard ratios are per standard deviation of a gene's"
+            " normal scores, each adjusted for the clinical variables. They were computed after"
+            " selection, on the same patients: the ratios are too strong, and the intervals are not"
+            " valid tests.",
             [
                 "Gene",
                 "Higher expression means",
@@ -133,6 +133,10 @@ def _signature(result: StudyResult) -> list[Block]:
             figure,
         ),
     ]
+
+
+def _lengths_tried(result: StudyResult) -> list[int]:
+    return sorted(set(result.tables["signature_lengths"]["length"]) - {0})
 
 
 def _lengths(result: StudyResult) -> Plot:
@@ -159,25 +163,43 @@ def _lengths(result: StudyResult) -> Plot:
     return Plot("signature_lengths", caption, figure)
 
 
-def _methods(summary: dict[str, Any]) -> list[Block]:
+def _methods(result: StudyResult) -> list[Block]:
+    summary = result.summary
     settings = summary["settings"]
+    has_genes = summary["n_genes"] > 0
+    cut = ", with follow-up cut at each horizon" if settings["horizons"] else ""
     text = (
-        f"Models were compared in {folds_text(summary)}, with follow-up cut at each horizon. All"
+        f"{outcome_text(summary)} Models were compared in {folds_text(summary)}{cut}. All"
         " scaling, imputation, selection and tuning was learned on the training folds, and each"
-        " fold was scored alone. The default learner blends two models. One is a Cox model with"
-        " natural splines and a light ridge penalty on the clinical variables, and a heavy one on"
-        " the genes, chosen by marginal likelihood. The other is a random survival forest that"
-        " tries clinical variables at every node. The gain is the mean difference in concordance"
-        " between that learner with and without the genes. Its score interval and p-value use"
-        " Nadeau and Bengio's corrected resampled variance, and Bonferroni's adjustment across"
-        " horizons. Risk groups, calibration and decision curves use the first repeat."
+        " fold was scored alone. The default learner blends a Cox model and a random survival"
+        " forest."
     )
-    if summary["n_genes"]:
+    if summary["clinical"]:
         text += (
-            " In each fold, three inner folds chose the signature's selector and its length"
-            f" ({', '.join(map(str, settings['signature_lengths']))} genes). Stability is"
-            " Nogueira's index."
+            " The clinical variables enter the Cox model as natural splines with a light ridge"
+            " penalty, and some are tried at every node of the forest."
         )
+    if has_genes:
+        baseline = (
+            "that learner with and without the genes"
+            if summary["clinical"]
+            else "that learner and chance"
+        )
+        adjustment = (
+            ", and Bonferroni's adjustment across horizons" if len(summary["horizons"]) > 1 else ""
+        )
+        text += (
+            " Each gene was turned into normal scores of its ranks among the training patients. In"
+            " the Cox model the genes share a heavy ridge penalty, chosen by marginal likelihood."
+            f" The gain is the mean difference in concordance between {baseline}. Its interval and"
+            f" p-value use Nadeau and Bengio's corrected resampled variance{adjustment}. In each"
+            " fold, three inner folds chose the signature's selector and its length"
+            f" ({', '.join(map(str, _lengths_tried(result)))} genes). Stability is Nogueira's"
+            f" index."
+        )
+    if "calibration" in result.tables:
+        text += " Risk groups, calibration and decision curves use the first repeat"
+        text += ", and one row of each patient." if "further_rows" in result.tables else "."
     if settings["permutations"]:
         text += (
             f" The permutation test repeated the first repeat's folds {settings['permutations']:,}"

@@ -5,6 +5,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from survrelief.errors import listing
+from survrelief.study.inference import interval_name
+
 
 @dataclass(frozen=True)
 class Table:
@@ -57,17 +60,37 @@ def gain_table(caption: str, horizons: list[dict[str, Any]]) -> Table:
         ]
         for h in horizons
     ]
-    header = ["Horizon", "Events", "C, clinical", "C, with genes", "Gain (95% interval)", "p"]
-    return Table(f"{caption} Intervals and p-values are adjusted across horizons.", header, rows)
+    gain = f"Gain ({interval_name(len(horizons))})"
+    header = ["Horizon", "Events", "C, clinical", "C, with genes", gain, "p"]
+    if len(horizons) > 1:
+        caption += " Intervals and p-values are adjusted so that all hold together at 95%."
+    return Table(caption, header, rows)
+
+
+def outcome_text(summary: dict[str, Any]) -> str:
+    settings, values = summary["settings"], summary["status_values"]
+    time = repr(settings["time"])
+    if settings.get("censored_time"):
+        time += f", or {settings['censored_time']!r} for censored patients without one"
+    text = (
+        f"Follow-up time was the column {time}. The event was {listing(values['event'], 12)} in"
+        f" the column {settings['event']!r}."
+    )
+    if summary["n_competing"]:
+        text += (
+            f" {listing(values['competing'], 12)} was a competing event, and counted as censored."
+        )
+    if summary["n_rows"] > summary["n_patients"]:
+        text += f" The {summary['n_patients']:,} patients had {summary['n_rows']:,} rows."
+    return text
 
 
 def folds_text(summary: dict[str, Any]) -> str:
     group, n_repeats = summary["settings"]["group"], summary["n_repeats"]
-    kind = (
-        f"folds that keep each value of {group} together"
-        if group
-        else "folds stratified by outcome"
-    )
+    kind = "folds stratified by outcome"
+    if summary["n_groups"]:
+        unit = "patient's rows" if group == "auto" else f"value of {group}"
+        kind = f"folds that keep each {unit} together"
     return f"{summary['n_folds']} {kind}" + (
         f", repeated {n_repeats} times" if n_repeats > 1 else ""
     )

@@ -37,7 +37,13 @@ def cohort_section(result: StudyResult) -> Section:
         ]
         header = ["Variable", "Type", "Median (quartiles), or patients per level", "Missing"]
         blocks.append(Table("Clinical variables.", header, rows, n_text_columns=3))
-    return Section("Patients", [*blocks, *summary["notes"], *summary["warnings"]])
+    plan = Table(
+        "How the files were read.",
+        ["File", "Piece", "Read as", "Source", "Set by"],
+        result.tables["plan"].to_numpy().tolist(),
+        n_text_columns=5,
+    )
+    return Section("Patients", [*blocks, plan, *summary["notes"], *summary["warnings"]])
 
 
 def _distribution(column: dict[str, Any]) -> str:

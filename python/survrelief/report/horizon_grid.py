@@ -14,12 +14,14 @@ from survrelief.report.blocks import (
     folds_text,
     gain_table,
     number,
+    outcome_text,
     p_text,
     with_interval,
 )
 from survrelief.report.cohort import cohort_section
 from survrelief.report.style import COLORS, legend_below, panels
 from survrelief.report.survival_plots import heat_map
+from survrelief.study.inference import interval_name
 from survrelief.study.results import StudyResult
 
 TITLE = "Relief, Cox and survival forests by horizon"
@@ -77,7 +79,7 @@ def _comparison_table(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
         "Chi-square p (not valid)",
         "Nested: A",
         "B",
-        "B - A (95% interval)",
+        f"B - A ({interval_name(len(labels))})",
         "p",
     ]
     cells = [
@@ -242,15 +244,21 @@ def _methods(summary: dict[str, Any]) -> str:
     bins = "; ".join(
         f"{name} at {', '.join(f'{e:g}' for e in edges)}" for name, edges in grid["bins"].items()
     )
+    when = (
+        "each horizon"
+        if summary["settings"]["horizons"]
+        else "the time that tells the most pairs apart"
+    )
+    adjustment = ", adjusted across horizons" if len(summary["horizons"]) > 1 else ""
     return (
-        "This follows Neapolitan and Jiang (2015). Clinical gaps were filled by chained equations,"
-        " and each gene was cut into three levels of equal width."
+        f"{outcome_text(summary)} This follows Neapolitan and Jiang (2015). Clinical gaps were"
+        f" filled by chained equations, and each gene was cut into three levels of equal width."
         f" {f'Clinical bins: {bins}. ' if bins else ''}ReliefF with {grid['neighbors']} neighbours"
-        " ranked features against status at each horizon, leaving out patients censored earlier."
+        f" ranked features against status at {when}, leaving out patients censored earlier."
         " Method 1 ranks clinical variables and genes together; Method 2 keeps the clinical"
         f" variables and adds genes. Forests had {grid['trees']} trees and at least"
         f" {grid['min_deaths_leaf']} deaths per leaf. All of this was learned on the training part"
         f" of {folds_text(summary)}, and"
         f" nested settings were chosen by {grid['inner_folds']} inner folds. Intervals use Nadeau"
-        " and Bengio's corrected resampled t, adjusted across horizons."
+        f" and Bengio's corrected resampled t{adjustment}."
     )

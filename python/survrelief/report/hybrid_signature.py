@@ -6,7 +6,16 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from survrelief.report.blocks import Block, Plot, Section, Table, number, p_text, with_interval
+from survrelief.report.blocks import (
+    Block,
+    Plot,
+    Section,
+    Table,
+    number,
+    outcome_text,
+    p_text,
+    with_interval,
+)
 from survrelief.report.cohort import cohort_section
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier
@@ -200,12 +209,13 @@ def _methods(summary: dict[str, Any]) -> str:
         else f"{summary['n_folds']}-fold"
     )
     return (
-        f"This follows Sun et al. (2007), on the {summary['n_labelled']:,} patients whose status at"
-        f" {summary['horizons'][0]['label']} is known. I-RELIEF (sigma = {options['sigma']:g})"
-        " ranked clinical variables and genes together, and linear discriminant analysis with"
-        f" equal priors classified on the first 1 to {options['max_length']} features. The outer"
-        f" and inner loops were {loops}. Scaling, mean imputation and I-RELIEF were learned afresh"
-        f" in each of the {summary['n_fits']:,} fits, of which {summary['n_not_converged']:,} did"
-        " not converge. The correlation classifier chose its genes again in each fit. Hazard"
-        " ratios come from Cox regression with follow-up cut at the horizon."
+        f"{outcome_text(summary)} This follows Sun et al. (2007), on the {summary['n_labelled']:,}"
+        f" patients whose status at {summary['horizons'][0]['label']} is known. I-RELIEF (sigma ="
+        f" {options['sigma']:g}) ranked clinical variables and genes together, and linear"
+        f" discriminant analysis with equal priors classified on the first 1 to"
+        f" {options['max_length']} features. The outer and inner loops were {loops}. Scaling, mean"
+        f" imputation and I-RELIEF were learned afresh in each of the {summary['n_fits']:,} fits,"
+        f" of which {summary['n_not_converged']:,} did not converge. The correlation classifier"
+        f" chose its genes again in each fit. Hazard ratios come from Cox regression with follow-up"
+        f" cut at the horizon."
     )

@@ -1,7 +1,15 @@
 """The report of a saved model on another cohort."""
 
 from survrelief.report.absolute_risk import absolute_risk_sections
-from survrelief.report.blocks import Block, Section, Table, gain_table, number, with_interval
+from survrelief.report.blocks import (
+    Block,
+    Section,
+    Table,
+    gain_table,
+    number,
+    outcome_text,
+    with_interval,
+)
 from survrelief.report.cohort import cohort_section
 from survrelief.study.results import StudyResult
 
@@ -29,10 +37,16 @@ def sections(result: StudyResult) -> list[Section]:
     ]
     if "delta" in horizons[0]:
         blocks.append(gain_table("The model against its own form without genes.", horizons))
+    applied = (
+        "Each gene was given its training mean and spread within this cohort, and the saved model"
+        " was then applied"
+        if result.summary["settings"]["standardize"]
+        else "The saved model was applied unchanged"
+    )
     methods = (
-        "The saved model was applied unchanged, with follow-up cut at each of its horizons."
-        " Patients recognised from its training cohort, by id or by expression profile, were left"
-        " out. Intervals use the infinitesimal jackknife."
+        f"{outcome_text(result.summary)} {applied}, with follow-up cut at each of its horizons."
+        f" {' '.join(result.summary['overlap_checks'])} Patients who matched were left out."
+        " Intervals use the infinitesimal jackknife."
     )
     return [
         cohort_section(result),
