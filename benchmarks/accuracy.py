@@ -15,13 +15,13 @@ from sksurv import ensemble
 from real_cohorts import DEVELOPMENT, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
-from survrelief.estimators.cox_solver import RiskSets, fit_cox
-from survrelief.estimators.gene_space import GeneSpace
-from survrelief.study.added_value.selectors import SELECTORS, TrainingGenes
-from survrelief.study.crosscheck import BUNDLED, bundled_cohort
-from survrelief.study.horizons import parse_horizons
-from survrelief.study.reference import NumericDesign, ReferenceModel
-from survrelief.study.splits import stratified_splits
+from survrelief.evaluation.splits import stratified_splits
+from survrelief.horizons import parse_horizons
+from survrelief.models.cox.solver import RiskSets, fit_cox
+from survrelief.models.ensemble.gene_space import GeneSpace
+from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
+from survrelief.reference.models import NumericDesign, ReferenceModel
+from survrelief.selection.filters import SELECTORS, TrainingGenes
 
 
 def c_index(y, risk):

@@ -12,10 +12,10 @@ import pandas as pd
 
 from simulated_cohorts import CLINICAL, as_cohort, simulate
 from survrelief import HybridEnsemble
-from survrelief.study.added_value.folds import hybrid_pair, score_models
-from survrelief.study.added_value.protocol import AddedValue
-from survrelief.study.config import StudyConfig
-from survrelief.study.verdict import gain_summary
+from survrelief.evaluation.contrasts import gain_summary
+from survrelief.protocols.added_value.folds import hybrid_pair, score_models
+from survrelief.protocols.added_value.protocol import AddedValue
+from survrelief.settings.study import StudyConfig
 
 N_FRESH = 10_000
 SIZES, CENSORED_SHARES = (150, 300, 450, 600), (0.2, 0.5, 0.8)

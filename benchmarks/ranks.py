@@ -5,7 +5,7 @@ Usage: python benchmarks/ranks.py
 
 from accuracy import cross_validated, default_risk
 from real_cohorts import OPTIONS, real_cohort
-from survrelief.study.added_value.folds import ranked
+from survrelief.protocols.added_value.folds import ranked
 
 
 def both_ways(cohort, split):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from real_cohorts import OPTIONS, real_cohort
 from survrelief import DataError, read_cohort
-from survrelief.study.inputs import Inputs
+from survrelief.prediction.inputs import Inputs
 
 KINDS = ("continuous", "counts", "binary")
 CLINICAL = ["age", "size", "nodes", "grade", "receptor", "site"]

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import optimize
 
 from survrelief import Cohort, Surv
-from survrelief.data.options import CohortOptions
-from survrelief.data.tables import TextTable
+from survrelief.io.tables import TextTable
+from survrelief.settings.reading import CohortOptions
 
 CLINICAL = ["age", "size", "grade", "receptor", "site"]
 N_GENES = 400

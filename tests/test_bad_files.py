@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ONE_THREAD, STUDY, STUDY_FLAGS, command, write_tables
-from survrelief import DataError, read_cohort
-from survrelief.data import limits
+from survrelief import DataError, limits, read_cohort
 from test_files import CLINICAL, EXPRESSION, by_pandas
 
 

@@ -8,8 +8,8 @@ from scipy import stats
 
 from helpers import QUICK, cohort_of, study_tables
 from survrelief import run_study
-from survrelief.estimators import gene_ranks
-from survrelief.estimators.gene_ranks import GeneRanks
+from survrelief.models import gene_ranks
+from survrelief.models.gene_ranks import GeneRanks
 
 
 def awkward_genes(n_rows, seed):

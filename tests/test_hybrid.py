@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 
 from helpers import outcome
 from survrelief import CoxPH, HybridEnsemble, concordance
-from survrelief.estimators import gene_space
-from survrelief.estimators.block_ridge import _held_out
-from survrelief.estimators.cox_solver import RiskSets, fit_cox
 from survrelief.metrics.at_horizon import observed_risk
+from survrelief.models.cox.solver import RiskSets, fit_cox
+from survrelief.models.ensemble import gene_space
+from survrelief.models.ensemble.block_ridge import _held_out
 
 
 def draw(n_rows, n_columns, log_hazard, seed=0):

@@ -9,11 +9,11 @@ from scipy import stats
 
 from helpers import QUICK, cohort_of, study_tables
 from survrelief import DataError, run_study
-from survrelief.study.added_value.folds import _donors
-from survrelief.study.added_value.protocol import AddedValue
-from survrelief.study.added_value.signature import stability
-from survrelief.study.config import StudyConfig
-from survrelief.study.inference import NestedGain, corrected_mean
+from survrelief.evaluation.inference import NestedGain, corrected_mean
+from survrelief.protocols.added_value.folds import _donors
+from survrelief.protocols.added_value.protocol import AddedValue
+from survrelief.protocols.added_value.signature import stability
+from survrelief.settings.study import StudyConfig
 
 
 def test_the_corrected_variance_is_nadeau_and_bengio_s():

@@ -7,10 +7,10 @@ from numpy.testing import assert_array_equal
 
 from helpers import CASE, QUICK, case_tables, write_tables
 from survrelief import DataError, run_study
-from survrelief.study.config import load_config
-from survrelief.study.horizons import parse_horizons
-from survrelief.study.labels import class_labels
-from survrelief.study.ranking import rank_features
+from survrelief.horizons import parse_horizons
+from survrelief.selection.labels import class_labels
+from survrelief.selection.ranking import rank_features
+from survrelief.settings.study import load_config
 
 CLINICAL, EXPRESSION = case_tables()
 SIZES = [(120, 0), (60, 1), (900, 2)]

@@ -12,7 +12,7 @@ import pytest
 
 from helpers import COMMAND, ROOT, STUDY, STUDY_FLAGS, command, study_tables, write_tables
 from survrelief import DataError, run_study
-from survrelief.study.folder import OUTPUTS
+from survrelief.execution.folder import OUTPUTS
 
 SETTINGS = {"repeats": 2, "folds": 4}
 FLAGS = [*STUDY_FLAGS, "--repeats", "2", "--folds", "4", "--jobs", "1"]

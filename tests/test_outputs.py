@@ -7,8 +7,8 @@ import pytest
 
 from helpers import QUICK, ROOT, STUDY, STUDY_FLAGS, cohort_of, command, study_tables, write_tables
 from survrelief import DataError, run_study
-from survrelief.study.config import StudyConfig
-from survrelief.study.protocols import study_identity
+from survrelief.catalog import study_identity
+from survrelief.settings.study import StudyConfig
 from test_long_runs import contents
 
 CLINICAL, EXPRESSION = study_tables(80, 6)

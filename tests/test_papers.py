@@ -11,13 +11,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from helpers import QUICK, STUDY_FLAGS, cohort_of, command, study_tables, write_tables
 from survrelief import DataError, IRelief, Surv, run_study
-from survrelief.study.config import StudyConfig
-from survrelief.study.crosscheck import bundled_cohort, crosscheck
-from survrelief.study.grid.preparation import ChainedImputer, binned, level_edges, three_levels
-from survrelief.study.grid.protocol import HorizonGrid
-from survrelief.study.signature.classifiers import nested_lda, outcome_correlations
-from survrelief.study.signature.measures import classification, threshold_at
-from survrelief.study.signature.protocol import HybridSignature
+from survrelief.models.three_levels import ChainedImputer, binned, level_edges, three_levels
+from survrelief.protocols.horizon_grid.protocol import HorizonGrid
+from survrelief.protocols.hybrid_signature.classifiers import nested_lda, outcome_correlations
+from survrelief.protocols.hybrid_signature.measures import classification, threshold_at
+from survrelief.protocols.hybrid_signature.protocol import HybridSignature
+from survrelief.reference.crosscheck import bundled_cohort, crosscheck
+from survrelief.settings.study import StudyConfig
 
 GRID = {
     "sizes": [4, 8],

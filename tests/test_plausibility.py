@@ -6,9 +6,9 @@ from numpy.testing import assert_array_equal
 
 from helpers import CASE, QUICK, as_counts, case_tables, with_cell, write_tables
 from survrelief import DataError, predict_cohort, run_study, validate_model
-from survrelief.study.config import load_config
-from survrelief.study.grid.folds import refit
-from survrelief.study.grid.protocol import HorizonGrid
+from survrelief.protocols.horizon_grid.folds import refit
+from survrelief.protocols.horizon_grid.protocol import HorizonGrid
+from survrelief.settings.study import load_config
 
 CLINICAL, EXPRESSION = case_tables(400, 20, gene_effect=1.0)
 CLINICAL["node"] = np.arange(400) % 3 // 2

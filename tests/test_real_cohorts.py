@@ -4,9 +4,9 @@ import pytest
 
 from helpers import ROOT
 from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study
-from survrelief.data.reading import cohort_from
-from survrelief.study.config import load_config
-from survrelief.study.signature.classifiers import rule_flags
+from survrelief.io.reading import cohort_from
+from survrelief.protocols.hybrid_signature.classifiers import rule_flags
+from survrelief.settings.study import load_config
 
 
 def files(data, cohort):

@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 
 from helpers import QUICK, STUDY, cohort_of, study_tables, write_tables
 from survrelief import DataError, StudyResult, run_study
-from survrelief.study.added_value.protocol import AddedValue
-from survrelief.study.config import StudyConfig
-from survrelief.study.horizons import parse_horizons
+from survrelief.horizons import parse_horizons
+from survrelief.protocols.added_value.protocol import AddedValue
+from survrelief.settings.study import StudyConfig
 
 
 @pytest.fixture(scope="module")

@@ -5,19 +5,19 @@ import os
 from pathlib import Path
 from typing import Any
 
-from survrelief.data.cohort import Cohort
-from survrelief.data.options import CohortOptions
-from survrelief.data.reading import cohort_from
+from survrelief.catalog import plan, run_protocol, study_identity
+from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
+from survrelief.execution.folder import claimed
+from survrelief.execution.tasks import Progress, reproducibly
+from survrelief.io.reading import cohort_from
+from survrelief.prediction.model import StudyModel
+from survrelief.prediction.new_patients import NewCohortOptions, study_model
+from survrelief.protocols.external.protocol import validate, validation_cohort
 from survrelief.report.page import write_report
-from survrelief.study.config import load_config
-from survrelief.study.folder import claimed
-from survrelief.study.model import StudyModel
-from survrelief.study.new_patients import NewCohortOptions, study_model
-from survrelief.study.protocols import plan, run_protocol, study_identity
-from survrelief.study.results import StudyResult
-from survrelief.study.runner import Progress, reproducibly
-from survrelief.study.validation import validate, validation_cohort
+from survrelief.settings.reading import CohortOptions
+from survrelief.settings.study import load_config
+from survrelief.storage.run_folder import StudyResult
 
 
 def run_study(

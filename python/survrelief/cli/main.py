@@ -22,9 +22,9 @@ from survrelief.errors import DataError, listing
 from survrelief.files import refuse_to_lose, write_replaceable
 
 if TYPE_CHECKING:
-    from survrelief.data.cohort import Cohort
-    from survrelief.study.config import StudyConfig
-    from survrelief.study.results import StudyResult
+    from survrelief.cohort import Cohort
+    from survrelief.settings.study import StudyConfig
+    from survrelief.storage.run_folder import StudyResult
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -86,7 +86,7 @@ def demo(
     **options: Any,
 ) -> None:
     """Write a simulated cohort and its study.toml, then run the study on them."""
-    from survrelief.data.demo import write_demo
+    from survrelief.io.demo import write_demo
 
     study(config=write_demo(out), out=out, **options)
 
@@ -100,7 +100,7 @@ def predict(
     **options: Any,
 ) -> None:
     """Give new patients' risks and survival from a study's model."""
-    from survrelief.study.new_patients import predict_cohort
+    from survrelief.prediction.new_patients import predict_cohort
 
     path = _destination(out, "predictions.csv", [model, *options.values()])
     predictions = predict_cohort(
@@ -155,7 +155,7 @@ def rank(
     **options: Any,
 ) -> None:
     """Rank the features on all patients, and stop."""
-    from survrelief.study.ranking import rank_features
+    from survrelief.selection.ranking import rank_features
 
     settings, cohort = _read(**options)
     path = _destination(out, "ranking.csv", dict(settings).values())
@@ -194,9 +194,9 @@ def crosscheck(
     """Run the native forest, Cox model and concordance beside scikit-survival's."""
     import pandas as pd
 
-    from survrelief.study import crosscheck as check
-    from survrelief.study.config import load_config
-    from survrelief.study.splits import DEFAULT_FOLDS
+    from survrelief.evaluation.splits import DEFAULT_FOLDS
+    from survrelief.reference import crosscheck as check
+    from survrelief.settings.study import load_config
 
     check.scikit_survival("ensemble")
     if options.keys() & {"clinical_file", "config"}:
@@ -236,7 +236,7 @@ def columns(
     **options: Any,
 ) -> None:
     """List a clinical file's columns and their commonest values."""
-    from survrelief.data.inspection import read_table
+    from survrelief.io.inspection import read_table
 
     table = read_table(file, **options)
     say(f"{len(table):,} rows, {table.shape[1]:,} columns.")
@@ -252,8 +252,8 @@ def columns(
 
 
 def _read(config: Path | None = None, **options: Any) -> tuple["StudyConfig", "Cohort"]:
-    from survrelief.data.reading import cohort_from
-    from survrelief.study.config import load_config
+    from survrelief.io.reading import cohort_from
+    from survrelief.settings.study import load_config
 
     settings = load_config(config, options)
     cohort = cohort_from(settings)
@@ -274,7 +274,7 @@ def _destination(out: Path | None, name: str, arguments: Iterable[Any]) -> Path 
 
 
 def _save(table: Any, path: Path | None) -> None:
-    from survrelief.study.results import csv_content
+    from survrelief.storage.run_folder import csv_content
 
     if path is not None:
         write_replaceable(path, csv_content(table))

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survrelief.evaluation.absolute_risk import RISK_GROUPS, risk_groups
+from survrelief.evaluation.scoring import CLINICAL
 from survrelief.report.blocks import Block, Plot, Section, Table, number
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier, time_axis
-from survrelief.study.absolute_risk import RISK_GROUPS, risk_groups
-from survrelief.study.results import StudyResult
-from survrelief.study.scoring import CLINICAL
+from survrelief.storage.run_folder import StudyResult
 
 FEATURE_SETS = {
     CLINICAL: "clinical",

@@ -2,6 +2,9 @@
 
 from matplotlib.ticker import NullLocator
 
+from survrelief.evaluation.absolute_risk import RISK_GROUPS
+from survrelief.evaluation.inference import corrected_mean
+from survrelief.protocols.added_value.folds import HYBRID
 from survrelief.report.absolute_risk import FEATURE_SETS, absolute_risk_sections
 from survrelief.report.blocks import (
     Block,
@@ -17,11 +20,8 @@ from survrelief.report.blocks import (
 from survrelief.report.cohort import cohort_section
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import heat_map
-from survrelief.study.absolute_risk import RISK_GROUPS
-from survrelief.study.added_value.folds import HYBRID
-from survrelief.study.added_value.selectors import RANDOM, SELECTORS
-from survrelief.study.inference import corrected_mean
-from survrelief.study.results import StudyResult
+from survrelief.selection.filters import RANDOM, SELECTORS
+from survrelief.storage.run_folder import StudyResult
 
 TITLE = "Do the genes improve prognosis?"
 _MODELS = {

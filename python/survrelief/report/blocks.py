@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from survrelief.errors import listing
-from survrelief.study.inference import interval_name
+from survrelief.evaluation.inference import interval_name
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from survrelief.errors import listing
 from survrelief.report.blocks import Block, Section, Table
-from survrelief.study.results import StudyResult
+from survrelief.storage.run_folder import StudyResult
 
 _MOST_LEVELS = 12
 

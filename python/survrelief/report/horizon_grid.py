@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survrelief.evaluation.inference import interval_name
 from survrelief.report.blocks import (
     Block,
     Plot,
@@ -21,8 +22,7 @@ from survrelief.report.blocks import (
 from survrelief.report.cohort import cohort_section
 from survrelief.report.style import COLORS, legend_below, panels
 from survrelief.report.survival_plots import heat_map
-from survrelief.study.inference import interval_name
-from survrelief.study.results import StudyResult
+from survrelief.storage.run_folder import StudyResult
 
 TITLE = "Relief, Cox and survival forests by horizon"
 

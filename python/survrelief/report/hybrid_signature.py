@@ -19,7 +19,7 @@ from survrelief.report.blocks import (
 from survrelief.report.cohort import cohort_section
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier
-from survrelief.study.results import StudyResult
+from survrelief.storage.run_folder import StudyResult
 
 TITLE = "A hybrid signature by I-RELIEF"
 

@@ -12,7 +12,7 @@ import matplotlib
 from survrelief.files import write_if_absent
 from survrelief.report import added_value, horizon_grid, hybrid_signature, style, validation
 from survrelief.report.blocks import Plot, Table
-from survrelief.study.results import StudyResult
+from survrelief.storage.run_folder import StudyResult
 
 _LAYOUTS: dict[str, ModuleType] = {
     "added-value": added_value,

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 from scipy.cluster import hierarchy
 
+from survrelief.evaluation.heat_map import GENE_PREFIX
+from survrelief.horizons import PER_YEAR
 from survrelief.report.style import COLORS
-from survrelief.study.heat_map import GENE_PREFIX
-from survrelief.study.horizons import PER_YEAR
 
 _STATUS = {
     "alive": ("#DDDDDD", "event-free"),

@@ -11,7 +11,7 @@ from survrelief.report.blocks import (
     with_interval,
 )
 from survrelief.report.cohort import cohort_section
-from survrelief.study.results import StudyResult
+from survrelief.storage.run_folder import StudyResult
 
 TITLE = "How does the model do in new patients?"
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from survrelief._types import Array, Flags
-from survrelief.data.missing import GENES, remembered_codes
-from survrelief.data.scale import Depth
-from survrelief.estimators.gene_space import GeneScaling
+from survrelief.io.missing import GENES, remembered_codes
+from survrelief.io.scale import Depth
+from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.prediction.gene_range import GeneRange
+from survrelief.prediction.inputs import Inputs
+from survrelief.prediction.number_range import NumberRange
+from survrelief.prediction.roster import FEWEST_TO_RESCALE, Roster
 from survrelief.saved_state import restore, saved
-from survrelief.study.gene_range import GeneRange
-from survrelief.study.inputs import Inputs
-from survrelief.study.number_range import NumberRange
-from survrelief.study.roster import FEWEST_TO_RESCALE, Roster
 
 _PARTS = {
     "BaselineHazard": "baseline_hazard",

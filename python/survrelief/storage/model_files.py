@@ -8,12 +8,17 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief.errors import DataError
-from survrelief.estimators import cox, hybrid, irelief, survival_relief  # noqa: F401
-from survrelief.estimators.encoding import TableEstimator
+from survrelief.models import discriminant  # noqa: F401
+from survrelief.models.cox import model  # noqa: F401
+from survrelief.models.encoding import TableEstimator
+from survrelief.models.ensemble import hybrid  # noqa: F401
+from survrelief.prediction.model import StudyModel
 from survrelief.saved_state import tag_of
+from survrelief.selection import (
+    irelief,  # noqa: F401
+    survival_relief,  # noqa: F401
+)
 from survrelief.storage.archive import read_archive, write_archive
-from survrelief.study.model import StudyModel
-from survrelief.study.signature import discriminant  # noqa: F401
 
 
 # The imports above that nothing names declare the classes that a file may hold.

@@ -1,1 +1,0 @@
-"""scikit-learn estimators over the native core."""

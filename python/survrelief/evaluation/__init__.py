@@ -1,0 +1,1 @@
+"""Splits, the arms that are scored on them, and contrasts between arms."""

@@ -1,0 +1,144 @@
+"""Cross-validation folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Indices
+from survrelief.cohort import Cohort
+from survrelief.errors import DataError
+from survrelief.horizons import Horizon
+from survrelief.outcome import censored_at
+from survrelief.settings.study import StudyConfig
+
+DEFAULT_FOLDS = 5
+_FEWEST_EVENTS_IN_A_GROUP = 5
+_FEWEST_EVENTS, _MOST_GROUPS_LEFT_OUT_SINGLY = 10, 10
+
+
+@dataclass(frozen=True)
+class Split:
+    repeat: int
+    fold: int
+    train: Indices
+    test: Indices
+    seed: int
+    """For the models fitted on this split."""
+
+
+def deal(
+    strata: Array, n_folds: int, rng: np.random.Generator, groups: Indices | None = None
+) -> Indices:
+    """A fold for each patient. Dealing them out like cards, stratum after stratum, balances not
+    only each stratum but also every run of leading strata. A group is dealt whole, as its first
+    stratum."""
+    if groups is not None:
+        place = np.unique(groups, return_inverse=True)[1]
+        return deal(pd.Series(strata).groupby(place).min().to_numpy(), n_folds, rng)[place]
+    fold = np.empty(len(strata), dtype=np.intp)
+    fold[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % n_folds
+    return fold
+
+
+def stratified_splits(
+    strata: Array, n_folds: int, n_repeats: int, seed: int, groups: Indices | None = None
+) -> list[Split]:
+    splits = []
+    for repeat in range(1, n_repeats + 1):
+        rng = np.random.default_rng([seed, repeat])
+        fold = deal(strata, n_folds, rng, groups)
+        for k in range(n_folds):
+            train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+            splits.append(Split(repeat, k + 1, train, test, int(rng.integers(2**31))))
+    return splits
+
+
+def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig) -> list[Split]:
+    """One set of folds, balanced in events at every horizon. Refuses folds that cannot be scored.
+
+    With few groups, such as sites, each is left out in turn, and there is nothing to repeat.
+    """
+    first, n_folds, n_repeats = horizons[0], config.folds or DEFAULT_FOLDS, config.repeats
+    if cohort.groups is not None:
+        n_groups = int(cohort.groups.max()) + 1
+        if n_groups < 2:
+            raise DataError(
+                f"Column {config.group!r} (from --group) has one value, so nothing can be held out."
+            )
+        if n_groups <= (config.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
+            n_folds, n_repeats = n_groups, 1
+            _refuse_small_groups(cohort, cohort.groups, first)
+    n_events = cohort.count(censored_at(cohort.time, cohort.event, first.time)[1])
+    if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
+        remedy = (
+            f"Use --folds {n_events // 2} or fewer, or"
+            if n_events >= _FEWEST_EVENTS
+            else "Use more patients or"
+        )
+        raise DataError(
+            f"Only {n_events} patients have an event by {first.label}. A study needs"
+            f" {_FEWEST_EVENTS}, and two for each of its {n_folds} folds. {remedy} a later horizon."
+        )
+    return _scorable(
+        stratified_splits(
+            _strata(cohort, horizons), n_folds, n_repeats, config.seed, cohort.groups
+        ),
+        cohort,
+        first,
+    )
+
+
+def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
+    """Each fold counts equally, so a tiny one would sway the answer."""
+    n_events = np.bincount(groups, censored_at(cohort.time, cohort.event, first.time)[1])
+    if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
+        column = cohort.source.find(cohort.options.group or "", "--group")
+        label = cohort.source.cells[column].iloc[np.argmax(groups == n_events.argmin())]
+        raise DataError(
+            f"The group {label!r} of {column!r} has {n_events.min():.0f} events by {first.label},"
+            f" but one that is left out alone needs {_FEWEST_EVENTS_IN_A_GROUP}. Merge it with"
+            f" another, drop it with --where '{column}!={label}', or use fewer --folds than groups."
+        )
+
+
+def inner_splits(
+    cohort: Cohort, horizons: list[Horizon], outer: Split, n_folds: int
+) -> list[Split]:
+    """Folds of one split's training patients. They carry the outer split's numbers."""
+    groups = None if cohort.groups is None else cohort.groups[outer.train]
+    # Too few sites to hold out again: the inner folds only choose settings, so they may mix them.
+    if groups is not None and len(np.unique(groups)) < n_folds:
+        groups = None
+    within = stratified_splits(
+        _strata(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
+    )
+    splits = [
+        replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
+        for s in within
+    ]
+    return _scorable(splits, cohort, horizons[0])
+
+
+def describe_splits(splits: list[Split]) -> dict[str, int]:
+    return {"n_folds": splits[-1].fold, "n_repeats": splits[-1].repeat}
+
+
+def _strata(cohort: Cohort, horizons: list[Horizon]) -> Array:
+    """Events by the first horizon that they precede, then everyone else, the longest followed
+    last."""
+    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.time)
+    return np.where(cohort.event & (interval < len(horizons)), interval, len(horizons) + interval)
+
+
+def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
+    for split in splits:
+        time, event = censored_at(cohort.time[split.test], cohort.event[split.test], first.time)
+        earliest = time[event].min(initial=np.inf)
+        if not ((time > earliest) | ((time == earliest) & ~event)).any():
+            raise DataError(
+                f"In fold {split.fold} (with patient {cohort.ids[split.test[0]]!r}), nobody is"
+                f" followed beyond another patient's event by {first.label}, so it cannot be"
+                " scored. Use fewer --folds or a later horizon, and check --time."
+            )
+    return splits

@@ -1,0 +1,56 @@
+"""Fold tasks on a Dask cluster. Workers need survrelief, but no access to the user's files."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import survrelief
+from survrelief.cohort import Cohort
+from survrelief.errors import DataError, missing_extra
+
+
+def run_on_cluster(
+    tasks: Mapping[int, Callable[[Cohort, int], Any]], cohort: Cohort, address: str
+) -> Iterator[tuple[int, Any]]:
+    if not find_spec("distributed"):
+        raise missing_extra("--scheduler", "Dask", "dask")
+    import distributed
+
+    try:
+        client = distributed.Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # As a task's result, the cohort goes once to each worker, and unlike scattered data it
+            # can be restored when the workers that hold it die.
+            shared = client.submit(_held, cohort, pure=False)
+        futures = {
+            client.submit(_run, task, shared, survrelief.__version__, pure=False): number
+            for number, task in tasks.items()
+        }
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                yield futures[future], future.result()
+            except (distributed.KilledWorker, distributed.CancelledError) as error:
+                raise DataError(
+                    f"The cluster at {address} lost a task ({error}). Finished folds are kept: run"
+                    " the same command to resume."
+                ) from None
+
+
+def _held(cohort: Cohort) -> Cohort:
+    return cohort
+
+
+def _run(task: Callable[[Cohort, int], Any], cohort: Cohort, version: str) -> Any:
+    import distributed
+
+    if version != survrelief.__version__:
+        raise DataError(
+            f"A Dask worker has survrelief {survrelief.__version__}, but this is {version}. Install"
+            " the same on all."
+        )
+    return task(cohort, distributed.get_worker().state.nthreads)

@@ -1,0 +1,1 @@
+"""From files to checked tables. Every guess ends in the reading plan."""

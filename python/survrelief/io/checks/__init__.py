@@ -1,0 +1,1 @@
+"""Checks on the values: who is who, and what is an outcome."""

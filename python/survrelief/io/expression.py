@@ -1,0 +1,230 @@
+"""An expression matrix as patients x genes, whichever way its file is laid out."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import translate
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Flags
+from survrelief.errors import DataError, listing
+from survrelief.io.cells import folded, is_word
+from survrelief.io.formats.sheets import Sheet
+from survrelief.io.ids import could_be_row_numbers, is_named_like_an_id, is_row_counter
+from survrelief.io.missing import MissingCodes
+from survrelief.io.plan import Plan
+from survrelief.io.tables import TextTable
+
+_GENE_NUMBER = re.compile(r"(entrez|ensembl|ncbi).?(gene)?.?(id)?|gene.?id", re.IGNORECASE)
+_GENE_NAME = re.compile(r"(hugo|hgnc|gene)?.?(symbol|name)|gene", re.IGNORECASE)
+_ANNOTATION = re.compile(r"cytoband|description|gene.type", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    patients: Array
+    genes: Array
+    values: Array
+    """Patients x genes."""
+    gene_numbers: Array | None = None
+    """Entrez or Ensembl ids, which tell apart genes that share a name."""
+
+    def of_genes(self, is_kept: Flags) -> "Matrix":
+        if is_kept.all():
+            return self
+        return Matrix(self.name, self.patients, self.genes[is_kept], self.values[:, is_kept])
+
+
+def named_columns(header: list[str], patterns: list[str], file: str) -> Flags:
+    """Which columns ``--genes`` names, each by itself, by a range ``A:B`` or by a pattern."""
+    names = folded(header)
+    is_named = np.array(names.isin(folded(patterns)))
+    known = set(names)
+    for pattern in (pattern for pattern in patterns if pattern.casefold() not in known):
+        first, colon, last = pattern.casefold().partition(":")
+        if colon and {first, last} - {""} <= known:
+            start = np.argmax(names == first) if first else 0
+            end = np.argmax(names == last) if last else len(header) - 1
+            matches = (start <= np.arange(len(header))) & (np.arange(len(header)) <= end)
+        else:
+            matches = np.array(names.str.match(translate(pattern.casefold())), dtype=bool)
+        if not matches.any():
+            raise DataError(
+                f"{pattern!r} (from --genes) names nothing in {file}. Give names, a range such as"
+                " FIRST:LAST, or a pattern such as 'ENSG*'."
+            )
+        is_named |= matches
+    return is_named
+
+
+def read_matrix(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> tuple[Matrix, pd.Series]:
+    """The matrix, and which of the clinical table's ``candidates`` holds its patients' ids.
+
+    Where the ids match settles whether genes are in rows.
+    """
+    options = plan.options
+    header = np.array(sheet.header, dtype=object)
+    is_label = _label_columns(sheet, candidates, plan)
+    is_unnamed = (header == "") & ~is_label
+    is_number = ~is_label & ~is_unnamed
+    if not is_number.any():
+        raise DataError(f"{sheet.name} has no columns of numbers. Its header is {listing(header)}.")
+    # Columns that --genes leaves out are still read, since a patient's total counts them.
+    may_hold_words = np.zeros(len(header), dtype=bool)
+    in_header = max(folded(header).isin(folded(ids)).mean() for ids in candidates)
+    if options.genes and options.genes_in != "rows" and in_header < 0.2:
+        may_hold_words = ~named_columns(sheet.header, options.genes, sheet.name)
+    text, values = sheet.split(is_number, may_hold_words)
+    if unnamed := [j + 1 for j in np.flatnonzero(is_unnamed) if text[j].any()]:
+        raise DataError(f"Column {unnamed[0]} of {sheet.name} has values but no name.")
+    labels = TextTable.of(sheet, text[np.flatnonzero(is_label).tolist()], options).cells
+    ids, own_ids = _matching_ids(sheet.name, header[is_number], labels, candidates, plan)
+    plan.decide("expression", "genes are in", "rows" if own_ids is None else "columns", "genes_in")
+    if own_ids is None:
+        names, numbers = _gene_names(sheet.name, labels, plan)
+        return Matrix(sheet.name, _respelled(header[is_number], ids), names, values.T, numbers), ids
+    plan.decide("expression", "patient id", repr(own_ids.name), "expression_id")
+    if others := [name for name in labels.columns if name not in (own_ids.name, "")]:
+        plan.notes.append(f"The expression file's columns {listing(others)} are labels, not genes.")
+    return Matrix(sheet.name, _respelled(own_ids, ids), header[is_number], values), ids
+
+
+def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Flags:
+    """Those that hold ids or annotations, and no measurements."""
+    header = folded(sheet.header)
+    known = folded(pd.concat(candidates))
+    is_patient = header.isin(known)
+    names = {str(ids.name) for ids in candidates} | {plan.options.expression_id or ""}
+    is_label = np.array(header.isin(folded(names - {""})))
+    is_missing = MissingCodes(plan.options.missing_values).is_gene_word
+    for j in np.flatnonzero(~is_patient):
+        if any(kind.fullmatch(header[j]) for kind in (_GENE_NUMBER, _GENE_NAME, _ANNOTATION)):
+            is_label[j] = True
+        elif is_word(sheet.sample[0][j]):
+            n_words = sum(is_word(row[j]) and not is_missing(row[j]) for row in sheet.sample)
+            is_label[j] |= 2 * n_words > len(sheet.sample)
+    # Numbered ids or genes, like R's row numbers, stand first.
+    start = next(j for j in range(len(header)) if header[j] or any(row[j] for row in sheet.sample))
+    is_label[start] |= (
+        not header[start]
+        or not is_label[start + 1 :].any()
+        or (is_label[start + 1] and not is_patient[start])
+    )
+    first_columns = pd.DataFrame([row[start : start + 2] for row in sheet.sample], dtype=object)
+    if first_columns.shape[1] > 1 and not is_patient[start : start + 2].any():
+        first, second = first_columns[0], first_columns[1]
+        # After row numbers may come real ids that are numbers too.
+        are_ids = second.is_unique and second.isin(known).mean() > 0.8 and len(second) > 9
+        if could_be_row_numbers(first) and (are_ids or is_named_like_an_id(header[start + 1])):
+            is_label[start : start + 2] |= second.str.isdecimal().all()
+    return is_label
+
+
+def _matching_ids(
+    file: str, header: Array, labels: pd.DataFrame, candidates: list[pd.Series], plan: Plan
+) -> tuple[pd.Series, pd.Series | None]:
+    """The clinical ids that the matrix shares, and its own column of them; None for its header."""
+    options = plan.options
+    columns = [column for _, column in labels.items()]
+    if options.expression_id:
+        table = TextTable(file, labels, options)
+        columns = [labels[table.find(options.expression_id, "--expression-id")]]
+
+    def shares(ids: pd.Series) -> tuple[float, list[float]]:
+        known = folded(ids)
+        down = [folded(column).isin(known).mean() for column in columns]
+        # Row numbers match small numeric ids by accident, so real ids beside them come first.
+        if len(down) > 1 and could_be_row_numbers(columns[0]) and max(down[1:]) > down[0] / 2:
+            down[0] = 0
+        return folded(header).isin(known).mean(), down
+
+    def merit(ids: pd.Series) -> tuple[bool, float]:
+        across, down = shares(ids)
+        best = max(across, *down, 0)
+        return best > 0.5 and not could_be_row_numbers(ids), round(best, 1) or best
+
+    ids = max(candidates, key=merit)
+    across, down = shares(ids)
+    if not columns or across == max(down) == 0:
+        raise DataError(
+            "No patient is in both files. The clinical table has"
+            f" {listing(candidates[0].sort_values(), 3)}; {file} has"
+            f" {listing(labels.to_numpy()[:, :1].ravel(), 3)} down its first column and"
+            f" {listing(header, 3)} across its header. Name the clinical column that holds the"
+            " same ids with --id, or link samples to patients with --samples and a table of"
+            " PATIENT_ID and SAMPLE_ID."
+        )
+    # Numbered genes can match numbered patients by chance, but then only a small share of them do.
+    if options.genes_in is None and min(across, max(down)) > max(across, *down) / 2:
+        raise DataError(
+            f"Both the rows and the columns of {file} are named like patients. Say where the"
+            " genes are with --genes-in rows or --genes-in columns."
+        )
+    are_in_columns = options.genes_in == "columns" or (not options.genes_in and max(down) > across)
+    own_ids = columns[np.argmax(down)] if are_in_columns else None
+    _refuse_row_numbers(file, ids, own_ids, plan)
+    return ids, own_ids
+
+
+def _refuse_row_numbers(file: str, ids: pd.Series, own_ids: pd.Series | None, plan: Plan) -> None:
+    """Joining on them would join by position, which nothing in the files can confirm."""
+    is_ours = (
+        could_be_row_numbers(ids) and not is_named_like_an_id(ids.name) and not plan.options.id
+    )
+    is_theirs = (
+        own_ids is not None
+        and is_row_counter(own_ids)
+        and not is_named_like_an_id(own_ids.name)
+        and not plan.options.expression_id
+        and own_ids.name != plan.options.id
+        and not (plan.options.id and not own_ids.name)
+    )
+    if is_ours or is_theirs:
+        options = f"--id {ids.name or 'COLUMN'!r}"
+        if own_ids is not None and own_ids.name and own_ids.name != ids.name:
+            options += f" --expression-id {own_ids.name!r}"
+        raise DataError(
+            f"The clinical table and {file} share only numbers that may count their rows, so"
+            " patients could get each other's genes. Give both files the real ids. If these numbers"
+            f" are the ids, give their column a name and say so with {options}."
+        )
+
+
+def _gene_names(file: str, labels: pd.DataFrame, plan: Plan) -> tuple[Array, Array | None]:
+    """From the first label that tells the rows apart, which a class or a chromosome does not."""
+    columns = [column for _, column in labels.items()]
+    n_distinct = [column.nunique() for column in columns]
+
+    def rank(k: int) -> tuple[bool, bool]:
+        is_distinct = n_distinct[k] >= 0.9 * max(n_distinct)
+        is_name = (
+            bool(_GENE_NAME.fullmatch(columns[k].name)) and n_distinct[k] > max(n_distinct) / 4
+        )
+        is_row_number = could_be_row_numbers(columns[k]) and k == 0
+        return (is_distinct or is_name) and not is_row_number, is_distinct or is_name
+
+    names = columns[max(range(len(columns)), key=rank)]
+    if plan.options.expression_id:
+        table = TextTable(file, labels, plan.options)
+        names = labels[table.find(plan.options.expression_id, "--expression-id")]
+    elif names.nunique() < len(names) / 5:
+        raise DataError(
+            f"Column {names.name!r} of {file} has only {names.nunique()} different names for"
+            f" {len(names):,} rows. Name the column of genes with --expression-id."
+        )
+    plan.decide("expression", "gene names", repr(names.name), "expression_id")
+    others = [column for column in columns if column is not names and column.name != names.name]
+    numbers = next((column for column in others if _GENE_NUMBER.fullmatch(column.name)), None)
+    if numbers is None:
+        return names.to_numpy(dtype=object), None
+    # cBioPortal gives some genes only an Entrez id.
+    return names.mask(names == "", numbers).to_numpy(dtype=object), numbers.to_numpy(dtype=object)
+
+
+def _respelled(own_ids: Array, ids: pd.Series) -> Array:
+    """In the clinical table's letter case, where that leaves no doubt."""
+    spellings = pd.Series(ids.unique(), folded(ids.unique()), dtype=object)
+    spelling = spellings[~spellings.index.duplicated(keep=False)].to_dict()
+    return np.array([spelling.get(name.casefold(), name) for name in own_ids], dtype=object)

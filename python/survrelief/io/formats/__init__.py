@@ -1,0 +1,1 @@
+"""File formats, as rows of cells."""

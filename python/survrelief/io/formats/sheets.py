@@ -1,0 +1,230 @@
+"""Any table file as a header and the rows below it."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Literal
+
+import fastnumbers
+import numpy as np
+import pandas as pd
+
+from survrelief import limits
+from survrelief._types import Array, Flags
+from survrelief.errors import DataError
+from survrelief.io.cells import decimal_mark, either_way, is_word, name_key, number_of, tidy
+from survrelief.io.formats import sources
+from survrelief.io.missing import MissingCodes
+from survrelief.io.plan import Plan
+
+Role = Literal["clinical", "expression", "samples"]
+
+_SAMPLE_ROWS = 30
+_SAMPLE_CELLS = 2**17
+_BYTES_PER_TEXT_CELL = 80
+_BYTES_PER_NUMBER = 12
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
+_DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+
+
+def open_sheet(path: Path, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
+    """``wanted`` are columns by which the header can be recognised."""
+    options = plan.options
+    prefix = "expression_" if role == "expression" else ""
+    if path.suffix.lower() in sources.PARQUET:
+        source = sources.parquet_source(path)
+    elif path.suffix.lower() in sources.WORKBOOKS:
+        option = "--expression-sheet" if prefix else "--sheet"
+        source = sources.workbook_source(path, getattr(options, prefix + "sheet"), option)
+        plan.decide(role, "sheet", source.sheet, prefix + "sheet")
+    else:
+        key = prefix + "delimiter"
+        given = getattr(options, key) or options.delimiter
+        source = sources.text_source(path, given)
+        shown = _DELIMITER_NAMES.get(source.delimiter or "", source.delimiter)
+        plan.decide(
+            role, "delimiter", shown, key, "given" if given == source.delimiter else "guessed"
+        )
+    header_row = None if role == "samples" else getattr(options, prefix + "header_row")
+    sheet = Sheet(source, role, plan, wanted, header_row)
+    if not source.has_header_first and role != "samples":
+        plan.decide(role, "header row", len(sheet.preamble) + 1, prefix + "header_row")
+    return sheet
+
+
+class Sheet:
+    header: list[str]
+    sample: list[list[str]]
+    """The first rows below it, as text."""
+    preamble: list[list[str]]
+    """The rows above it."""
+
+    def __init__(
+        self,
+        source: sources.Source,
+        role: Role,
+        plan: Plan,
+        wanted: Sequence[str] = (),
+        header_row: int | None = None,
+    ) -> None:
+        self.name = source.name
+        self.delimiter = source.delimiter
+        self.role = role
+        self._source = source
+        self._plan = plan
+        if source.has_header_first:
+            header_row = 1
+        rows, n_comments = _first_rows(source, header_row)
+        place = header_row - 1 if header_row else _header_place(rows, n_comments, wanted)
+        sample = [row for row in rows[place + 1 :] if any(row) and not row[0].startswith("!")]
+        if not sample:
+            raise DataError(f"{self.name} has no rows below its header.")
+        self.preamble = rows[:place]
+        self.header = rows[place]
+        # R leaves out the name of its row names.
+        is_one_longer = all(len(row) == len(self.header) + 1 for row in sample)
+        if is_one_longer and any(row[-1] for row in sample):
+            self.header = ["", *self.header]
+        width = len(self.header)
+        self.sample = [row[:width] + [""] * (width - len(row)) for row in sample]
+        limits.require_size(self.name, source.n_rows, width)
+
+    def _body(self, bytes_per_cell: int, may_be_short: bool) -> Iterator[list[Any]]:
+        """The rows that hold anything, each as wide as the header."""
+        width = len(self.header)
+        limits.require_memory(self._source.n_rows * width * bytes_per_cell, f"Reading {self.name}")
+        for row in islice(self._source.rows(), len(self.preamble) + 1, None):
+            if not any(map(tidy, row)) or row[0] == "!series_matrix_table_end":
+                continue
+            is_short = len(row) < width and any(self.header[len(row) :]) and not may_be_short
+            if is_short or any(map(tidy, row[width:])):
+                cause = (
+                    "Is the file cut short?"
+                    if is_short
+                    else f"Does a cell hold an unquoted {self.delimiter!r}?"
+                )
+                raise DataError(
+                    f"The row {tidy(row[0])[:40]!r} of {self.name} has {len(row):,} cells, but the"
+                    f" header has {width:,}. {cause}"
+                )
+            yield row if len(row) == width else row[:width] + [""] * (width - len(row))
+
+    def text(self) -> pd.DataFrame:
+        """Every cell as it was written. Columns are numbered."""
+        rows = [list(map(tidy, row)) for row in self._body(_BYTES_PER_TEXT_CELL, True)]
+        return pd.DataFrame(rows, columns=range(len(self.header)), dtype=object)
+
+    def split(self, is_number: Flags, may_hold_words: Flags) -> tuple[pd.DataFrame, Array]:
+        """The other columns as text, and these as float32. Where words may be, they are NaN."""
+        labels = np.flatnonzero(~is_number).tolist()
+        columns = np.flatnonzero(is_number)
+        is_one_run = columns[-1] - columns[0] + 1 == len(columns)
+        pick = (
+            itemgetter(slice(columns[0], columns[-1] + 1)) if is_one_run else itemgetter(*columns)
+        )
+        has_commas = self._decimal_mark(columns) == ","
+        is_missing = MissingCodes(self._plan.options.missing_values).is_gene_word
+        words: list[Any] = []
+
+        @lru_cache(maxsize=2**12)
+        def meaning(cell: str) -> float | None:
+            return np.nan if is_missing(tidy(cell)) else number_of(tidy(cell))
+
+        def unusual(cell: Any) -> float:
+            number = meaning(str(cell))
+            if number is None:
+                words.append(cell)
+            return np.nan if number is None else number
+
+        text = []
+        values = np.empty((self._source.n_rows, len(columns)), dtype=np.float32)
+        for k, row in enumerate(self._body(_BYTES_PER_NUMBER, False)):
+            text.append([tidy(row[j]) for j in labels])
+            cells = pick(row)
+            if has_commas:
+                cells = [
+                    c.translate(_SWAPPED_MARKS) if type(c) is str and c != "." else c for c in cells
+                ]
+            fastnumbers.try_array(cells, values[k], on_fail=unusual, on_type_error=unusual)
+            for place in np.flatnonzero(np.isnan(values[k])) if words else ():
+                if cells[place] in words and not may_hold_words[columns[place]]:
+                    raise self._word_error(row, columns[place])
+            words.clear()
+        return pd.DataFrame(text, columns=labels, dtype=object), values[: len(text)]
+
+    def _word_error(self, row: list[Any], column: int) -> DataError:
+        return DataError(
+            f"{self.name} holds {tidy(row[column])[:40]!r} in row"
+            f" {next(filter(None, map(tidy, row)))!r}, column {self.header[column]!r}, where a"
+            " number should be. If that means unknown, name it in --missing-values. If the column"
+            " is not a gene, say which are with --genes."
+        )
+
+    def _decimal_mark(self, columns: Array) -> str:
+        """What the first rows' numbers show, or else what was given."""
+        rows = islice(self._body(0, False), len(self.sample))
+        cells = [tidy(row[j]) for row in rows for j in columns[:300] if isinstance(row[j], str)]
+        mark = decimal_mark(cells) or self._plan.options.decimal
+        unclear = either_way(cells)
+        if not mark and unclear:
+            mark = unclear[0][-4]
+            n_whole = sum(cell.isdecimal() and len(cell) > 1 for cell in cells)
+            is_usual = mark == "." and self.delimiter != ";" and n_whole < len(cells) / 4
+            if not is_usual and any(cell.isdecimal() for cell in cells):
+                raise DataError(
+                    f"{unclear[0]!r} in {self.name} could be a decimal or thousands. Give the"
+                    " decimal mark with --decimal."
+                )
+        if self.delimiter:
+            self._plan.decide(self.role, "decimal mark", repr(mark or "."), "decimal")
+        return mark or "."
+
+
+def _first_rows(source: sources.Source, header_row: int | None) -> tuple[list[list[str]], int]:
+    """Enough rows to find the header in, as text; and how many of them precede any table."""
+    rows: list[list[str]] = []
+    n_comments = n_cells = 0
+    for cells in source.rows():
+        row = list(map(tidy, cells))
+        is_comment = not any(row) or sources.is_comment(row[0])
+        if len(rows) == n_comments and (len(rows) + 1 < header_row if header_row else is_comment):
+            n_comments += 1
+        else:
+            n_cells += len(row)
+        rows.append(row)
+        n_below = len(rows) - n_comments
+        if n_below >= _SAMPLE_ROWS or (n_below > 4 and n_cells > _SAMPLE_CELLS):
+            break
+    if len(rows) == n_comments:
+        raise DataError(f"{source.name} holds no table.")
+    return rows, n_comments
+
+
+def _header_place(rows: list[list[str]], n_comments: int, wanted: Sequence[str]) -> int:
+    """The first row that names the wanted columns; or else the first that is about as full as the
+    rows below it, which passes over titles."""
+    body = range(n_comments, len(rows))
+    names = set(map(name_key, wanted))
+    for k in (*body, *reversed(range(n_comments))) if names else ():
+        if names <= set(map(name_key, rows[k])):
+            return k
+    fullness = [sum(map(bool, row)) for row in rows]
+    first = next(
+        k
+        for k in body
+        if 2 * fullness[k] > max(fullness[n_comments:])
+        or k == body[-1]
+        or (fullness[k] and rows[k][0] == "" and len(rows[k]) == 2)
+    )
+    if (
+        first == n_comments > 0
+        and fullness[first - 1] >= fullness[first]
+        and rows[first - 1][0].startswith("#")
+    ):
+        start = rows[first][:100]
+        is_data = 2 * sum(map(is_word, start)) < len(start)
+        if is_data and (first == 1 or fullness[first - 2] < fullness[first]):
+            return first - 1  # The header itself starts with a hash.
+    return first

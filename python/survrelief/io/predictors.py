@@ -1,0 +1,80 @@
+"""Clinical predictors: each column is numeric or nominal, and never turns nominal by accident."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from survrelief.errors import DataError, listing
+from survrelief.io.cells import canonical, name_key
+from survrelief.io.tables import TextTable
+
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]")
+
+
+def typed_column(table: TextTable, name: str) -> pd.Series:
+    """Floats or categories, with NaN where missing."""
+    labels = table.labels(name)
+    where = table.where(name)
+    if broken := [cell for cell in labels.dropna().unique() if _SPREADSHEET_ERROR.fullmatch(cell)]:
+        raise DataError(
+            f"{where} holds the spreadsheet error {broken[0]!r} for patient"
+            f" {(labels == broken[0]).idxmax()!r}. Correct the cell, or name it in"
+            " --missing-values."
+        )
+    if name_key(name) in map(name_key, table.options.categorical):
+        return _categories(labels)
+    numbers = table.numbers(labels)
+    is_word = labels.notna() & numbers.isna()
+    if is_word.any() and numbers.isna().all():
+        distinct = pd.Series(labels.dropna().unique(), dtype=object)
+        has_units = distinct.str.fullmatch(r"\W?\d+(?:[.,]\d+)?\s*\D*").mean() > 0.9
+        if len(distinct) > (10 if has_units else max(30, len(labels) / 2)):
+            raise DataError(
+                f"{where} holds {len(distinct)} different words, such as {listing(distinct, 3)}. If"
+                " they are numbers, remove their units. If they are codes, name the column in"
+                " --categorical."
+            )
+        return _categories(labels)
+    if is_word.any():
+        raise DataError(
+            f"{where} mixes numbers and words: patient {is_word.idxmax()!r} has"
+            f" {labels[is_word].iloc[0]!r}. If the column holds codes, name it in --categorical. If"
+            " that word means unknown, name it in --missing-values. Otherwise correct the cell."
+        )
+    if (is_huge := numbers.abs() > np.finfo(np.float32).max).any():
+        raise DataError(
+            f"{where} holds {labels[is_huge].iloc[0]!r} for patient {is_huge.idxmax()!r}. Values"
+            " must be finite."
+        )
+    return numbers
+
+
+def _categories(cells: pd.Series) -> pd.Series:
+    """Spellings that differ only in case, or as ``1`` does from ``1.0``, are one level."""
+    counts = cells.value_counts()
+    spellings = sorted(counts.index, key=lambda spelling: (-counts[spelling], spelling))
+    key = str if _does_case_matter(spellings) else canonical
+    label_of: dict[str, str] = {}
+    for spelling in spellings:
+        label_of.setdefault(key(spelling), spelling)
+    levels = [label_of[code] for code in sorted(label_of)]
+    labels = cells.map({spelling: label_of[key(spelling)] for spelling in spellings})
+    return pd.Series(
+        pd.Categorical(labels, pd.Index(levels, dtype=object)), cells.index, name=cells.name
+    )
+
+
+def _does_case_matter(spellings: list[str]) -> bool:
+    """It does in genotypes such as ``Aa``, and in short codes that differ in nothing else."""
+    letters = [re.sub(r"[/|]", "", spelling) for spelling in spellings]
+    is_heterozygous = [
+        bool(re.fullmatch(r"(?:([a-z])\1)+", code.lower()))
+        and not code.isupper()
+        and not code.islower()
+        for code in letters
+    ]
+    is_one_code = (
+        len(set(map(str.lower, letters))) == 1 and letters[0].isalpha() and len(letters[0]) <= 2
+    )
+    return any(is_heterozygous) or is_one_code

@@ -1,0 +1,1 @@
+"""Survival models, and the preparation of their columns."""

@@ -1,0 +1,224 @@
+"""What every survival model predicts: risks, curves and restricted means."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from survrelief._types import Array, Flags, Floats, Table
+from survrelief.errors import DataError, listing
+from survrelief.metrics.concordance import concordance
+from survrelief.models.encoding import TableEstimator
+from survrelief.outcome import checked_vector, split_outcome
+from survrelief.saved_state import saved
+
+
+@dataclass(frozen=True, eq=False)
+class StepFunction:
+    """A right-continuous curve: ``start`` before ``x[0]``, then ``y[i]`` from ``x[i]`` on."""
+
+    x: Floats
+    y: Floats
+    start: float
+    a = 1.0  # scikit-survival's scripts evaluate `a * y + b`.
+    b = 0.0
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        return 0.0, float(self.x[-1])
+
+    def __call__(self, time: ArrayLike) -> Any:
+        times = np.asarray(time, dtype=float)
+        step = np.searchsorted(self.x, times, side="right") - 1
+        values = np.where(step < 0, self.start, self.y[step])
+        return np.where(np.isnan(times), np.nan, values)[()]
+
+
+@saved(None, "unique_times_")
+class SurvivalModel(TableEstimator):
+    """Predictions shared by all survival models. A larger risk means an earlier event, and a curve
+    keeps its last value beyond the training follow-up."""
+
+    unique_times_: Floats
+
+    def _risk(self, matrix: Array) -> Floats:
+        raise NotImplementedError
+
+    def _curves(self, matrix: Array, times: Floats, survival: bool) -> Floats:
+        """Rows x times, for times in increasing order."""
+        raise NotImplementedError
+
+    def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
+        raise NotImplementedError
+
+    def predict(self, X: Table) -> Floats:
+        """One risk per row."""
+        return self._risk(self._encode(X))
+
+    def predict_log_hazard_ratio(self, X: Table) -> Floats:
+        """`predict` on the scale of a Cox model's linear predictor, up to a constant."""
+        return self.predict(X)
+
+    def predict_survival_function(
+        self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
+    ) -> Array:
+        """The probability of staying event-free.
+
+        Returns one callable `StepFunction` per row; with ``return_array``, an array over
+        ``unique_times_``; with ``times``, an n x len(times) array, and only those are computed.
+        """
+        return self._predict_curves(X, return_array, times, survival=True)
+
+    def predict_cumulative_hazard_function(
+        self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
+    ) -> Array:
+        """The cumulative hazard, in the forms that `predict_survival_function` offers."""
+        return self._predict_curves(X, return_array, times, survival=False)
+
+    def predict_rmst(self, X: Table, horizon: float | None = None) -> Floats:
+        """The area under each survival curve up to ``horizon`` (default: the last training time).
+
+        This is an expected event-free time, so here a larger value means a later event.
+        """
+        matrix = self._encode(X)
+        limit = float(self.unique_times_[-1] if horizon is None else horizon)
+        if not 0 <= limit < np.inf:
+            raise ValueError(f"horizon must be a finite time of zero or more, not {horizon!r}.")
+        return self._restricted_mean(matrix, limit)
+
+    def score(self, X: Table, y: Any) -> float:
+        """Harrell's concordance of `predict`."""
+        risk = self.predict(X)
+        return concordance(*split_outcome(y, len(risk)), risk, n_jobs=self.n_jobs).estimate
+
+    def partial_dependence(
+        self,
+        X: Table,
+        column: str | int,
+        values: ArrayLike | None = None,
+        *,
+        times: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """The mean prediction when every row of ``X`` is given the same value of one column.
+
+        There is a row per value: by default each level, or up to 20 quantiles. The columns are
+        ``risk`` and, for each of ``times``, survival.
+        """
+        matrix = self._encode(X)
+        matrix = matrix.astype(np.result_type(matrix, np.float32))
+        (j,) = self._positions(np.array([column]), "column").tolist()
+        levels = self.encoding_.levels.get(j)
+        if levels is None:
+            quantiles = np.nanquantile(
+                matrix[:, j], np.linspace(0.025, 0.975, 20), method="nearest"
+            )
+            offset = self.encoding_.offsets.get(j, 0.0)
+            chosen = (
+                np.unique(quantiles) + offset
+                if values is None
+                else checked_vector(values, "values")
+            )
+            labels, codes = chosen.tolist(), (chosen - offset).tolist()
+        else:
+            labels = levels if values is None else list(np.asarray(values, dtype=object))
+            if unknown := [label for label in labels if label not in levels]:
+                raise DataError(f"Column {column!r} has no level {listing(unknown)}.")
+            codes = [levels.index(label) for label in labels]
+        grid, place = self._time_grid([] if times is None else times)
+        rows = []
+        for code in codes:
+            matrix[:, j] = code
+            survival = self._curves(matrix, grid, True).mean(axis=0)[place] if len(grid) else []
+            rows.append([self._risk(matrix).mean(), *survival])
+        return pd.DataFrame(rows, pd.Index(labels, name=column), ["risk", *grid[place].tolist()])
+
+    def _predict_curves(
+        self, X: Table, return_array: bool, times: ArrayLike | None, survival: bool
+    ) -> Array:
+        matrix = self._encode(X)
+        if times is not None:
+            grid, place = self._time_grid(times)
+            return self._curves(matrix, grid, survival)[:, place]
+        curves = self._curves(matrix, self.unique_times_, survival)
+        if return_array:
+            return curves
+        return np.array([StepFunction(self.unique_times_, row, float(survival)) for row in curves])
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        blank = np.full((1, self.n_features_in_), np.nan)
+        self._risk(blank)
+        self._curves(blank, self.unique_times_[-1:], True)
+
+    def _time_grid(self, times: ArrayLike | None) -> tuple[Floats, Array | slice]:
+        """The distinct times in order, and where to find each requested time among them."""
+        check_is_fitted(self)
+        wanted = (
+            self.unique_times_ if times is None else checked_vector(np.atleast_1d(times), "times")
+        )
+        grid, place = np.unique(wanted, return_inverse=True)
+        return grid, slice(None) if np.array_equal(grid, wanted) else place
+
+
+@saved("baseline_hazard", "times cumulative reference")
+@dataclass(frozen=True)
+class BaselineHazard:
+    """Breslow's cumulative hazard for a patient whose linear predictor is ``reference``."""
+
+    times: Floats
+    cumulative: Floats
+    reference: float
+
+    @classmethod
+    def fit(cls, time: Floats, event: Flags, predictor: Floats) -> Self:
+        order = np.argsort(time, kind="stable")
+        reference = float(predictor.mean())
+        at_risk = np.cumsum(_relative_risk(predictor - reference)[order][::-1])[::-1]
+        times, deaths = np.unique(time[event], return_counts=True)
+        return cls(
+            times, np.cumsum(deaths / at_risk[np.searchsorted(time[order], times)]), reference
+        )
+
+    def curves(self, predictor: Floats, times: Floats, survival: bool) -> Floats:
+        baseline = StepFunction(self.times, self.cumulative, 0.0)(times)
+        hazard = np.outer(_relative_risk(predictor - self.reference), baseline)
+        return np.exp(-hazard) if survival else hazard
+
+    def restricted_mean(self, predictor: Floats, horizon: float) -> Floats:
+        starts = np.concatenate([[0.0], self.times[self.times < horizon]])
+        widths = np.diff(starts, append=horizon)
+        n_chunks = 1 + len(predictor) * len(starts) // 2**22
+        chunks = np.array_split(predictor, n_chunks)
+        return np.concatenate([row_sums(self.curves(c, starts, True), widths) for c in chunks])
+
+
+def _relative_risk(log_ratio: Floats) -> Floats:
+    return np.exp(np.clip(log_ratio, -300, 300))  # Keeps curves finite when coefficients diverge.
+
+
+def row_sums(matrix: Array, weights: Floats) -> Floats:
+    """``matrix @ weights``. BLAS rounds a row differently by its place in the batch; this does
+    not."""
+    n_chunks = 1 + matrix.size // 2**20
+    chunks = np.array_split(matrix, min(n_chunks, len(matrix)))
+    return np.concatenate([np.multiply(c, weights, order="C").sum(axis=1) for c in chunks])
+
+
+@saved(None, "baseline_")
+class ProportionalHazardsModel(SurvivalModel):
+    """A model whose risk is a log hazard ratio over one baseline."""
+
+    baseline_: BaselineHazard
+
+    def _learn_baseline(self, time: Floats, event: Flags, predictor: Floats) -> None:
+        self.unique_times_ = np.unique(time)
+        self.baseline_ = BaselineHazard.fit(time, event, predictor)
+
+    def _curves(self, matrix: Array, times: Floats, survival: bool) -> Floats:
+        return self.baseline_.curves(self._risk(matrix), times, survival)
+
+    def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
+        return self.baseline_.restricted_mean(self._risk(matrix), horizon)

@@ -1,0 +1,119 @@
+"""The clinical side of the default learner: terms that need no hand-tuning."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import stats
+
+from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.models.curves import row_sums
+from survrelief.saved_state import saved
+
+_FEWEST_PATIENTS = 3
+"""A level, or missingness, held by fewer patients gets no term of its own."""
+
+_KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
+
+
+@saved("numeric_terms", "low high log_unit knots mixing")
+@dataclass(frozen=True)
+class NumericTerms:
+    """A straight line, and bends that make it a natural cubic spline.
+
+    A right-skewed column such as a size or a count is first put on a log-like scale. Values beyond
+    the training range count as its ends, and a missing one has the mean effect.
+    """
+
+    low: float
+    high: float
+    log_unit: float
+    """The distance above ``low`` at which the scale turns logarithmic; 0 for a linear scale."""
+    knots: Floats
+    mixing: Floats
+    """From the raw terms and a constant to terms that are centred, with bends free of the line."""
+
+    @classmethod
+    def fit(cls, known: Floats) -> Self:
+        low, high = float(known.min()), float(known.max())
+        n_distinct = len(np.unique(known))
+        log_unit = 0.0
+        if n_distinct > 5 and stats.skew((known - low) / (high - low)) > 1:
+            log_unit = float(np.median(known[known > low]) - low) / 2
+        values = _rescaled(known, low, high, log_unit)
+        knots = np.unique(np.quantile(values, _KNOT_QUANTILES) if n_distinct > 5 else values)
+        raw = _spline_terms(values, knots)
+        r = np.linalg.qr(raw, mode="r")
+        # The first bend is the smoothest; each further one is halved, and so penalised more.
+        size = np.append(1.0, 0.5 ** np.arange(len(r) - 2))
+        mixing = np.linalg.pinv(r, rcond=1e-9)[:, 1:] * np.sqrt(len(values)) * size
+        if n_distinct == 2:
+            mixing *= values.std() * np.sqrt(2)  # As large as a two-level nominal column's terms.
+        return cls(low, high, log_unit, knots, mixing)
+
+    def expand(self, column: Floats) -> Floats:
+        values = _rescaled(column, self.low, self.high, self.log_unit)
+        raw = _spline_terms(np.nan_to_num(values), self.knots)
+        terms = np.column_stack([row_sums(raw, weights) for weights in self.mixing.T])
+        return np.where(np.isnan(column)[:, None], 0.0, terms)
+
+
+def _rescaled(values: Floats, low: float, high: float, log_unit: float) -> Floats:
+    above = np.clip(values, low, high) - low
+    if log_unit:
+        return np.log1p(above / log_unit) / np.log1p((high - low) / log_unit)
+    return above / (high - low)
+
+
+def _spline_terms(values: Floats, knots: Floats) -> Floats:
+    """A constant, the values, and the truncated-power basis of a natural spline."""
+    cubes = np.maximum(values[:, None] - knots, 0) ** 3
+    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.column_stack([np.ones_like(values), values, slopes[:, :-1] - slopes[:, -1:]])
+
+
+@saved("clinical_basis", "numeric indicator_column indicator_level indicator_share")
+@dataclass(frozen=True)
+class ClinicalBasis:
+    """Centred terms for all clinical columns."""
+
+    numeric: dict[int, NumericTerms]
+    indicator_column: Indices
+    indicator_level: Floats
+    """A level's code, or NaN for the indicator of a missing value."""
+    indicator_share: Floats
+
+    @classmethod
+    def fit(cls, matrix: Array, is_nominal: Flags) -> Self:
+        numeric = {}
+        indicators: list[tuple[int, float, float]] = []
+        for j, column in enumerate(matrix.T.astype(float)):
+            known = column[~np.isnan(column)]
+            if _FEWEST_PATIENTS <= len(column) - len(known) < len(column):
+                indicators.append((j, np.nan, 1 - len(known) / len(column)))
+            levels, counts = np.unique(known, return_counts=True)
+            if len(levels) < 2:
+                continue
+            if is_nominal[j]:
+                indicators += [
+                    (j, level, count / len(known))
+                    for level, count in zip(levels, counts, strict=True)
+                    if count >= _FEWEST_PATIENTS
+                ]
+            else:
+                numeric[j] = NumericTerms.fit(known)
+        table = np.array(indicators).reshape(-1, 3)
+        return cls(numeric, table[:, 0].astype(np.intp), table[:, 1].copy(), table[:, 2].copy())
+
+    @property
+    def is_bend(self) -> Flags:
+        flags = [k > 0 for terms in self.numeric.values() for k in range(terms.mixing.shape[1])]
+        return np.array(flags + [False] * len(self.indicator_column), dtype=bool)
+
+    def expand(self, matrix: Array) -> Floats:
+        values = matrix[:, self.indicator_column]
+        is_missing, marks_missing = np.isnan(values), np.isnan(self.indicator_level)
+        holds = np.where(marks_missing, is_missing, values == self.indicator_level)
+        indicators = np.where(is_missing & ~marks_missing, 0.0, holds - self.indicator_share)
+        numeric = [terms.expand(matrix[:, j].astype(float)) for j, terms in self.numeric.items()]
+        return np.hstack([*numeric, indicators])

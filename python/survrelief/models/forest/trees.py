@@ -1,0 +1,209 @@
+"""What a survival tree and a forest share: growing, and reading the grown arrays."""
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from survrelief import _core
+from survrelief._threads import thread_count
+from survrelief._types import Array, Flags, Floats, Table
+from survrelief.errors import DataError, FitWarning
+from survrelief.models.curves import SurvivalModel
+from survrelief.models.parameters import count_or_share, whole_number
+from survrelief.outcome import checked_vector
+from survrelief.saved_state import saved
+
+_FEATURE, _NEXT, _LEAF = 0, 2, -1
+_LEAST_HAZARD_RATIO = 0.02
+"""Keeps the logarithm finite for a patient whose leaves hold no event."""
+
+
+def log_hazard_ratio(summed_hazard: Floats, typical: float) -> Floats:
+    return np.log(summed_hazard / max(typical, 1e-12) + _LEAST_HAZARD_RATIO)
+
+
+@saved("trees", "nodes tree_start level_sets leaf_start step_time step_hazard leaf_risk")
+class TreeArrays(NamedTuple):
+    """Grown trees as flat arrays; ``cpp/forest/forest.hpp`` defines each."""
+
+    nodes: Array
+    tree_start: Array
+    level_sets: Array
+    leaf_start: Array
+    step_time: Array
+    step_hazard: Array
+    leaf_risk: Array
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.tree_start) - 1
+
+    def one_tree(self, tree: int) -> "TreeArrays":
+        nodes = self.nodes[self.tree_start[tree] : self.tree_start[tree + 1]]
+        return self._replace(nodes=nodes, tree_start=np.array([0, len(nodes)]))
+
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """The weights as the core takes them: none, or scaled up so that none lies between 0 and 1.
+
+    The log-rank variance counts patients, and is not defined for less than one of them.
+    """
+    if sample_weight is None:
+        return np.empty(0)
+    weights = checked_vector(sample_weight, "sample_weight", n_rows)
+    if weights.min() < 0 or weights.max() == 0:
+        raise DataError("sample_weight must have no negative values, and must not be all zero.")
+    weights = weights / min(weights[weights > 0].min(), 1.0)
+    if weights.max() > 1e12:
+        raise DataError(
+            "sample_weight spans more than 12 orders of magnitude; set the tiniest to 0."
+        )
+    return weights
+
+
+def features_tried(max_features: Any, name: str, n_features: int) -> int:
+    if max_features is None or n_features == 0:
+        return n_features
+    if max_features in ("sqrt", "log2"):
+        return max(1, int((math.sqrt if max_features == "sqrt" else math.log2)(n_features)))
+    return min(count_or_share(max_features, name, n_features, 1), n_features)
+
+
+@saved(None, "is_event_time_ trees_")
+class TreeModel(SurvivalModel):
+    """One or more trees, split on the exact log-rank statistic."""
+
+    max_depth: int | None
+    min_samples_split: int | float
+    min_samples_leaf: int | float | None
+    min_deaths_leaf: int
+    min_weight_fraction_leaf: float
+    max_leaf_nodes: int | None
+
+    def _grow(
+        self,
+        matrix: Array,
+        time: Floats,
+        event: Flags,
+        weights: Floats,
+        resampler: _core.Resampler,
+        n_cuts: int | None,
+        **sampling: Any,
+    ) -> None:
+        n_rows = len(matrix)
+        if not 0 <= self.min_weight_fraction_leaf <= 0.5:
+            raise ValueError("min_weight_fraction_leaf must lie between 0 and 0.5.")
+        leaf = (
+            min(max(n_rows // 8, 3), 10) if self.min_samples_leaf is None else self.min_samples_leaf
+        )
+        min_leaf = count_or_share(leaf, "min_samples_leaf", n_rows, 1, True)
+        options = _core.ForestOptions(
+            min_samples_leaf=min_leaf,
+            min_samples_split=count_or_share(
+                self.min_samples_split, "min_samples_split", n_rows, 2, True
+            ),
+            min_deaths_leaf=whole_number(self.min_deaths_leaf, "min_deaths_leaf", 0),
+            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
+            max_depth=-1
+            if self.max_depth is None
+            else whole_number(self.max_depth, "max_depth", 1),
+            max_leaf_nodes=0
+            if self.max_leaf_nodes is None
+            else whole_number(self.max_leaf_nodes, "max_leaf_nodes", 2),
+            n_cuts=0
+            if n_cuts is None
+            else min(whole_number(n_cuts, "n_cuts", 1), max(n_rows, 256)),
+            **sampling,
+        )
+        counted = weights > 0 if weights.size else np.ones(n_rows, dtype=bool)
+        if not event[counted].any():
+            raise DataError("Every sample with an event has weight zero.")
+        self.unique_times_, place = np.unique(time[counted], return_inverse=True)
+        self.is_event_time_ = np.zeros(len(self.unique_times_), dtype=bool)
+        self.is_event_time_[place[event[counted]]] = True
+        time_rank = np.zeros(n_rows, dtype=np.int32)
+        time_rank[counted] = np.cumsum(self.is_event_time_)[place]
+        self.trees_ = TreeArrays(
+            *_core.grow_forest(
+                matrix,
+                self.encoding_.n_levels,
+                time_rank,
+                event,
+                resampler,
+                options,
+                thread_count(self.n_jobs),
+            )
+        )
+        if len(self.trees_.nodes) == self.trees_.n_trees:
+            warnings.warn(
+                f"No tree split, so every prediction is the same: there are {n_rows} rows and "
+                f"{event.sum()} events for leaves of at least {min_leaf} distinct rows. Lower "
+                "min_samples_leaf or min_deaths_leaf, or check that some column varies.",
+                FitWarning,
+                stacklevel=3,
+            )
+
+    def predict_log_hazard_ratio(self, X: Table) -> Floats:
+        return log_hazard_ratio(self.predict(X), float(self.trees_.leaf_risk.mean()))
+
+    @property
+    def _event_times(self) -> Floats:
+        return self.unique_times_[self.is_event_time_]
+
+    def _risk(self, matrix: Array, out_of_bag: _core.Resampler | None = None) -> Floats:
+        trees = self.trees_
+        return _core.predict_mean(
+            trees, matrix, out_of_bag, trees.leaf_risk, thread_count(self.n_jobs)
+        )
+
+    def _curves(
+        self,
+        matrix: Array,
+        times: Floats,
+        survival: bool,
+        out_of_bag: _core.Resampler | None = None,
+    ) -> Floats:
+        return _core.predict_curves(
+            self.trees_,
+            matrix,
+            out_of_bag,
+            survival,
+            self._event_times,
+            times,
+            thread_count(self.n_jobs),
+        )
+
+    def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
+        n_threads = thread_count(self.n_jobs)
+        areas = _core.leaf_restricted_means(self.trees_, self._event_times, horizon, n_threads)
+        return _core.predict_mean(self.trees_, matrix, None, areas, n_threads)
+
+    def _check_state(self) -> None:
+        _core.check_forest(self.trees_, self.n_features_in_, len(self._event_times))
+        super()._check_state()
+
+    def _leaves(self, X: Table) -> Array:
+        matrix = self._encode(X)
+        return _core.apply(self.trees_, matrix, thread_count(self.n_jobs))
+
+    def _paths(self, X: Table) -> sparse.csr_matrix:
+        """Rows x nodes: 1 where the row passes through the node."""
+        leaves = self._leaves(X)
+        nodes, starts = self.trees_.nodes, self.trees_.tree_start
+        inner = np.flatnonzero(nodes[:, _FEATURE] != _LEAF)
+        left = nodes[inner, _NEXT] + np.repeat(starts[:-1], np.diff(starts))[inner]
+        parent = np.full(len(nodes), -1)
+        parent[left] = parent[left + 1] = inner
+        rows = [np.repeat(np.arange(len(leaves)), leaves.shape[1])]
+        visited = [(leaves + starts[:-1]).ravel()]
+        while (has_parent := parent[visited[-1]] >= 0).any():
+            rows.append(rows[-1][has_parent])
+            visited.append(parent[visited[-1]][has_parent])
+        cells = np.concatenate(rows), np.concatenate(visited)
+        return sparse.csr_matrix(
+            (np.ones(len(cells[0]), dtype=int), cells), (len(leaves), len(nodes))
+        )

@@ -1,0 +1,1 @@
+"""A study's model, and the checks on new patients."""

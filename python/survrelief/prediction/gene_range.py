@@ -1,0 +1,147 @@
+"""What some genes looked like in training, and whether new patients' are on that scale.
+
+Ranks saturate, so a profile on another scale must be caught before it is ranked. Every limit lies
+beyond the most extreme training patient.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Flags, Floats
+from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.saved_state import saved
+
+_MOST_GENES = 1000
+"""Of those looked at. A scale shows in so many."""
+_FAR_Z = 5.0
+_MARGIN = 1.5
+_LIMIT_IN_SD = 5.0
+_FEWEST_FOR_SPREAD = 10
+_SPREAD_RATIO = 1.6
+"""Cohorts of one platform differ by less in their genes' typical spread."""
+_MOST_NAMED = 50
+"""A model of no more genes marks each one that is outside its range. Among thousands, some are for
+every patient."""
+
+
+@saved("gene_range", "genes scaling low high limits shift_sd")
+@dataclass(frozen=True)
+class GeneRange:
+    genes: Array
+    scaling: GeneScaling
+    low: Array
+    high: Array
+    limits: Floats
+    """For each of the measures of one profile."""
+    shift_sd: float
+    """Between training patients."""
+
+    @classmethod
+    def of(cls, names: Array, genes: Array) -> Self:
+        scaling = GeneScaling.fit(genes)
+        low, high = np.fmin.reduce(genes), np.fmax.reduce(genes)
+        measures = _profile_measures(genes, scaling)
+        shift_sd = float(np.sqrt(np.mean(measures[:, 0] ** 2)))
+        n_genes = max(np.isfinite(scaling.scales).sum(), 1)
+        shift, distance, far, zeros = _MARGIN * np.abs(measures).max(axis=0)
+        # A few genes can lie far out together with nothing wrong.
+        limits = [
+            max(shift, _LIMIT_IN_SD * shift_sd, 0.75) + 2 / n_genes,
+            max(distance, 1.5 + 8 / n_genes),
+            max(far + 0.1, 2.5 / n_genes),
+            max(zeros + 0.1, 2.5 / n_genes),
+        ]
+        return cls(names, scaling, low, high, np.array(limits), shift_sd)
+
+    def problem(self, table: pd.DataFrame) -> str | None:
+        """What shows that these patients' genes are on another scale, if anything does."""
+        if not len(self.genes):
+            return None
+        genes = table[self.genes].to_numpy(dtype=np.float32)
+        measures = _profile_measures(genes, self.scaling)
+        descriptions = (
+            "lie {:+.3g} standard deviations from training's means",
+            "lie {:.3g} standard deviations from training's means",
+            "lie far outside training's values in {:.0%} of cases",
+            "are exactly 0 in {:.0%} of cases, as if gaps had been filled with it",
+        )
+        for values, limit, description in zip(measures.T, self.limits, descriptions, strict=True):
+            if (is_past := np.abs(values) > limit).any():
+                first = is_past.argmax()
+                others = f" (one of {is_past.sum():,})" if is_past.sum() > 1 else ""
+                return (
+                    f"The genes of patient {str(table.index[first])!r}{others}"
+                    f" {description.format(values[first])}."
+                )
+        is_measured = ~np.isnan(genes).all(axis=1)
+        distinct = ~pd.DataFrame(genes[:, :: 1 + len(self.genes) // 50]).duplicated().to_numpy()
+        rows = is_measured & distinct
+        return self._batch_problem(genes[rows], measures[rows, 0]) if rows.sum() > 1 else None
+
+    def _batch_problem(self, genes: Array, shifts: Floats) -> str | None:
+        n_rows = len(genes)
+        # A selected group, such as high-risk patients, may differ by three standard deviations of
+        # what the genes share.
+        usual = max(1.0, 3 * self.shift_sd)
+        if abs(shift := np.median(shifts)) > max(
+            usual, 2 * _LIMIT_IN_SD * self.shift_sd / n_rows**0.5
+        ):
+            return f"These genes lie {shift:+.3g} standard deviations from training's means."
+        is_usable = np.isfinite(self.scaling.scales) & (2 * np.isnan(genes).sum(axis=0) < n_rows)
+        if n_rows < _FEWEST_FOR_SPREAD or not is_usable.any():
+            return None
+        own = GeneScaling.fit(genes[:, is_usable])
+        means, scales = self.scaling.means[is_usable], self.scaling.scales[is_usable]
+        gaps = np.abs(own.means - means) / scales
+        if np.median(gaps) > usual + 2 / n_rows**0.5 or (
+            len(gaps) <= _MOST_NAMED and gaps.max() > 2 * _FAR_Z
+        ):
+            return (
+                f"These genes lie {np.median(gaps):.3g} standard deviations from training's means,"
+                f" and {self.genes[is_usable][gaps.argmax()]!r} lies {gaps.max():.3g} from its own."
+            )
+        # A gene that is mostly at its floor, as a mutation is, may well be constant in a batch.
+        is_graded = (means - self.low[is_usable] > 1.5 * scales) & (
+            self.high[is_usable] - means > 1.5 * scales
+        )
+        is_constant = np.isinf(own.scales) & is_graded
+        if is_constant.sum() > len(gaps) / 10:
+            return (
+                f"{is_constant.sum():,} genes, such as {self.genes[is_usable][is_constant][0]!r},"
+                " have one value for everyone, as if gaps had been filled with it."
+            )
+        spread = (
+            np.median((own.scales / scales)[is_graded & ~is_constant])
+            if (is_graded & ~is_constant).any()
+            else 1
+        )
+        if abs(np.log(spread)) > np.log(_SPREAD_RATIO) + 2 / n_rows**0.5:
+            return f"These genes' spread is {spread:.2g} times that in training."
+        return None
+
+    def is_outside(self, genes: Array) -> Flags:
+        is_outside = (genes < self.low) | (genes > self.high)
+        if len(self.genes) <= _MOST_NAMED:
+            return is_outside
+        return is_outside & (np.abs(genes - self.scaling.means) > _FAR_Z * self.scaling.scales)
+
+
+def _profile_measures(genes: Array, scaling: GeneScaling) -> Floats:
+    """For each patient: the median z-score, the median of its size, and the shares of genes that
+    are far out and that are zero. All are 0 for a patient with few of the genes."""
+    varying = np.flatnonzero(np.isfinite(scaling.scales))
+    chosen = varying[:: 1 + len(varying) // _MOST_GENES]
+    values = genes[:, chosen]
+    z = (values - scaling.means[chosen]) / scaling.scales[chosen]
+    n_known = np.sum(~np.isnan(z), axis=1)
+    rows = (n_known > 0) & (n_known >= min(len(chosen) / 2, 20))
+    measures = np.zeros((len(genes), 4))
+    if rows.any():
+        measures[rows, 0] = np.nanmedian(z[rows], axis=1)
+        measures[rows, 1] = np.nanmedian(np.abs(z[rows]), axis=1)
+        measures[rows, 2] = np.sum(np.abs(z[rows]) > _FAR_Z, axis=1) / n_known[rows]
+        measures[rows, 3] = np.sum(values[rows] == 0, axis=1) / n_known[rows]
+    return measures

@@ -1,0 +1,1 @@
+"""Each protocol plans its tasks, and turns their tables into findings."""

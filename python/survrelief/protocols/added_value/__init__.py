@@ -1,0 +1,1 @@
+"""The default protocol: what do the genes add?"""

@@ -1,0 +1,1 @@
+"""scikit-survival's models, beside ours."""

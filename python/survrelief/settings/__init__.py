@@ -1,0 +1,1 @@
+"""Options, each declared once. Nothing here imports NumPy, so ``--help`` is quick."""

@@ -1,0 +1,145 @@
+"""A study's results, and their files."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+import survrelief
+from survrelief.cohort import Cohort
+from survrelief.errors import DataError
+from survrelief.files import write_if_absent
+from survrelief.prediction.model import StudyModel
+from survrelief.storage import model_files
+from survrelief.storage.archive import FORMAT_VERSION
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?\d+(?:\.\d+)?$)")
+_QUOTED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    summary: dict[str, Any]
+    """The content of ``summary.json``."""
+    tables: dict[str, pd.DataFrame]
+    """The content of each CSV file, by its name without the ending."""
+    models: dict[str, StudyModel] = field(default_factory=dict)
+    """Likewise for each safetensors file: ``model``, and ``signature_model`` if there is one."""
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.tables["scores"]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.tables["predictions"]
+
+    def save(self, folder: Path) -> None:
+        """Write the tables and models, and last the summary that lists them. A file that is
+        already there is kept."""
+        for name, table in self.tables.items():
+            write_if_absent(folder / f"{name}.csv", csv_content(table))
+        for name, model in self.models.items():
+            if not (path := folder / f"{name}.safetensors").exists():
+                model_files.save(model, path)
+        text_columns = {name: _text_columns(table) for name, table in self.tables.items()}
+        summary = (
+            {"format_version": FORMAT_VERSION}
+            | self.summary
+            | {"tables": text_columns, "models": list(self.models)}
+        )
+        write_if_absent(
+            folder / "summary.json", json.dumps(plain(summary), indent=2).encode() + b"\n"
+        )
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Open a run folder written by this release or an earlier one."""
+        try:
+            summary = json.loads(Path(folder, "summary.json").read_bytes())
+            if summary.pop("format_version") > FORMAT_VERSION:
+                raise ValueError("a newer survrelief wrote it, so upgrade to open it")
+            tables = {
+                name: _read_csv(Path(folder, f"{Path(name).name}.csv"), text_columns)
+                for name, text_columns in summary.pop("tables").items()
+            }
+            models = {
+                name: model_files.load(Path(folder, f"{Path(name).name}.safetensors"))
+                for name in summary.pop("models")
+            }
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DataError(f"Cannot open the run in {folder}: {error}.") from None
+        return cls(summary, tables, models)
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's own types; a number that is not finite becomes null."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def assemble(
+    protocol: str,
+    findings: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    cohort: Cohort,
+    settings: dict[str, Any],
+) -> StudyResult:
+    """Findings, with what every run records: its patients, settings and versions."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
+    versions = {"survrelief": survrelief.__version__} | libraries
+    summary = {
+        "protocol": protocol,
+        **findings,
+        **cohort.describe(),
+        "settings": settings,
+        "versions": versions,
+    }
+    return StudyResult(
+        plain({"warnings": []} | summary),
+        tables | {"excluded": cohort.excluded, "plan": cohort.plan},
+    )
+
+
+def _text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"]
+
+
+def _substituted(
+    table: pd.DataFrame, columns: list[str], pattern: re.Pattern[str], by: str
+) -> pd.DataFrame:
+    changed = table.copy()
+    for name in columns:
+        cells = table[name].astype(object)
+        changed[name] = cells.map(
+            {cell: pattern.sub(by, str(cell)) for cell in cells.dropna().unique()}
+        )
+    return changed.rename(columns=lambda name: pattern.sub(by, name))
+
+
+def csv_content(table: pd.DataFrame) -> bytes:
+    safe = _substituted(table, _text_columns(table), _FORMULA, "'")
+    return safe.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:
+    written = [_FORMULA.sub("'", name) for name in text_columns]
+    table = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(written, object),
+        keep_default_na=False,
+        na_values=[""],
+    )
+    return _substituted(table, written, _QUOTED_FORMULA, "")

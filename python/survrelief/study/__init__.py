@@ -1,1 +1,0 @@
-"""From a cohort to results: splits, protocols, inference and the runner."""
