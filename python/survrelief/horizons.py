@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from survrelief._types import Flags, Floats, Indices
+from survrelief._types import Floats, Indices
 from survrelief.errors import DataError
-from survrelief.metrics.censoring import CensoringCurve
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
 PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
-_FEWEST_FOLLOWED, _LEAST_UNCENSORED = 10, 0.1
+_FEWEST_FOLLOWED = 10
+_LEAST_UNCENSORED = 0.1
 """With fewer at risk, or a smaller chance of being followed that long, one event moves the
 Kaplan-Meier estimate by a tenth or more."""
 _FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
@@ -37,10 +39,11 @@ class Horizon:
     def describe(self) -> dict[str, Any]:
         return {"horizon": self.time, "label": self.label, "evaluation_time": self.evaluation_time}
 
-    def within_follow_up(self, time: Floats, event: Flags, folds: list[Indices]) -> Self:
+    def within_follow_up(self, outcome: Outcome, folds: list[Indices]) -> Self:
         """With an evaluation time to which enough patients are followed, and one in every fold."""
-        times = np.sort(time)[: max(len(time) - _FEWEST_FOLLOWED + 1, 1)]
-        is_followed = CensoringCurve.fit(time, event).before(times) >= _LEAST_UNCENSORED
+        time = outcome.time
+        times = time[outcome.n_at_risk(time) >= min(_FEWEST_FOLLOWED, len(time))]
+        is_followed = KaplanMeier.of_censoring(outcome).before(times) >= _LEAST_UNCENSORED
         reach = min(times[is_followed].max(), *(time[fold].max() for fold in folds))
         return replace(self, evaluation_time=float(min(self.evaluation_time, reach)))
 

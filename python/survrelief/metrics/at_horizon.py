@@ -6,21 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survrelief._types import Flags, Floats
-from survrelief.metrics.censoring import CensoringCurve
-from survrelief.outcome import checked_outcome, checked_vector, split_outcome, status_at
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.outcome import Outcome
+from survrelief.vectors import checked_vector
 
 
 def _weighted_status(
     time: ArrayLike, event: ArrayLike, horizon: float, y_train: Any
 ) -> tuple[Floats, Floats]:
     """Each patient's status, and a weight of 1 / G(min(time, horizon)-); 0 if it is unknown."""
-    times, events = checked_outcome(time, event)
-    curve = CensoringCurve.fit(*((times, events) if y_train is None else split_outcome(y_train)))
+    outcome = Outcome.checked(time, event)
+    curve = KaplanMeier.of_censoring(outcome if y_train is None else Outcome.of(y_train))
     # Past the end of the training follow-up, G keeps its last positive value.
-    remaining = np.maximum(
-        curve.before(np.minimum(times, horizon)), curve.remaining[curve.remaining > 0].min()
-    )
-    status = status_at(times, events, horizon)
+    least = curve.steps[curve.steps > 0].min()
+    remaining = np.maximum(curve.before(np.minimum(outcome.time, horizon)), least)
+    status = outcome.status_at(horizon)
     return status, np.where(np.isnan(status), 0.0, 1 / remaining)
 
 
@@ -47,7 +47,8 @@ def time_dependent_auc(
     then (cumulative/dynamic), weighted as in `brier_score`. NaN if either group is empty."""
     status, weight = _weighted_status(time, event, horizon, y_train)
     risks = checked_vector(risk, "risk", len(status))
-    cases, controls = risks[status == 1], np.sort(risks[status == 0])
+    cases = risks[status == 1]
+    controls = np.sort(risks[status == 0])
     if not len(cases) or not len(controls):
         return np.nan
     below = (
@@ -56,23 +57,8 @@ def time_dependent_auc(
     return float(np.average(below, weights=weight[status == 1]) / len(controls))
 
 
-def observed_risk(time: Floats, event: Flags, horizon: float) -> tuple[float, float, float]:
-    """One minus the Kaplan-Meier estimate, with a 95% interval on the log-log scale."""
-    times, deaths = np.unique(time[event & (time <= horizon)], return_counts=True)
-    at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    survival = float(np.prod(1 - deaths / at_risk))
-    if survival in (0, 1):
-        return 1 - survival, np.nan, np.nan
-    margin = np.exp(
-        1.959964 * np.sqrt(np.sum(deaths / at_risk / (at_risk - deaths))) / -np.log(survival)
-    )
-    return 1 - survival, 1 - survival ** (1 / margin), 1 - survival**margin
-
-
-def net_benefit(
-    time: Floats, event: Flags, is_treated: Flags, horizon: float, threshold: float
-) -> float:
+def net_benefit(outcome: Outcome, is_treated: Flags, horizon: float, threshold: float) -> float:
     """True positives per patient, less false ones weighted by the threshold's odds (Vickers et al.
     2008)."""
-    risk = observed_risk(time[is_treated], event[is_treated], horizon)[0]
+    risk = KaplanMeier.of_events(outcome[is_treated]).risk_by(horizon)[0]
     return float(is_treated.mean() * (risk - (1 - risk) * threshold / (1 - threshold)))

@@ -12,8 +12,9 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Flags, Floats
 from survrelief.errors import DataError
-from survrelief.metrics.censoring import CensoringCurve
-from survrelief.outcome import checked_outcome, checked_vector
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.outcome import Outcome
+from survrelief.vectors import checked_vector
 
 Method = Literal["harrell", "uno"]
 
@@ -75,13 +76,24 @@ def concordance(
     tau : float, optional
         Count only the pairs whose earlier time is at most ``tau``.
     """
+    return concordance_of(Outcome.checked(time, event), risk, method, tau, n_jobs)
+
+
+def concordance_of(
+    outcome: Outcome,
+    risk: ArrayLike,
+    method: Method = "harrell",
+    tau: float | None = None,
+    n_jobs: int | None = 1,
+) -> Concordance:
     if method not in ("harrell", "uno"):
         raise ValueError(f"method must be 'harrell' or 'uno', not {method!r}.")
-    times, events = checked_outcome(time, event)
+    times = outcome.time
+    events = outcome.event
     risks = checked_vector(risk, "risk", len(times))
     weight = np.empty(0)
     if method == "uno":
-        weight = CensoringCurve.fit(times, events).before(times) ** -2.0
+        weight = KaplanMeier.of_censoring(outcome).before(times) ** -2.0
     if tau is not None:
         events = events & (times <= tau)
     # Copies, because the standard error may be read after the caller has reused the arrays.
