@@ -8,12 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief._types import Array, Flags, Floats, Table
+from survrelief._types import Array, Floats, Table
 from survrelief.errors import DataError, listing
-from survrelief.metrics.concordance import concordance
+from survrelief.metrics.concordance import concordance_of
 from survrelief.models.encoding import TableEstimator
-from survrelief.outcome import checked_vector, split_outcome
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
+from survrelief.vectors import checked_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class SurvivalModel(TableEstimator):
     def score(self, X: Table, y: Any) -> float:
         """Harrell's concordance of `predict`."""
         risk = self.predict(X)
-        return concordance(*split_outcome(y, len(risk)), risk, n_jobs=self.n_jobs).estimate
+        return concordance_of(Outcome.of(y, len(risk)), risk, n_jobs=self.n_jobs).estimate
 
     def partial_dependence(
         self,
@@ -121,7 +122,8 @@ class SurvivalModel(TableEstimator):
                 if values is None
                 else checked_vector(values, "values")
             )
-            labels, codes = chosen.tolist(), (chosen - offset).tolist()
+            labels = chosen.tolist()
+            codes = (chosen - offset).tolist()
         else:
             labels = levels if values is None else list(np.asarray(values, dtype=object))
             if unknown := [label for label in labels if label not in levels]:
@@ -147,11 +149,12 @@ class SurvivalModel(TableEstimator):
             return curves
         return np.array([StepFunction(self.unique_times_, row, float(survival)) for row in curves])
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        blank = np.full((1, self.n_features_in_), np.nan)
-        self._risk(blank)
-        self._curves(blank, self.unique_times_[-1:], True)
+    def check_state(self) -> None:
+        super().check_state()
+        names = getattr(self, "feature_names_in_", self.encoding_.numbered_names or None)
+        blank = pd.DataFrame(np.full((2, self.n_features_in_), np.nan), columns=names)
+        self.predict_survival_function(blank, times=self.unique_times_[-1:])
+        self.predict(blank)
 
     def _time_grid(self, times: ArrayLike | None) -> tuple[Floats, Array | slice]:
         """The distinct times in order, and where to find each requested time among them."""
@@ -173,14 +176,12 @@ class BaselineHazard:
     reference: float
 
     @classmethod
-    def fit(cls, time: Floats, event: Flags, predictor: Floats) -> Self:
-        order = np.argsort(time, kind="stable")
+    def fit(cls, outcome: Outcome, predictor: Floats) -> Self:
+        sets = outcome.risk_sets()
         reference = float(predictor.mean())
-        at_risk = np.cumsum(_relative_risk(predictor - reference)[order][::-1])[::-1]
-        times, deaths = np.unique(time[event], return_counts=True)
-        return cls(
-            times, np.cumsum(deaths / at_risk[np.searchsorted(time[order], times)]), reference
-        )
+        at_risk = np.cumsum(_relative_risk(sets.sorted(predictor) - reference)[::-1])[::-1]
+        times, deaths = outcome.event_counts()
+        return cls(times, np.cumsum(deaths / at_risk[np.searchsorted(sets.time, times)]), reference)
 
     def curves(self, predictor: Floats, times: Floats, survival: bool) -> Floats:
         baseline = StepFunction(self.times, self.cumulative, 0.0)(times)
@@ -213,9 +214,9 @@ class ProportionalHazardsModel(SurvivalModel):
 
     baseline_: BaselineHazard
 
-    def _learn_baseline(self, time: Floats, event: Flags, predictor: Floats) -> None:
-        self.unique_times_ = np.unique(time)
-        self.baseline_ = BaselineHazard.fit(time, event, predictor)
+    def _learn_baseline(self, outcome: Outcome, predictor: Floats) -> None:
+        self.unique_times_ = np.unique(outcome.time)
+        self.baseline_ = BaselineHazard.fit(outcome, predictor)
 
     def _curves(self, matrix: Array, times: Floats, survival: bool) -> Floats:
         return self.baseline_.curves(self._risk(matrix), times, survival)

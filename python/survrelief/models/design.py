@@ -33,7 +33,7 @@ def column_means(matrix: Array) -> Floats:
     return matrix.sum(axis=0, where=is_known, dtype=float) / np.maximum(is_known.sum(axis=0), 1)
 
 
-def filled(matrix: Array, means: Floats) -> Array:
+def fill_missing_in_place(matrix: Array, means: Floats) -> Array:
     """Write the means over the missing values, in place."""
     np.copyto(matrix, means, where=np.isnan(matrix))
     return matrix

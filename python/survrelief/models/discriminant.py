@@ -1,16 +1,41 @@
-"""The protocol's classifier as a model for new patients."""
+"""Linear discriminant analysis, as scores and as a model for new patients."""
 
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 
-from survrelief._types import Array, Floats, Table
-from survrelief.models.cox.solver import RiskSets, fit_cox
+from survrelief._types import Array, Flags, Floats, Table
+from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import ProportionalHazardsModel, row_sums
-from survrelief.models.design import column_means, expand_levels, filled
-from survrelief.outcome import training_outcome
-from survrelief.protocols.hybrid_signature.classifiers import nested_lda
+from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
+
+
+def nested_lda(x: Array, labels: Flags, is_training: Flags) -> Floats:
+    """Held-out rows x k: the score of LDA on the first k columns, for every k.
+
+    Priors are equal, so 0 divides the classes, and the unit is the score's standard deviation
+    within a class. A leading block of a Cholesky factor is the leading block's factor, so one
+    serves all k.
+    """
+    x = fill_missing_in_place(np.array(x, dtype=float), column_means(x[is_training]))
+    train = x[is_training]
+    is_poor = labels[is_training]
+    good = train[~is_poor].mean(axis=0)
+    poor = train[is_poor].mean(axis=0)
+    spread = train.std(axis=0)
+    scale = np.where(np.ptp(train, axis=0) > 0, spread, np.inf)
+    residuals = (train - np.where(is_poor[:, None], poor, good)) / scale
+    # The tiny ridge lets a column repeat earlier ones, as the last indicator of a nominal one does.
+    covariance = residuals.T @ residuals / (len(train) - 2) + 1e-8 * np.eye(x.shape[1])
+    rows = np.vstack([poor - good, x[~is_training] - (good + poor) / 2]) / scale
+    direction, *held_out = linalg.solve_triangular(
+        np.linalg.cholesky(covariance), rows.T, lower=True, check_finite=False
+    ).T
+    length = np.sqrt(np.cumsum(direction**2))
+    return np.cumsum(np.array(held_out) * direction, axis=1) / np.where(length > 0, length, 1)
 
 
 @saved("discriminant", "means_ coef_")
@@ -23,7 +48,7 @@ class Discriminant(ProportionalHazardsModel):
     def fit(self, X: Table, y: Any, labels: Floats) -> Self:
         """``labels`` are NaN for the patients whose status is unknown."""
         matrix = self._learn_encoding(X)
-        time, event = training_outcome(y, len(matrix))
+        outcome = Outcome.for_training(y, len(matrix))
         known = self._design(matrix)[~np.isnan(labels)]
         self.means_ = column_means(known)
         # The score is linear, so its coefficients are its changes along each axis.
@@ -32,16 +57,16 @@ class Discriminant(ProportionalHazardsModel):
         is_poor = np.append(labels[~np.isnan(labels)] == 1, np.zeros(len(probes), dtype=bool))
         scores = nested_lda(np.vstack([known, probes]), is_poor, is_training)[:, -1]
         self.coef_ = scores[1:] - scores[0]
-        order = np.argsort(time, kind="stable")
-        slope = fit_cox(
-            RiskSets(time[order], event[order]), self._risk(matrix)[order, None], np.ones(1)
-        ).coef[0]
-        self.coef_ *= max(slope, 0.01)
-        self._learn_baseline(time, event, self._risk(matrix))
+        sets = outcome.risk_sets()
+        slope = fit_cox(sets, sets.sorted(self._risk(matrix))[:, None], np.ones(1)).coef[0]
+        self.coef_ *= max(slope, 0.01)  # Never reversed, nor erased.
+        self._learn_baseline(outcome, self._risk(matrix))
         return self
 
     def _design(self, matrix: Array) -> Floats:
         return expand_levels(matrix, self.encoding_.n_levels, 0)[0]
 
     def _risk(self, matrix: Array) -> Floats:
-        return row_sums(filled(self._design(matrix), self.means_) - self.means_, self.coef_)
+        return row_sums(
+            fill_missing_in_place(self._design(matrix), self.means_) - self.means_, self.coef_
+        )

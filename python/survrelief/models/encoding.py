@@ -1,7 +1,7 @@
 """From an array or DataFrame to the numeric matrix that the core reads."""
 
-import warnings
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from survrelief import _core
 from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Flags, Table
-from survrelief.errors import DataError, UnseenLevelWarning, listing
+from survrelief._types import Array, Columns, Flags, Floats, Table
+from survrelief.errors import DataError, UnseenLevelWarning, listing, warn
 from survrelief.saved_state import saved
 
 _NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
@@ -92,9 +92,17 @@ class TableEstimator(BaseEstimator):
             )
         return _matrix(table, self.encoding_, self.n_jobs)
 
-    def _check_state(self) -> None:
+    def check_state(self) -> None:
         """Raise unless the fitted attributes agree with each other. Loading calls this."""
         n = self.n_features_in_
+        encoding = self.encoding_
+        labels = [
+            *self._column_names(),
+            *encoding.numbered_names,
+            *chain(*encoding.levels.values()),
+        ]
+        if not isinstance(encoding.numbered_names, list) or len(set(labels)) < n:
+            raise ValueError("its columns have no usable names")
         if not len(self.encoding_.n_levels) == n == len(self._column_names()) or not all(
             0 <= j < n for j in (*self.encoding_.levels, *self.encoding_.offsets)
         ):
@@ -114,6 +122,24 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         return tags
+
+
+def encode_levels(table: pd.DataFrame) -> tuple[Floats, Array]:
+    """A cohort's clinical table as numbers, and each column's number of levels (0 if numeric).
+
+    Codes follow the declared categories, so that every fold has the same ones.
+    """
+    is_nominal = ~_is_plain_number(table).astype(bool)
+    levels = {j: list(table.iloc[:, j].cat.categories) for j in np.flatnonzero(is_nominal).tolist()}
+    encoding = Encoding(is_nominal, levels, {}, [])
+    matrix = _matrix(table, encoding, 1) if table.size else np.empty(table.shape)
+    return np.array(matrix, dtype=float, order="C"), encoding.n_levels
+
+
+def beside_genes(clinical: Floats, genes: Array) -> Array:
+    """One float32 matrix, in which a column that lies far from zero keeps its precision."""
+    offsets = np.where(_is_far_from_zero(clinical), np.fmin.reduce(clinical), 0)
+    return np.concatenate([clinical - offsets, genes], axis=1, dtype=np.float32)
 
 
 def column_positions(columns: Columns, names: Any, n_columns: int, argument: str) -> Array:
@@ -207,7 +233,8 @@ def _offsets(table: Table, is_nominal: Flags) -> dict[int, float]:
 
 
 def _is_far_from_zero(values: Array) -> Flags:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low = np.fmin.reduce(values)
+    high = np.fmax.reduce(values)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.abs(low) > _LARGEST_OFFSET * (high - low)
 
@@ -226,12 +253,8 @@ def _codes(column: pd.Series, labels: list[Any]) -> Array:
     code_of = {label: code for code, label in enumerate(labels)}
     unseen = [label for label in distinct if label not in code_of]
     if unseen:
-        warnings.warn(
-            f"Column {column.name!r} holds {listing(unseen)}, which training never saw. "
-            "They are treated as missing.",
-            UnseenLevelWarning,
-            stacklevel=5,
-        )
+        problem = f"Column {column.name!r} holds {listing(unseen)}, which training never saw."
+        warn(UnseenLevelWarning(f"{problem} They are treated as missing."), 5)
     return np.array([*(code_of.get(label, np.nan) for label in distinct), np.nan])[positions]
 
 

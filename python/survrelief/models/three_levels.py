@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags, Floats, Indices
-from survrelief.models.design import column_means, expand_levels, filled
-from survrelief.models.tabular import coded
+from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
+from survrelief.models.encoding import encode_levels
 from survrelief.saved_state import saved
 
-_ROUNDS, _GENES_PER_BLOCK = 5, 512
+_ROUNDS = 5
+_GENES_PER_BLOCK = 512
 
 
 @saved("chained_imputer", "levels means scale steps")
@@ -32,12 +33,13 @@ class ChainedImputer:
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
-        matrix, n_levels = coded(table)
+        matrix, n_levels = encode_levels(table)
         design, source, level = expand_levels(matrix, n_levels, 0)
         means = column_means(design)
-        spread = filled(design, means).std(axis=0)
+        spread = fill_missing_in_place(design, means).std(axis=0)
         scale = np.where((level < 0) & (spread > 0), spread, 1.0)
-        design, is_missing = (design - means) / scale, np.isnan(matrix)
+        design = (design - means) / scale
+        is_missing = np.isnan(matrix)
         n_gaps = is_missing.sum(axis=0)
         steps = []
         # A column that training holds whole is needed only for new patients, and only once.
@@ -45,9 +47,11 @@ class ChainedImputer:
             *np.flatnonzero((n_gaps > 0) & (n_gaps < len(table))).tolist() * _ROUNDS,
             *np.flatnonzero(n_gaps == 0).tolist(),
         ]:
-            own, known = source == j, design[~is_missing[:, j]]
+            own = source == j
+            known = design[~is_missing[:, j]]
             centre = known.mean(axis=0)
-            x, target = (known - centre)[:, ~own], (known - centre)[:, own]
+            x = (known - centre)[:, ~own]
+            target = (known - centre)[:, own]
             coef = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ target)
             steps.append((j, centre, coef, known[:, own].min(), known[:, own].max()))
             _fill(design, own, is_missing[:, j], *steps[-1][1:])
@@ -67,17 +71,16 @@ class ChainedImputer:
             result[name] = (
                 table[name].astype("category").cat.set_categories(pd.Index(levels, dtype=object))
             )
-        matrix, n_levels = coded(result)
+        matrix, n_levels = encode_levels(result)
         design, source, _ = expand_levels(matrix, n_levels, 0)
-        design, is_missing = (
-            (filled(design, self.means) - self.means) / self.scale,
-            np.isnan(matrix),
-        )
+        design = (fill_missing_in_place(design, self.means) - self.means) / self.scale
+        is_missing = np.isnan(matrix)
         for j, *step in self.steps:
             _fill(design, source == j, is_missing[:, j], *step)
         design = design * self.scale + self.means
         for j in {j for j, *_ in self.steps if is_missing[:, j].any()}:
-            guess, name = design[np.ix_(is_missing[:, j], source == j)], table.columns[j]
+            guess = design[np.ix_(is_missing[:, j], source == j)]
+            name = table.columns[j]
             result.loc[is_missing[:, j], name] = (
                 np.array(self.levels[name], dtype=object)[guess.argmax(axis=1)]
                 if n_levels[j]
@@ -108,7 +111,9 @@ def level_edges(genes: Array, train: Indices) -> Array:
     edges = np.empty((3, genes.shape[1]), dtype=np.float32)
     for first in range(0, genes.shape[1], _GENES_PER_BLOCK):
         known = genes[train, first : first + _GENES_PER_BLOCK]
-        low, high, means = np.fmin.reduce(known), np.fmax.reduce(known), known.mean(axis=0)
+        low = np.fmin.reduce(known)
+        high = np.fmax.reduce(known)
+        means = known.mean(axis=0)
         means[np.isnan(means)] = column_means(known[:, np.isnan(means)])
         edges[:, first : first + _GENES_PER_BLOCK] = (
             low + (high - low) / 3,

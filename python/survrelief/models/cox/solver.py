@@ -6,44 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from survrelief import _core
 from survrelief._types import Flags, Floats
+from survrelief.risk_sets import RiskSets
 
 _MAX_ITERATIONS = 100
-
-
-@dataclass(frozen=True)
-class RiskSets:
-    """Outcomes in order of time. Every design matrix passed here has its rows in that order."""
-
-    time: Floats
-    event: Flags
-    efron: bool = True
-    n_threads: int = 1
-
-    def likelihood(self, predictor: Floats) -> tuple[float, Floats]:
-        """The log partial likelihood, and each patient's expected number of events."""
-        return _core.partial_likelihood(
-            self.time, self.event, predictor, self.efron, self.n_threads
-        )
-
-    def information(self, x: Floats, predictor: Floats, expected: Floats) -> Floats:
-        """Minus the Hessian of the log partial likelihood in the coefficients of ``x``."""
-        if x.shape[1] == 0:
-            return np.empty((0, 0))
-        means, weighted = self._means(x, predictor), x * np.sqrt(expected)[:, None]
-        return weighted.T @ weighted - means.T @ means
-
-    def cross_information(
-        self, x: Floats, z: Floats, predictor: Floats, expected: Floats
-    ) -> Floats:
-        """The block of the information between the columns of ``x`` and those of ``z``."""
-        return x.T @ (z * expected[:, None]) - self._means(x, predictor).T @ self._means(
-            z, predictor
-        )
-
-    def _means(self, x: Floats, predictor: Floats) -> Floats:
-        return _core.risk_set_means(self.time, self.event, predictor, self.efron, x, self.n_threads)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ import numpy as np
 from scipy import linalg, special
 
 from survrelief._types import Array, Flags, Floats
-from survrelief.models.cox.solver import CoxFit, RiskSets, fit_cox
+from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.models.ensemble.gene_space import GeneSpace
+from survrelief.risk_sets import RiskSets
 
 _TOLERANCE = 1e-6
+"""Of the log likelihood per event: far below what changes the order of two patients."""
 
 _PRIOR_SD = (0.25, 0.08)
 """The log hazard ratio expected of a main effect and of a bend, per standard deviation."""
@@ -25,7 +27,22 @@ _PRIOR_WEIGHT = 4.0
 _GENE_SPREADS = np.geomspace(0.02, 4.0, 40)
 """Candidates for the standard deviation of the log hazard that all genes together add."""
 
-_STRONG_SD, _N_CANDIDATES, _MOST_STRONG = 0.4, 100, 50
+_USUAL_GENE_SPREAD = 0.5
+"""The mean of an exponential prior on that: a hazard ratio of 1.65 per standard deviation, as good
+published signatures have."""
+
+_STRONG_SD = 0.4
+"""The log hazard ratio expected of a gene that stands out: that of a major clinical factor."""
+
+_N_CANDIDATES = 100
+_MOST_STRONG = 50
+"""These bound the cost. The public cohorts have at most a few strong genes."""
+
+_N_PENALTY_UPDATES = 4
+"""MacKay's update has all but settled by then."""
+
+_MOST_LEVERAGE = 0.9
+"""One Newton step is no guide to leaving out a patient who nearly decides a coefficient."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +59,8 @@ def fit_block_ridge(sets: RiskSets, clinical: Floats, is_bend: Flags, genes: Arr
     All genes share one heavy penalty. Any that stand out even then get a light one as well.
     """
     base, penalty = fit_clinical(sets, clinical, is_bend)
-    n_clinical, n_genes = clinical.shape[1], genes.shape[1]
+    n_clinical = clinical.shape[1]
+    n_genes = genes.shape[1]
     if not genes.any():
         return BlockRidge(base.coef, np.zeros(n_genes), _held_out(sets, clinical, base))
     space = GeneSpace(genes)
@@ -75,7 +93,8 @@ def _strong_genes(sets: RiskSets, x: Floats, fit: CoxFit, genes: Array) -> list[
     of one in all genes."""
     score = (sets.event - fit.expected).astype(np.float32) @ genes
     candidates = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
-    score, z = score[candidates].astype(float), genes[:, candidates].astype(float)
+    score = score[candidates].astype(float)
+    z = genes[:, candidates].astype(float)
     # The information that each candidate holds beyond the fitted model.
     explained = linalg.solve_triangular(
         fit.factor,
@@ -104,7 +123,7 @@ def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Flo
     prior_variance = np.square(_PRIOR_SD)
     penalty = 1 / prior_variance[block]
     fit = fit_cox(sets, x, penalty, None, _TOLERANCE)
-    for _ in range(4 if x.size else 0):
+    for _ in range(_N_PENALTY_UPDATES if x.size else 0):
         determined = np.bincount(block, 1 - penalty * np.diag(fit.covariance()), 2)
         size = np.bincount(block, fit.coef**2, 2)
         penalty = ((determined + _PRIOR_WEIGHT) / (size + _PRIOR_WEIGHT * prior_variance))[block]
@@ -132,7 +151,7 @@ def _choose_gene_penalty(
     score = vectors.T @ (x[:, k:].T @ (sets.event - clinical.expected))
     path = (n_genes / _GENE_SPREADS**2)[:, None]
     evidence = np.sum(score**2 / (values + path) - np.log1p(values / path), axis=1) / 2
-    posterior = special.softmax(evidence - _GENE_SPREADS / 0.5)
+    posterior = special.softmax(evidence - _GENE_SPREADS / _USUAL_GENE_SPREAD)
     penalty = n_genes / float(posterior @ _GENE_SPREADS**2)
     gene_start = vectors @ (score / (values + penalty))
     shift = linalg.solve_triangular(clinical.factor.T, shared @ gene_start) if k else clinical.coef
@@ -146,5 +165,5 @@ def _held_out(sets: RiskSets, x: Floats, fit: CoxFit) -> Floats:
     centred = x - fit.expected @ x / fit.expected.sum()
     whitened = linalg.solve_triangular(fit.factor, centred.T, lower=True, check_finite=False)
     variance = np.einsum("ji,ji->i", whitened, whitened)
-    leverage = np.minimum(variance * fit.expected, 0.9)
+    leverage = np.minimum(variance * fit.expected, _MOST_LEVERAGE)
     return fit.predictor - variance * (sets.event - fit.expected) / (1 - leverage)

@@ -14,6 +14,10 @@ _FEWEST_PATIENTS = 3
 """A level, or missingness, held by fewer patients gets no term of its own."""
 
 _KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
+"""Harrell's places for five knots. A column with no more values has a knot at each."""
+
+_SKEWED = 1
+"""The skewness beyond which a few large values would decide a straight line."""
 
 
 @saved("numeric_terms", "low high log_unit knots mixing")
@@ -35,13 +39,15 @@ class NumericTerms:
 
     @classmethod
     def fit(cls, known: Floats) -> Self:
-        low, high = float(known.min()), float(known.max())
+        low = float(known.min())
+        high = float(known.max())
         n_distinct = len(np.unique(known))
         log_unit = 0.0
-        if n_distinct > 5 and stats.skew((known - low) / (high - low)) > 1:
+        is_graded = n_distinct > len(_KNOT_QUANTILES)
+        if is_graded and stats.skew((known - low) / (high - low)) > _SKEWED:
             log_unit = float(np.median(known[known > low]) - low) / 2
         values = _rescaled(known, low, high, log_unit)
-        knots = np.unique(np.quantile(values, _KNOT_QUANTILES) if n_distinct > 5 else values)
+        knots = np.unique(np.quantile(values, _KNOT_QUANTILES) if is_graded else values)
         raw = _spline_terms(values, knots)
         r = np.linalg.qr(raw, mode="r")
         # The first bend is the smoothest; each further one is halved, and so penalised more.
@@ -112,7 +118,8 @@ class ClinicalBasis:
 
     def expand(self, matrix: Array) -> Floats:
         values = matrix[:, self.indicator_column]
-        is_missing, marks_missing = np.isnan(values), np.isnan(self.indicator_level)
+        is_missing = np.isnan(values)
+        marks_missing = np.isnan(self.indicator_level)
         holds = np.where(marks_missing, is_missing, values == self.indicator_level)
         indicators = np.where(is_missing & ~marks_missing, 0.0, holds - self.indicator_share)
         numeric = [terms.expand(matrix[:, j].astype(float)) for j, terms in self.numeric.items()]

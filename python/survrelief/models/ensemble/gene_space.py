@@ -7,14 +7,15 @@ import numpy as np
 
 from survrelief._types import Array, Floats
 from survrelief.models.curves import row_sums
-from survrelief.models.design import column_means, filled
+from survrelief.models.design import column_means, fill_missing_in_place
 from survrelief.saved_state import saved
 
 _LARGEST_Z = 5.0
 """A gene counts for at most this many standard deviations, so one faulty probe cannot rule a
 risk."""
 
-_MOST_EXACT, _N_COMPONENTS = 2000, 800
+_MOST_EXACT = 2000
+_N_COMPONENTS = 800
 """With more patients and more genes than the first, only that many principal components are
 kept."""
 
@@ -30,14 +31,15 @@ class GeneScaling:
 
     @classmethod
     def fit(cls, genes: Array) -> Self:
-        means, scales = np.empty(genes.shape[1]), np.empty(genes.shape[1])
+        means = np.empty(genes.shape[1])
+        scales = np.empty(genes.shape[1])
         step = 1 + _CELLS_PER_CHUNK // len(genes)
         for first in range(0, genes.shape[1], step):
             part = slice(first, first + step)
             block = genes[:, part].astype(float)
             varies = np.fmax.reduce(block) > np.fmin.reduce(block)
             means[part] = column_means(block)
-            spread = filled(block, means[part]).std(axis=0)
+            spread = fill_missing_in_place(block, means[part]).std(axis=0)
             scales[part] = np.where(varies & (spread > 0), spread, np.inf)
         return cls(means, scales)
 
@@ -47,7 +49,7 @@ class GeneScaling:
         step = 1 + _CELLS_PER_CHUNK // (1 + genes.shape[1])
         for first in range(0, len(genes), step):
             block = (genes[first : first + step] - self.means) / self.scales
-            z[first : first + step] = filled(
+            z[first : first + step] = fill_missing_in_place(
                 block.clip(-_LARGEST_Z, _LARGEST_Z, out=block), np.zeros(1)
             )
         return z
@@ -74,10 +76,12 @@ class GeneSpace:
             sketch = z.T @ basis
             values, vectors = _leading_eigenvectors(sketch.T @ sketch)
             rotation = vectors / np.sqrt(values)
-            self._dual, self.scores = basis @ rotation, (z @ sketch) @ rotation
+            self._dual = basis @ rotation
+            self.scores = (z @ sketch) @ rotation
         elif n_genes > n_rows:
             values, vectors = _leading_eigenvectors(z @ z.T)
-            self._dual, self.scores = vectors / np.sqrt(values), vectors * np.sqrt(values)
+            self._dual = vectors / np.sqrt(values)
+            self.scores = vectors * np.sqrt(values)
         else:
             self.scores = z.astype(float)
 

@@ -1,32 +1,26 @@
 """The default learner: a block-ridge Cox model blended with a forest."""
 
-import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Floats, Seed, Table
-from survrelief.errors import FitWarning
-from survrelief.models.cox.solver import RiskSets, fit_cox
-from survrelief.models.curves import ProportionalHazardsModel, row_sums
-from survrelief.models.design import expand_levels
-from survrelief.models.ensemble.block_ridge import fit_block_ridge
-from survrelief.models.ensemble.clinical_basis import ClinicalBasis
-from survrelief.models.ensemble.gene_space import GeneScaling
-from survrelief.models.forest.model import RandomSurvivalForest
-from survrelief.models.forest.trees import log_hazard_ratio
-from survrelief.outcome import Surv, training_outcome
+from survrelief.models.cox.solver import fit_cox
+from survrelief.models.curves import ProportionalHazardsModel
+from survrelief.models.ensemble.learners import ForestLearner, Learner, RidgeLearner, Training
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
 _BLEND_SD = 0.25
-"""How far the data may be expected to move either weight from an even blend."""
+"""How far the data may be expected to move a weight from an even blend."""
+_LEAST_SLOPE = 0.1
+_LEAST_WEIGHT = 0.005
+"""A held-out slope of zero or less is bad luck in a weak cohort. It must not reverse or erase the
+order of the risks."""
 
 
-@saved(
-    "hybrid_ensemble",
-    "is_clinical_ basis_ gene_scaling_ clinical_coef_ gene_coef_ forest_ mean_forest_risk_ blend_",
-)
+@saved("hybrid_ensemble", "learners_ blend_")
 class HybridEnsemble(ProportionalHazardsModel):
     """Combines clinical variables with genes, without letting the genes dilute them.
 
@@ -43,6 +37,8 @@ class HybridEnsemble(ProportionalHazardsModel):
     random_state : int, optional
     n_estimators : int
         Trees in the forest.
+    learners : list of classes, optional
+        What to blend in place of those two; each must fit the `Learner` protocol.
     categorical : list of names or positions
         Columns whose numbers are codes.
     n_jobs : int, optional
@@ -51,7 +47,7 @@ class HybridEnsemble(ProportionalHazardsModel):
     Attributes
     ----------
     blend_ : ndarray
-        The weights of the Cox half and of the forest.
+        The weight of each of ``learners_``: by default, the Cox half and the forest.
     gene_coef_ : ndarray
         The Cox half's log hazard ratio per standard deviation of each gene.
     """
@@ -62,90 +58,61 @@ class HybridEnsemble(ProportionalHazardsModel):
         random_state: Seed = None,
         *,
         n_estimators: int = 300,
+        learners: Sequence[type[Learner]] | None = None,
         categorical: Columns = None,
         n_jobs: int | None = None,
     ) -> None:
         self.clinical = clinical
         self.random_state = random_state
         self.n_estimators = n_estimators
+        self.learners = learners
         self.categorical = categorical
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: Any) -> Self:
         matrix = self._learn_encoding(X)
-        time, event = training_outcome(y, len(matrix))
-        order = np.argsort(time, kind="stable")
-        sets = RiskSets(time[order], event[order], n_threads=thread_count(self.n_jobs))
-        self.is_clinical_ = np.isin(
-            np.arange(matrix.shape[1]), self._positions(self.clinical, "clinical")
+        outcome = Outcome.for_training(y, len(matrix))
+        training = Training(
+            matrix,
+            outcome,
+            np.isin(np.arange(matrix.shape[1]), self._positions(self.clinical, "clinical")),
+            self.encoding_.n_levels,
+            self.n_estimators,
+            self.random_state,
+            self.n_jobs,
         )
-        cox = self._fit_cox(matrix, order, sets)
-        held_out = np.column_stack(
-            [cox, self._fit_forest(matrix, Surv.from_arrays(event, time))[order]]
-        )
-        self.blend_ = _blend(sets, held_out)
-        self._learn_baseline(sets.time, sets.event, held_out @ self.blend_)
+        fits = [kind.fit(training) for kind in self.learners or (RidgeLearner, ForestLearner)]
+        self.learners_ = [learner for learner, _ in fits]
+        held_out = np.column_stack([risk for _, risk in fits])
+        self.blend_ = _blend(outcome, held_out)
+        self._learn_baseline(outcome, held_out @ self.blend_)
         return self
 
-    def _fit_cox(self, matrix: Array, order: Array, sets: RiskSets) -> Floats:
-        clinical = matrix[:, self.is_clinical_][order]
-        self.basis_ = ClinicalBasis.fit(clinical, self.encoding_.is_nominal[self.is_clinical_])
-        genes = self._genes(matrix)
-        self.gene_scaling_ = GeneScaling.fit(genes)
-        genes = self.gene_scaling_(genes)
-        genes = genes[order]  # In steps, so that no more than two copies are held.
-        fit = fit_block_ridge(sets, self.basis_.expand(clinical), self.basis_.is_bend, genes)
-        self.clinical_coef_, self.gene_coef_ = fit.clinical_coef, fit.gene_coef
-        return fit.held_out
+    @property
+    def gene_coef_(self) -> Floats:
+        ridges = [learner for learner in self.learners_ if isinstance(learner, RidgeLearner)]
+        if not ridges:
+            raise AttributeError("gene_coef_ needs a RidgeLearner among the learners.")
+        return ridges[0].gene_coef
 
-    def _fit_forest(self, matrix: Array, y: Array) -> Floats:
-        # Large leaves and few cuts keep it smooth. A rougher forest overfits a few clinical
-        # columns, and noise genes would then seem to help by diluting it.
-        n_rows, n_events = len(y), y["event"].sum()
-        leaf = min(0.4 * np.sqrt(n_events) * n_rows / n_events, n_rows / 8)
-        self.forest_ = RandomSurvivalForest(
-            self.n_estimators,
-            min_samples_leaf=max(3, round(leaf)),
-            n_cuts=4,
-            categorical=np.flatnonzero(self.encoding_.is_nominal).tolist(),
-            protected=np.flatnonzero(self.is_clinical_).tolist(),
-            max_protected=max(1, round(0.4 * self.is_clinical_.sum())),
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FitWarning)  # The Cox half carries a forest of stumps.
-            self.forest_.fit(matrix, y)
-        risk = self.forest_._risk(matrix, self.forest_.resampling_.native())
-        self.mean_forest_risk_ = float(self.forest_.trees_.leaf_risk.mean())
-        return self._forest_log_risk(np.nan_to_num(risk, nan=self.mean_forest_risk_))
-
-    def _forest_log_risk(self, risk: Floats) -> Floats:
-        return log_hazard_ratio(risk, self.mean_forest_risk_)
-
-    def _genes(self, matrix: Array) -> Array:
-        genes, n_levels = matrix[:, ~self.is_clinical_], self.encoding_.n_levels[~self.is_clinical_]
-        return expand_levels(genes, n_levels, 0)[0] if n_levels.any() else genes
+    def shrink(self, slope: float, X: Table, y: Any) -> Self:
+        """Scale the risks by a calibration slope from outside the training data ``X`` and ``y``."""
+        self.blend_ = self.blend_ * slope
+        self._learn_baseline(Outcome.of(y), self.predict(X))
+        return self
 
     def _risk(self, matrix: Array) -> Floats:
-        cox = row_sums(self.basis_.expand(matrix[:, self.is_clinical_]), self.clinical_coef_)
-        cox += self.gene_scaling_.weighted_sum(self._genes(matrix), self.gene_coef_)
-        forest = self._forest_log_risk(self.forest_._risk(matrix))
-        return self.blend_[0] * cox + self.blend_[1] * forest
-
-    def _check_state(self) -> None:
-        self.forest_._check_state()
-        super()._check_state()
-
-    def _shrink(self, slope: float, X: Table, y: Array) -> None:
-        """Scale the risks by a calibration slope from outside the training data."""
-        self.blend_ = self.blend_ * slope
-        self._learn_baseline(y["time"], y["event"], self.predict(X))
+        parts = zip(self.blend_, self.learners_, strict=True)
+        return np.sum(
+            [weight * learner.risk(matrix, self.n_jobs) for weight, learner in parts], axis=0
+        )
 
 
-def _blend(sets: RiskSets, held_out: Floats) -> Floats:
-    """A Cox fit of the two risks: a common slope, and a penalised departure for each."""
-    centred = held_out - held_out.mean(axis=0)
+def _blend(outcome: Outcome, held_out: Floats) -> Floats:
+    """A Cox fit of the learners' risks: a common slope, and a penalised departure for each."""
+    sets = outcome.risk_sets()
+    centred = sets.sorted(held_out) - held_out.mean(axis=0)
     x = np.column_stack([centred.mean(axis=1), centred])
-    slope, *departure = fit_cox(sets, x, np.array([1, _BLEND_SD**-2, _BLEND_SD**-2])).coef
-    return np.maximum(max(slope, 0.1) / 2 + np.array(departure), 0.005)
+    coef = fit_cox(sets, x, np.append(1, np.full(held_out.shape[1], _BLEND_SD**-2))).coef
+    even = max(coef[0], _LEAST_SLOPE) / held_out.shape[1]
+    return np.maximum(even + coef[1:], _LEAST_WEIGHT)

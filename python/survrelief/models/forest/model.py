@@ -15,11 +15,11 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Floats, Seed, Table
 from survrelief.errors import DataError
-from survrelief.metrics.concordance import concordance
+from survrelief.metrics.concordance import concordance_of
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
 from survrelief.models.parameters import count_or_share, native_seed, whole_number
-from survrelief.outcome import training_outcome
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
 
@@ -148,7 +148,7 @@ class RandomSurvivalForest(TreeModel):
             raise ValueError("oob_score and max_samples need bootstrap=True.")
         matrix = self._learn_encoding(X)
         n_rows, n_columns = matrix.shape
-        time, event = training_outcome(y, n_rows)
+        outcome = Outcome.for_training(y, n_rows)
         weights = checked_weights(sample_weight, n_rows)
         n_draws = int(np.count_nonzero(weights)) or n_rows
         if self.max_samples is not None:
@@ -167,8 +167,7 @@ class RandomSurvivalForest(TreeModel):
         n_protected = int(block.sum())
         self._grow(
             matrix,
-            time,
-            event,
+            outcome,
             weights,
             resampler,
             self.n_cuts,
@@ -186,10 +185,8 @@ class RandomSurvivalForest(TreeModel):
             self.oob_prediction_ = self._risk(matrix, resampler)
             known = ~np.isnan(self.oob_prediction_)
             try:
-                result = concordance(
-                    time[known], event[known], self.oob_prediction_[known], n_jobs=self.n_jobs
-                )
-                self.oob_score_ = result.estimate
+                risk = self.oob_prediction_[known]
+                self.oob_score_ = concordance_of(outcome[known], risk, n_jobs=self.n_jobs).estimate
             except DataError:
                 self.oob_score_ = np.nan
         return self
@@ -206,14 +203,14 @@ class RandomSurvivalForest(TreeModel):
     def estimators_(self) -> list[SurvivalTree]:
         """Each tree as a model of its own. They share the forest's arrays."""
         check_is_fitted(self)
-        names = [
-            *SurvivalTree().get_params(),
+        fitted = (
             "n_features_in_",
             "feature_names_in_",
             "encoding_",
             "unique_times_",
             "is_event_time_",
-        ]
+        )
+        names = [*SurvivalTree().get_params(), *fitted]
         shared = {name: value for name, value in vars(self).items() if name in names}
         trees = [SurvivalTree() for _ in range(self.trees_.n_trees)]
         for number, tree in enumerate(trees):
@@ -224,7 +221,8 @@ class RandomSurvivalForest(TreeModel):
     def estimators_samples_(self) -> list[Array]:
         """The rows that each tree drew, in order, with repeats."""
         check_is_fitted(self)
-        resampler, rows = self.resampling_.native(), np.arange(self.resampling_.n_rows)
+        resampler = self.resampling_.native()
+        rows = np.arange(self.resampling_.n_rows)
         weights = map(resampler.tree_weights, range(self.trees_.n_trees))
         return [np.repeat(rows, w.astype(int)) if self.bootstrap else rows[w > 0] for w in weights]
 
@@ -262,22 +260,16 @@ class RandomSurvivalForest(TreeModel):
             forest. A column that no tree uses gets exactly 0.
         """
         matrix, resampler = self._out_of_bag(X)
-        time, event = training_outcome(y, len(matrix))
-        if groups is None:
-            names, members = (
-                self._column_names().tolist(),
-                np.arange(matrix.shape[1])[:, None].tolist(),
-            )
-        else:
-            names, members = (
-                list(groups),
-                [self._positions(columns, "groups").tolist() for columns in groups.values()],
-            )
+        outcome = Outcome.for_training(y, len(matrix))
+        names = self._column_names().tolist() if groups is None else list(groups)
+        members = [[j] for j in range(matrix.shape[1])]
+        if groups is not None:
+            members = [self._positions(columns, "groups").tolist() for columns in groups.values()]
         importance, se = _core.permutation_importance(
             self.trees_,
             matrix,
-            time,
-            event,
+            outcome.time,
+            outcome.event,
             resampler,
             members,
             self.resampling_.seed,
@@ -286,7 +278,8 @@ class RandomSurvivalForest(TreeModel):
         return pd.DataFrame({"importance": importance, "se": se}, pd.Index(names, name="feature"))
 
     def _out_of_bag(self, X: Table) -> tuple[Array, _core.Resampler]:
-        matrix, resampling = self._encode(X), self.resampling_
+        matrix = self._encode(X)
+        resampling = self.resampling_
         if not resampling.n_draws:
             raise ValueError("Out-of-bag results need bootstrap=True.")
         if (len(matrix), _checksum(matrix)) != (resampling.n_rows, resampling.checksum):

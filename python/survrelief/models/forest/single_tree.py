@@ -9,7 +9,7 @@ from survrelief import _core
 from survrelief._types import Array, Columns, Floats, Seed, Table
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
 from survrelief.models.parameters import native_seed
-from survrelief.outcome import training_outcome
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
 
@@ -57,10 +57,11 @@ class SurvivalTree(TreeModel):
             raise ValueError(f"splitter must be 'best' or 'random', not {self.splitter!r}.")
         matrix = self._learn_encoding(X)
         n_rows, n_columns = matrix.shape
-        weights, seed = checked_weights(sample_weight, n_rows), native_seed(self.random_state)
+        weights = checked_weights(sample_weight, n_rows)
+        seed = native_seed(self.random_state)
         self._grow(
             matrix,
-            *training_outcome(y, n_rows),
+            Outcome.for_training(y, n_rows),
             weights,
             _core.Resampler(n_rows, weights, 0, seed),
             None if self.splitter == "best" else 1,

@@ -1,7 +1,6 @@
 """What a survival tree and a forest share: growing, and reading the grown arrays."""
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,17 @@ from scipy import sparse
 
 from survrelief import _core
 from survrelief._threads import thread_count
-from survrelief._types import Array, Flags, Floats, Table
-from survrelief.errors import DataError, FitWarning
+from survrelief._types import Array, Floats, Table
+from survrelief.errors import DataError, FitWarning, warn
 from survrelief.models.curves import SurvivalModel
 from survrelief.models.parameters import count_or_share, whole_number
-from survrelief.outcome import checked_vector
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
+from survrelief.vectors import checked_vector
 
-_FEATURE, _NEXT, _LEAF = 0, 2, -1
+_FEATURE = 0
+_NEXT = 2
+_LEAF = -1
 _LEAST_HAZARD_RATIO = 0.02
 """Keeps the logarithm finite for a patient whose leaves hold no event."""
 
@@ -42,6 +44,10 @@ class TreeArrays(NamedTuple):
     def n_trees(self) -> int:
         return len(self.tree_start) - 1
 
+    @property
+    def typical_risk(self) -> float:
+        return float(self.leaf_risk.mean())
+
     def one_tree(self, tree: int) -> "TreeArrays":
         nodes = self.nodes[self.tree_start[tree] : self.tree_start[tree + 1]]
         return self._replace(nodes=nodes, tree_start=np.array([0, len(nodes)]))
@@ -63,6 +69,11 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
             "sample_weight spans more than 12 orders of magnitude; set the tiniest to 0."
         )
     return weights
+
+
+def _limit(value: int | None, name: str, minimum: int) -> int:
+    """0 for no limit."""
+    return 0 if value is None else whole_number(value, name, minimum)
 
 
 def features_tried(max_features: Any, name: str, n_features: int) -> int:
@@ -87,36 +98,30 @@ class TreeModel(SurvivalModel):
     def _grow(
         self,
         matrix: Array,
-        time: Floats,
-        event: Flags,
+        outcome: Outcome,
         weights: Floats,
         resampler: _core.Resampler,
         n_cuts: int | None,
         **sampling: Any,
     ) -> None:
         n_rows = len(matrix)
+        time = outcome.time
+        event = outcome.event
         if not 0 <= self.min_weight_fraction_leaf <= 0.5:
             raise ValueError("min_weight_fraction_leaf must lie between 0 and 0.5.")
         leaf = (
             min(max(n_rows // 8, 3), 10) if self.min_samples_leaf is None else self.min_samples_leaf
         )
         min_leaf = count_or_share(leaf, "min_samples_leaf", n_rows, 1, True)
+        min_split = count_or_share(self.min_samples_split, "min_samples_split", n_rows, 2, True)
         options = _core.ForestOptions(
             min_samples_leaf=min_leaf,
-            min_samples_split=count_or_share(
-                self.min_samples_split, "min_samples_split", n_rows, 2, True
-            ),
+            min_samples_split=min_split,
             min_deaths_leaf=whole_number(self.min_deaths_leaf, "min_deaths_leaf", 0),
             min_weight_fraction_leaf=self.min_weight_fraction_leaf,
-            max_depth=-1
-            if self.max_depth is None
-            else whole_number(self.max_depth, "max_depth", 1),
-            max_leaf_nodes=0
-            if self.max_leaf_nodes is None
-            else whole_number(self.max_leaf_nodes, "max_leaf_nodes", 2),
-            n_cuts=0
-            if n_cuts is None
-            else min(whole_number(n_cuts, "n_cuts", 1), max(n_rows, 256)),
+            max_depth=_limit(self.max_depth, "max_depth", 1) or -1,
+            max_leaf_nodes=_limit(self.max_leaf_nodes, "max_leaf_nodes", 2),
+            n_cuts=min(_limit(n_cuts, "n_cuts", 1), max(n_rows, 256)),
             **sampling,
         )
         counted = weights > 0 if weights.size else np.ones(n_rows, dtype=bool)
@@ -127,28 +132,18 @@ class TreeModel(SurvivalModel):
         self.is_event_time_[place[event[counted]]] = True
         time_rank = np.zeros(n_rows, dtype=np.int32)
         time_rank[counted] = np.cumsum(self.is_event_time_)[place]
-        self.trees_ = TreeArrays(
-            *_core.grow_forest(
-                matrix,
-                self.encoding_.n_levels,
-                time_rank,
-                event,
-                resampler,
-                options,
-                thread_count(self.n_jobs),
-            )
-        )
+        training = (matrix, self.encoding_.n_levels, time_rank, event, resampler)
+        self.trees_ = TreeArrays(*_core.grow_forest(*training, options, thread_count(self.n_jobs)))
         if len(self.trees_.nodes) == self.trees_.n_trees:
-            warnings.warn(
-                f"No tree split, so every prediction is the same: there are {n_rows} rows and "
-                f"{event.sum()} events for leaves of at least {min_leaf} distinct rows. Lower "
-                "min_samples_leaf or min_deaths_leaf, or check that some column varies.",
-                FitWarning,
-                stacklevel=3,
+            remedy = (
+                f"There are {n_rows} rows and {event.sum()} events for leaves of at least"
+                f" {min_leaf} distinct rows. Lower min_samples_leaf or min_deaths_leaf, or check"
+                f" that some column varies."
             )
+            warn(FitWarning("No tree split, so every prediction is the same.", remedy), 3)
 
     def predict_log_hazard_ratio(self, X: Table) -> Floats:
-        return log_hazard_ratio(self.predict(X), float(self.trees_.leaf_risk.mean()))
+        return log_hazard_ratio(self.predict(X), self.trees_.typical_risk)
 
     @property
     def _event_times(self) -> Floats:
@@ -182,9 +177,9 @@ class TreeModel(SurvivalModel):
         areas = _core.leaf_restricted_means(self.trees_, self._event_times, horizon, n_threads)
         return _core.predict_mean(self.trees_, matrix, None, areas, n_threads)
 
-    def _check_state(self) -> None:
+    def check_state(self) -> None:
         _core.check_forest(self.trees_, self.n_features_in_, len(self._event_times))
-        super()._check_state()
+        super().check_state()
 
     def _leaves(self, X: Table) -> Array:
         matrix = self._encode(X)
@@ -193,7 +188,8 @@ class TreeModel(SurvivalModel):
     def _paths(self, X: Table) -> sparse.csr_matrix:
         """Rows x nodes: 1 where the row passes through the node."""
         leaves = self._leaves(X)
-        nodes, starts = self.trees_.nodes, self.trees_.tree_start
+        nodes = self.trees_.nodes
+        starts = self.trees_.tree_start
         inner = np.flatnonzero(nodes[:, _FEATURE] != _LEAF)
         left = nodes[inner, _NEXT] + np.repeat(starts[:-1], np.diff(starts))[inner]
         parent = np.full(len(nodes), -1)

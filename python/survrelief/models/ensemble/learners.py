@@ -1,0 +1,129 @@
+"""What the ensemble asks of a learner, and the two that it has by default."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from survrelief._threads import thread_count
+from survrelief._types import Array, Flags, Floats, Seed
+from survrelief.errors import collected_warnings
+from survrelief.models.curves import row_sums
+from survrelief.models.design import expand_levels
+from survrelief.models.ensemble.block_ridge import fit_block_ridge
+from survrelief.models.ensemble.clinical_basis import ClinicalBasis
+from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.models.forest.model import RandomSurvivalForest
+from survrelief.models.forest.trees import log_hazard_ratio
+from survrelief.outcome import Outcome
+from survrelief.saved_state import saved
+
+# Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
+# and noise genes would then seem to help by diluting it.
+_N_CUTS = 4
+_EVENTS_PER_LEAF = 0.4
+"""Times the square root of the number of events, so that both leaves and their number grow."""
+_FEWEST_LEAVES = 8
+_CLINICAL_SHARE = 0.4
+"""Of the clinical columns, tried at each node: enough that genes never crowd them out, and few
+enough that the trees differ."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a learner is fitted on. Nominal columns hold codes 0, 1, ..., and NaN is missing."""
+
+    matrix: Array
+    outcome: Outcome
+    is_clinical: Flags
+    n_levels: Array
+    """By column; 0 for a numeric one."""
+    n_estimators: int
+    random_state: Seed
+    n_jobs: int | None
+
+
+class Learner(Protocol):
+    """Its risks are log hazard ratios, up to a constant and a factor."""
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple["Learner", Floats]:
+        """The fitted learner, and each training row's risk as if that row had been held out."""
+
+    def risk(self, matrix: Array, n_jobs: int | None) -> Floats: ...
+
+
+@saved("ridge_learner", "is_clinical gene_levels basis gene_scaling clinical_coef gene_coef")
+@dataclass(frozen=True)
+class RidgeLearner:
+    """A Cox model with a light ridge on smooth clinical terms, and a heavy one on all genes."""
+
+    is_clinical: Flags
+    gene_levels: Array
+    basis: ClinicalBasis
+    gene_scaling: GeneScaling
+    clinical_coef: Floats
+    gene_coef: Floats
+
+    def __post_init__(self) -> None:
+        if np.maximum(self.gene_levels, 1).sum() != len(self.gene_coef):
+            raise ValueError("its genes do not match their coefficients")
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple[Learner, Floats]:
+        is_clinical = training.is_clinical
+        sets = training.outcome.risk_sets(n_threads=thread_count(training.n_jobs))
+        clinical = sets.sorted(training.matrix[:, is_clinical])
+        basis = ClinicalBasis.fit(clinical, training.n_levels[is_clinical] > 0)
+        gene_levels = training.n_levels[~is_clinical]
+        genes = _gene_terms(training.matrix[:, ~is_clinical], gene_levels)
+        scaling = GeneScaling.fit(genes)
+        genes = scaling(genes)
+        genes = sets.sorted(genes)  # In steps, so that no more than two copies are held.
+        fit = fit_block_ridge(sets, basis.expand(clinical), basis.is_bend, genes)
+        learner = cls(is_clinical, gene_levels, basis, scaling, fit.clinical_coef, fit.gene_coef)
+        return learner, sets.unsorted(fit.held_out)
+
+    def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
+        clinical = row_sums(self.basis.expand(matrix[:, self.is_clinical]), self.clinical_coef)
+        genes = _gene_terms(matrix[:, ~self.is_clinical], self.gene_levels)
+        return clinical + self.gene_scaling.weighted_sum(genes, self.gene_coef)
+
+
+def _gene_terms(genes: Array, n_levels: Array) -> Array:
+    return expand_levels(genes, n_levels, 0)[0] if n_levels.any() else genes
+
+
+@saved("forest_learner", "forest")
+@dataclass(frozen=True)
+class ForestLearner:
+    """A smooth forest that tries some clinical columns at every node."""
+
+    forest: RandomSurvivalForest
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple[Learner, Floats]:
+        n_rows = len(training.matrix)
+        n_events = training.outcome.event.sum()
+        leaf = min(
+            _EVENTS_PER_LEAF * np.sqrt(n_events) * n_rows / n_events, n_rows / _FEWEST_LEAVES
+        )
+        forest = RandomSurvivalForest(
+            training.n_estimators,
+            min_samples_leaf=max(3, round(leaf)),
+            n_cuts=_N_CUTS,
+            categorical=np.flatnonzero(training.n_levels).tolist(),
+            protected=np.flatnonzero(training.is_clinical).tolist(),
+            max_protected=max(1, round(_CLINICAL_SHARE * training.is_clinical.sum())),
+            n_jobs=training.n_jobs,
+            random_state=training.random_state,
+        )
+        with collected_warnings():  # If no tree splits, the other learners carry the blend.
+            forest.fit(training.matrix, training.outcome)
+        typical = forest.trees_.typical_risk
+        out_of_bag = np.nan_to_num(forest.predict_oob(training.matrix), nan=typical)
+        return cls(forest), log_hazard_ratio(out_of_bag, typical)
+
+    def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
+        return copy(self.forest).set_params(n_jobs=n_jobs).predict_log_hazard_ratio(matrix)
