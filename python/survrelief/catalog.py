@@ -1,76 +1,77 @@
-"""Every protocol by name, and the path that all of them take from cohort to results."""
+"""Every protocol, with its options and its report."""
 
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
 
-from survrelief import limits
-from survrelief.cohort import Cohort
-from survrelief.errors import DataError
-from survrelief.execution.tasks import (
-    Progress,
-    StudyProtocol,
-    fit_warnings,
-    reproducibly,
-    run_tasks,
-    task_memory,
+from pydantic import create_model
+
+from survrelief.errors import DataError, listing
+from survrelief.protocols.added_value.options import AddedValueOptions
+from survrelief.protocols.horizon_grid.options import HorizonGridOptions
+from survrelief.protocols.hybrid_signature.options import HybridSignatureOptions
+from survrelief.settings.base import Options
+from survrelief.settings.reading import CohortOptions
+from survrelief.settings.study import StudyOptions
+
+
+@dataclass(frozen=True)
+class Entry:
+    protocol: Any
+    report: Any
+    options: type[StudyOptions]
+
+    def loaded(self) -> "Entry":
+        parts = (self.protocol, self.report)
+        protocol, report = (resolve_name(part) if isinstance(part, str) else part for part in parts)
+        return Entry(protocol, report, self.options)
+
+
+PROTOCOLS: dict[str, Entry] = {}
+
+
+def register_protocol(
+    name: str, protocol: Any, report: Any, options: type[StudyOptions] = StudyOptions
+) -> None:
+    """``protocol`` is a `StudyProtocol`, and ``report`` has ``TITLE``, ``answer`` and ``sections``.
+
+    Either may be given by its import path, which spares ``--help`` from loading it.
+    """
+    PROTOCOLS[name] = Entry(protocol, report, options)
+
+
+register_protocol(
+    "added-value",
+    "survrelief.protocols.added_value.protocol:AddedValue",
+    "survrelief.report.added_value",
+    AddedValueOptions,
 )
-from survrelief.protocols.added_value.protocol import AddedValue
-from survrelief.protocols.horizon_grid.protocol import HorizonGrid
-from survrelief.protocols.hybrid_signature.protocol import HybridSignature
-from survrelief.settings.study import StudyConfig
-from survrelief.storage.run_folder import StudyResult, assemble
-
-PROTOCOLS: dict[str, type[StudyProtocol]] = {
-    "added-value": AddedValue,
-    "horizon-grid": HorizonGrid,
-    "hybrid-signature": HybridSignature,
-}
-
-
-def plan(cohort: Cohort, config: StudyConfig) -> StudyProtocol:
-    if (config.reference or config.permutations) and config.protocol != "added-value":
-        raise DataError("--reference and --permutations belong to the added-value protocol.")
-    limits.require_memory(
-        task_memory(cohort),
-        f"A study of {len(cohort):,} patients and {len(cohort.gene_names):,} genes",
-    )
-    return PROTOCOLS[config.protocol](cohort, config)
+register_protocol(
+    "horizon-grid",
+    "survrelief.protocols.horizon_grid.protocol:HorizonGrid",
+    "survrelief.report.horizon_grid",
+    HorizonGridOptions,
+)
+register_protocol(
+    "hybrid-signature",
+    "survrelief.protocols.hybrid_signature.protocol:HybridSignature",
+    "survrelief.report.hybrid_signature",
+    HybridSignatureOptions,
+)
 
 
-def study_identity(cohort: Cohort, config: StudyConfig) -> list[object]:
-    """Everything that results depend on, with the columns that rules and feature sets bring in."""
-    others = (
-        [name for names in config.horizon_grid.feature_sets.values() for name in names]
-        if config.protocol == "horizon-grid"
-        else []
-    )
-    if config.protocol == "hybrid-signature":
-        others = [
-            condition.column
-            for rule in config.hybrid_signature.rules.values()
-            for condition in rule
-        ]
-    return [
-        cohort.fingerprint(),
-        # Without defaults, so that adding an option changes no run's identity.
-        config.scientific_settings(with_defaults=False),
-        [cohort.column(name, "the config").to_csv() for name in others],
-    ]
+def config_model() -> type[Options]:
+    """All options at once, so that one config file can serve several protocols."""
+    own = dict.fromkeys(e.options for e in PROTOCOLS.values() if e.options is not StudyOptions)
+    return create_model("Config", __base__=(*own, CohortOptions))
 
 
-def run_protocol(
-    protocol: StudyProtocol,
-    cohort: Cohort,
-    config: StudyConfig,
-    progress: Progress | None,
-    checkpoints: Path | None,
-) -> StudyResult:
-    tables = run_tasks(protocol.tasks(), cohort, config, progress, checkpoints)
-    warned = set(tables.pop("warnings")["message"]) if "warnings" in tables else set()
-    with reproducibly() as caught:
-        findings = protocol.summarize(tables)
-    summary = findings.summary | {"warnings": sorted(warned.union(fit_warnings(caught)))}
-    result = assemble(
-        config.protocol, summary, findings.tables, cohort, config.scientific_settings()
-    )
-    return replace(result, models=findings.models)
+def chosen_protocol(config: Options) -> Entry:
+    name = config.part(StudyOptions).protocol
+    if name not in PROTOCOLS:
+        raise DataError(f"There is no protocol {name!r}. Choose from {listing(PROTOCOLS, 12)}.")
+    for other, entry in PROTOCOLS.items():
+        for key in entry.options.exclusive:
+            if getattr(config, key) and key not in PROTOCOLS[name].options.model_fields:
+                raise DataError(f"--{key.replace('_', '-')} belongs to the {other} protocol.")
+    return PROTOCOLS[name].loaded()

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import survrelief
-from survrelief.cli import options as o
+from survrelief.catalog import config_model
+from survrelief.cli.options import takes
 from survrelief.cli.terminal import (
     progress_display,
     say,
@@ -20,10 +21,18 @@ from survrelief.cli.terminal import (
 )
 from survrelief.errors import DataError, listing
 from survrelief.files import refuse_to_lose, write_replaceable
+from survrelief.settings.base import Options
+from survrelief.settings.reading import (
+    CohortOptions,
+    FileOptions,
+    NewCohortOptions,
+    OutcomeOptions,
+    TableOptions,
+)
+from survrelief.settings.study import StudyOptions
 
 if TYPE_CHECKING:
     from survrelief.cohort import Cohort
-    from survrelief.settings.study import StudyConfig
     from survrelief.storage.run_folder import StudyResult
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -34,11 +43,8 @@ Model = Annotated[
         metavar="MODEL", help="A study's model.safetensors, or its folder.", show_default=False
     ),
 ]
-Standardize = Annotated[
-    bool,
-    typer.Option(
-        "--standardize", help="Give each gene its training mean and spread, for another platform."
-    ),
+ConfigFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; options override it.")
 ]
 CsvOut = Annotated[
     Path | None, typer.Option(metavar="PATH", help="A CSV file to write, or a folder for it.")
@@ -62,25 +68,22 @@ def _root(
 
 
 @app.command()
-@o.takes(o.STUDY)
-def study(**options: Any) -> None:
+@takes(config_model())
+def study(config: ConfigFile = None, **options: Any) -> None:
     """Run a cross-validated study and write its report."""
-    from survrelief.workflow import run_study
+    from survrelief.workflow import study_cohort
 
-    settings, cohort = _read(**options)
-    if settings.out is None:
+    settings, cohort = _read(config, options)
+    folder = settings.part(StudyOptions).out
+    if folder is None:
         raise DataError("Name a folder for the results with --out.")
     with progress_display() as progress:
-        result = run_study(
-            cohort,
-            progress=progress,
-            **settings.model_dump(exclude_unset=True, exclude={"clinical_file", "expression_file"}),
-        )
-    _show_answer(result, settings.out)
+        result = study_cohort(cohort, settings, progress)
+    _show_answer(result, folder)
 
 
 @app.command()
-@o.takes({"jobs": o.COHORT["jobs"]})
+@takes(StudyOptions, "jobs")
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
     **options: Any,
@@ -92,20 +95,13 @@ def demo(
 
 
 @app.command()
-@o.takes(o.FILES)
-def predict(
-    model: Model,
-    out: CsvOut = Path("predictions.csv"),
-    standardize: Standardize = False,
-    **options: Any,
-) -> None:
+@takes(NewCohortOptions, *FileOptions.model_fields, "standardize")
+def predict(model: Model, out: CsvOut = Path("predictions.csv"), **options: Any) -> None:
     """Give new patients' risks and survival from a study's model."""
-    from survrelief.prediction.new_patients import predict_cohort
+    from survrelief.workflow import predict_cohort
 
     path = _destination(out, "predictions.csv", [model, *options.values()])
-    predictions = predict_cohort(
-        model, options.pop("clinical_file", None), **options, standardize=standardize
-    )
+    predictions = predict_cohort(model, options.pop("clinical_file", None), **options)
     show_plan(predictions.attrs["plan"])
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
@@ -113,53 +109,46 @@ def predict(
 
 
 @app.command()
-@o.takes(o.FILES | o.OUTCOME)
+@takes(
+    NewCohortOptions,
+    *FileOptions.model_fields,
+    *OutcomeOptions.model_fields,
+    "standardize",
+    "ids_are_unrelated",
+)
 def validate(
     model: Model,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for results.", show_default=False)
     ],
-    standardize: Standardize = False,
-    ids_are_unrelated: Annotated[
-        bool,
-        typer.Option(
-            "--ids-are-unrelated", help="An id that training also had is another patient."
-        ),
-    ] = False,
     **options: Any,
 ) -> None:
     """Score a study's model on another cohort, and write a report."""
     from survrelief.workflow import validate_model
 
-    result = validate_model(
-        model,
-        options.pop("clinical_file", None),
-        **options,
-        out=out,
-        standardize=standardize,
-        ids_are_unrelated=ids_are_unrelated,
-    )
+    result = validate_model(model, options.pop("clinical_file", None), **options, out=out)
     show_plan(result.tables["plan"].to_dict("records"))
     show_cohort(result.summary)
     _show_answer(result, out)
 
 
 @app.command()
-@o.takes(o.COHORT | o.HORIZONS)
+@takes(config_model(), *CohortOptions.model_fields, "horizons", "jobs")
 def rank(
     selector: Annotated[
-        str, typer.Option(metavar="NAME", help="relieff, relief, irelief or survival-relieff.")
+        str, typer.Option(metavar="NAME", help="A selector; a wrong name lists them all.")
     ] = "relieff",
     top: Annotated[int, typer.Option(metavar="N", min=0, help="How many features to print.")] = 20,
     out: CsvOut = None,
+    config: ConfigFile = None,
     **options: Any,
 ) -> None:
     """Rank the features on all patients, and stop."""
     from survrelief.selection.ranking import rank_features
 
-    settings, cohort = _read(**options)
+    settings, cohort = _read(config, options)
     path = _destination(out, "ranking.csv", dict(settings).values())
-    ranking = rank_features(cohort, settings, selector)
+    ranking = rank_features(cohort, settings.part(StudyOptions), selector)
     for horizon, rows in ranking.groupby("horizon"):
         n_used = rows["n_patients"].iloc[0]
         say(
@@ -174,61 +163,43 @@ def rank(
 
 
 @app.command()
-@o.takes(o.COHORT | o.FOLDS)
+@takes(config_model(), *CohortOptions.model_fields, "folds", "seed", "jobs")
 def crosscheck(
     cohorts: Annotated[
         str,
-        typer.Option(
-            metavar="A,B",
-            help=(
-                "scikit-survival's cohorts to use when no file is given; also aids, breast-cancer,"
-                " flchain."
-            ),
-        ),
+        typer.Option(metavar="A,B", help="scikit-survival's cohorts to use if no file is given."),
     ] = "whas500,gbsg2,veterans",
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Forests per fold.")] = 5,
     trees: Annotated[int, typer.Option(metavar="N", min=1, help="Trees per forest.")] = 100,
     out: CsvOut = None,
+    config: ConfigFile = None,
     **options: Any,
 ) -> None:
-    """Run the native forest, Cox model and concordance beside scikit-survival's."""
+    """Run
+    the native forest, Cox model and concordance beside scikit-survival's."""
     import pandas as pd
 
-    from survrelief.evaluation.splits import DEFAULT_FOLDS
     from survrelief.reference import crosscheck as check
-    from survrelief.settings.study import load_config
 
     check.scikit_survival("ensemble")
-    if options.keys() & {"clinical_file", "config"}:
-        settings, cohort = _read(**options)
-        data, groups = {cohort.source.name: (cohort.X, cohort.y)}, cohort.groups
+    if config or "clinical_file" in options:
+        settings, cohort = _read(config, options)
+        data = {cohort.origin.name: cohort}
     else:
-        settings = load_config(None, options)
-        data, groups = (
-            {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")},
-            None,
-        )
+        settings = config_model().checked(options)
+        data = {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")}
     path = _destination(out, "crosscheck.csv", dict(settings).values())
     results = {}
-    for name, (table, y) in data.items():
+    for name, cohort in data.items():
         with progress_display() as progress:
-            results[name] = check.crosscheck(
-                table,
-                y,
-                folds=settings.folds or DEFAULT_FOLDS,
-                seeds=seeds,
-                trees=trees,
-                seed=settings.seed,
-                groups=groups,
-                n_jobs=settings.jobs,
-                progress=progress,
-            )
+            run = settings.part(StudyOptions)
+            results[name] = check.crosscheck(cohort, run, seeds, trees, progress)
         show_crosscheck(name, results[name].to_dict("records"))
     _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path)
 
 
 @app.command()
-@o.takes({key: o.FILES[key] for key in ("sheet", "delimiter", "header_row")})
+@takes(TableOptions)
 def columns(
     file: Annotated[
         Path, typer.Argument(metavar="CLINICAL", help="A clinical table or a GEO series matrix.")
@@ -240,24 +211,19 @@ def columns(
 
     table = read_table(file, **options)
     say(f"{len(table):,} rows, {table.shape[1]:,} columns.")
-    rows = [
-        [
-            name,
-            str(column.nunique()),
-            listing((value[:24] for value in column.value_counts().index), 4),
-        ]
-        for name, column in table.items()
-    ]
+    rows = []
+    for name, column in table.items():
+        commonest = listing((value[:24] for value in column.value_counts().index), 4)
+        rows.append([name, str(column.nunique()), commonest])
     show_table(["column", "distinct", "values"], rows)
 
 
-def _read(config: Path | None = None, **options: Any) -> tuple["StudyConfig", "Cohort"]:
-    from survrelief.io.reading import cohort_from
-    from survrelief.settings.study import load_config
+def _read(config: Path | None, options: dict[str, Any]) -> tuple[Options, "Cohort"]:
+    from survrelief.workflow import read_for_study
 
-    settings = load_config(config, options)
-    cohort = cohort_from(settings)
-    show_plan(cohort.plan.to_dict("records"))
+    settings = config_model().load(config, options)
+    cohort = read_for_study(settings)
+    show_plan(cohort.origin.plan.to_dict("records"))
     show_cohort(cohort.describe())
     return settings, cohort
 

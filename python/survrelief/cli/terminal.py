@@ -24,10 +24,8 @@ def say(text: str = "", file: TextIO | None = None) -> None:
 def show_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
-        say(
-            "  "
-            + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        say("  " + "  ".join(cells).rstrip())
 
 
 def show_plan(pieces: list[dict[str, str]]) -> None:
@@ -47,15 +45,11 @@ def show_cohort(facts: dict[str, Any]) -> None:
             say(f"Counted as {kind}: {listing(values, 12)}.")
     for reason, count in facts["excluded"].items():
         say(f"Left out: {count:,} ({reason}).")
-    if facts["clinical"]:
-        rows = [
-            [
-                c["name"],
-                c["type"] + (f", {len(c['levels'])} levels" if "levels" in c else ""),
-                str(c["n_missing"]),
-            ]
-            for c in facts["clinical"]
-        ]
+    rows = []
+    for column in facts["clinical"]:
+        levels = f", {len(column['levels'])} levels" if "levels" in column else ""
+        rows.append([column["name"], column["type"] + levels, str(column["n_missing"])])
+    if rows:
         show_table(["column", "type", "missing"], rows)
     for note in facts["notes"]:
         say(note)
@@ -95,18 +89,11 @@ class _LogLines:
 
 def show_crosscheck(cohort: str, rows: list[dict[str, Any]]) -> None:
     say(f"\n{cohort}")
-    cells = [
-        [
-            row["model"] if not prefix else "",
-            library,
-            f"{row[prefix + 'c']:.4f}",
-            f"{row[prefix + 'c_sd']:.4f}",
-            f"{row[prefix + 'seconds']:.3f}",
-            f"{row[prefix + 'megabytes']:.3f}",
-        ]
-        for row in rows
-        for prefix, library in (("", "survrelief"), ("reference_", "scikit-survival"))
-    ]
+    cells = []
+    for row in rows:
+        for prefix, library in (("", "survrelief"), ("reference_", "scikit-survival")):
+            figures = [f"{row[prefix + key]:.4f}" for key in ("c", "c_sd", "seconds", "megabytes")]
+            cells.append(["" if prefix else row["model"], library, *figures])
     show_table(["model", "library", "C", "SD over seeds", "seconds", "MB"], cells)
     for row in rows:
         say(

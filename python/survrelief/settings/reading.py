@@ -1,33 +1,13 @@
 """How to read a cohort: which files, and what their columns mean."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from survrelief.errors import DataError, listing
-
-
-def as_list(value: Any) -> Any:
-    """A list may be written as one comma-separated string, and its items as numbers."""
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return [
-            item.strip()
-            for item in next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
-            if item.strip()
-        ]
-    items = value if hasattr(value, "__iter__") else [value]
-    return [str(item).strip() for item in items]
-
-
-Words = Annotated[list[str], BeforeValidator(as_list)]
-OptionalWords = Annotated[list[str] | None, BeforeValidator(as_list)]
-TimeUnit = Literal["days", "months", "years"]
-
+from survrelief.settings.base import Options, Words, as_list, option
 
 Scale = Literal["log", "linear", "counts", "log-counts"]
 
@@ -53,75 +33,71 @@ def _as_delimiter(value: Any) -> Any:
 
 
 Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
+Waivers = Annotated[list[str], BeforeValidator(checked_waivers)]
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    @classmethod
-    def checked(cls, values: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise DataError(" ".join(_explain(problem) for problem in error.errors())) from None
+class TableOptions(Options):
+    panel = "Files"
+    sheet: str | None = option("NAME", "The clinical workbook's sheet. Default: the first.")
+    delimiter: Delimiter = option("MARK", "What parts a text file's cells, such as ';' or tab.")
+    header_row: PositiveInt | None = option("N", "The clinical table's header, counting from 1.")
 
 
-def _explain(problem: Any) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
-    if problem["type"] == "extra_forbidden":
-        return f"There is no setting called {key!r}."
-    if problem["type"] == "missing":
-        return f"The setting {key!r} is required."
-    if problem["type"] == "value_error":
-        return f"In {key!r}, {problem['ctx']['error']}."
-    return f"Setting {key!r} is {problem['input']!r}: {problem['msg']}."
-
-
-FILE_KEYS = ("clinical_file", "expression_file", "samples_file", "exclude_file")
-
-
-class CohortOptions(Options):
-    """Each field is a key of the config file, and an option of the commands."""
-
-    takes_groups: ClassVar[bool] = True
-    clinical_file: Path | None = None
-    expression_file: Path | None = None
-    samples_file: Path | None = None
-    exclude_file: Path | None = None
-    sheet: str | None = None
-    expression_sheet: str | None = None
-    delimiter: Delimiter = None
-    expression_delimiter: Delimiter = None
-    header_row: PositiveInt | None = None
-    expression_header_row: PositiveInt | None = None
-    expression_id: str | None = None
-    waive: Annotated[list[str], BeforeValidator(checked_waivers)] = []
-    decimal: Literal[".", ","] | None = None
-    genes: Words = []
-    genes_in: Literal["rows", "columns"] | None = None
-    expression_scale: Scale | None = None
-    where: Words = []
-    group: str | None = None
-    not_outcomes: Words = []
-    id: str | None = None
-    time: str | None = None
-    censored_time: str | None = None
-    time_unit: TimeUnit | None = None
-    event: str | None = None
-    event_values: Words = []
-    censored_values: Words = []
-    competing_values: Words = []
-    missing_values: Words = []
-    clinical: OptionalWords = None
-    categorical: Words = []
+class FileOptions(TableOptions):
+    clinical_file: Path | None = option("CLINICAL", "The clinical table.", flag="argument")
+    expression_file: Path | None = option("[EXPRESSION]", "The expression matrix.", flag="argument")
+    id: str | None = option("COL", "The patient id. Default: the first column.")
+    genes: Words = option(
+        "A:B,ENSG*",
+        "The genes, by name, range or pattern. Needed if one table holds both blocks.",
+        [],
+    )
+    where: Words = option(
+        "COL=VALUE...",
+        "Use only these rows. Also COL!=VALUE, COL=A|B, COL>=50 and COL~PATTERN.",
+        [],
+    )
+    exclude_file: Path | None = option("FILE", "The ids to leave out.", flag="--exclude")
+    samples_file: Path | None = option("FILE", "cBioPortal's sample file.", flag="--samples")
+    missing_values: Words = option("A,COL:B", "Further codes for missing; genes:B for genes.", [])
+    decimal: Literal[".", ","] | None = option("MARK", "'.' or ',', for numbers such as 1,234.")
+    expression_scale: Scale | None = option("SCALE", "log, linear, counts or log-counts.")
+    genes_in: Literal["rows", "columns"] | None = option("WAY", "rows or columns.")
+    expression_sheet: str | None = option("NAME", "The expression workbook's sheet.")
+    expression_delimiter: Delimiter = option("MARK", "The expression file's delimiter.")
+    expression_header_row: PositiveInt | None = option("N", "The expression file's header.")
+    expression_id: str | None = option("COL", "Its column of gene names or patient ids.")
+    waive: Waivers = option("CHECK,CHECK:COL", "Checks to skip, as their messages name them.", [])
 
     def waives(self, check: str, column: str = "") -> bool:
         return is_waived(self.waive, check, column)
 
-    def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
-        """The settings that can change a result: not where files are, nor how work is shared."""
-        return self.model_dump(
-            mode="json",
-            exclude={*FILE_KEYS, "out", "jobs", "scheduler"},
-            exclude_defaults=not with_defaults,
-        )
+
+class OutcomeOptions(Options):
+    panel = "Outcome"
+    time: str | None = option("COL", "The follow-up time.")
+    event: str | None = option("COL", "The status at that time.")
+    event_values: Words = option("A,B", "Statuses that are the event. Not needed for 0/1.", [])
+    censored_values: Words = option("A,B", "Statuses that end follow-up with no event.", [])
+    competing_values: Words = option("A,B", "Statuses that rule the event out.", [])
+    censored_time: str | None = option("COL", "The time of patients with no event and no --time.")
+    time_unit: Literal["days", "months", "years"] | None = option("UNIT", "days, months or years.")
+    not_outcomes: Words = option("A,B", "Predictors that only look like outcomes.", [])
+
+
+class CohortOptions(FileOptions, OutcomeOptions):
+    panel = "Predictors"
+    takes_groups: ClassVar[bool] = True
+    clinical: Words | None = option("A,B", "The clinical predictors, or 'none'.")
+    categorical: Words = option("A,B", "Columns whose numbers are codes.", [])
+    group: str | None = option(
+        "COL", "A patient or site whose rows must share a fold; 'auto' finds patients."
+    )
+
+
+class NewCohortOptions(CohortOptions):
+    panel = "New patients"
+    takes_groups: ClassVar[bool] = False
+    group: None = None
+    standardize: bool = option("", "Give each gene its training mean and spread.", False)
+    ids_are_unrelated: bool = option("", "An id that training also had is another patient.", False)
