@@ -1,21 +1,24 @@
-"""A validated cohort: clinical variables, genes and outcomes, joined by patient id."""
+"""A cohort: clinical variables, blocks of molecular data and outcomes, joined by patient."""
 
 import hashlib
-from dataclasses import dataclass, field
-from typing import Any
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief._types import Array, Flags, Indices
+from survrelief.blocks import GENES, Block
+from survrelief.errors import DataError, listing
+from survrelief.io.cells import name_key
 from survrelief.io.checks.leaks import refuse_outcomes
-from survrelief.io.predictors import typed_column
-from survrelief.io.scale import Depth
-from survrelief.io.tables import TextTable
-from survrelief.outcome import Surv, censored_at
-from survrelief.settings.reading import CohortOptions, Scale
-
-GENE_MARK = " (gene)"
+from survrelief.io.frames import read_frames
+from survrelief.io.origin import Origin, Reading
+from survrelief.io.reading import read_files
+from survrelief.outcome import Outcome
+from survrelief.settings.reading import CohortOptions
 
 
 @dataclass(frozen=True)
@@ -24,34 +27,63 @@ class Cohort:
 
     clinical: pd.DataFrame
     """Indexed by id. Numeric columns are floats and nominal ones categories."""
-    genes: Array
-    gene_names: Array
-    time: Floats
-    event: Flags
-    competing: Flags
-    """Patients whose follow-up a competing event ended. They count as censored."""
-    status_values: dict[str, list[str]]
-    excluded: pd.DataFrame
-    """The ``id`` of each patient left out, and the ``reason``."""
-    notes: tuple[str, ...]
-    options: CohortOptions
-    source: TextTable
-    """These patients' rows of the clinical file, without the outcome columns."""
-    scale: Scale
-    """That of the genes in their file. Here they are always on a log scale."""
-    groups: Indices | None
+    blocks: dict[str, Block]
+    outcome: Outcome
+    time_unit: str | None = None
+    groups: Indices | None = None
     """Codes for the sets of rows that must share a fold."""
+    group_names: tuple[str, ...] = ()
     patients: Indices | None = None
     """Codes for the rows of each patient, if anyone has several."""
-    aliases: tuple[str, ...] = ()
-    """Every name that the clinical file gives these patients."""
-    depth: Depth | None = None
-    plan: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """How the files were read."""
+    origin: Origin = field(default_factory=Origin)
+
+    @classmethod
+    def of(cls, reading: Reading) -> Self:
+        return cls(**vars(reading))
+
+    @classmethod
+    def from_frames(
+        cls,
+        clinical: pd.DataFrame,
+        genes: pd.DataFrame | None = None,
+        *,
+        time: str,
+        event: str,
+        **options: Any,
+    ) -> Self:
+        """From DataFrames that are indexed by patient, with `read_cohort`'s checks and options.
+
+        ``time`` and ``event`` name columns of ``clinical``; its other columns are the predictors.
+        """
+        return cls.of(read_frames(clinical, genes, options | {"time": time, "event": event}))
 
     def __len__(self) -> int:
         """The number of rows."""
-        return len(self.time)
+        return len(self.outcome)
+
+    @property
+    def ids(self) -> Array:
+        return self.clinical.index.to_numpy(dtype=object)
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """Clinical columns, then each block's."""
+        return self.features(slice(None))
+
+    @property
+    def y(self) -> Array:
+        return self.outcome.to_array()
+
+    @property
+    def excluded(self) -> pd.DataFrame:
+        """The ``id`` of each patient left out, and the ``reason``."""
+        return self.origin.excluded
+
+    @property
+    def expression(self) -> Block:
+        """The block of genes, which is empty if none were given."""
+        empty = Block(np.empty((len(self), 0), np.float32), np.empty(0, dtype=object))
+        return self.blocks.get(GENES, empty)
 
     @property
     def is_first_row(self) -> Flags:
@@ -64,70 +96,65 @@ class Cohort:
         """The number of patients, whatever their number of rows."""
         return int(np.sum(self.is_first_row & is_counted))
 
-    @property
-    def ids(self) -> Array:
-        return self.clinical.index.to_numpy(dtype=object)
+    def only(self, blocks: Iterable[str]) -> Self:
+        return replace(self, blocks={name: self.blocks[name] for name in blocks})
 
-    @property
-    def X(self) -> pd.DataFrame:
-        """Clinical columns, then genes."""
-        return self.features(np.arange(len(self)))
+    def with_values(self, block: str, values: Array) -> Self:
+        return replace(
+            self, blocks=self.blocks | {block: replace(self.blocks[block], values=values)}
+        )
 
-    @property
-    def y(self) -> Array:
-        return Surv.from_arrays(self.event, self.time)
+    def with_genes(self, genes: Indices) -> Self:
+        return replace(self, blocks={GENES: self.expression.take(genes)})
 
-    def features(self, rows: Indices, genes: Indices | slice = slice(None)) -> pd.DataFrame:
+    def features(self, rows: Indices | slice) -> pd.DataFrame:
         clinical = self.clinical.iloc[rows]
-        values = self.genes[:, genes][rows]
-        expression = pd.DataFrame(values, clinical.index, self.gene_names[genes], copy=False)
-        return pd.concat([clinical, expression], axis="columns")
-
-    def outcome(self, rows: Indices, horizon: float) -> Array:
-        """The survival ``y`` of some patients, censored at the horizon."""
-        time, event = censored_at(self.time[rows], self.event[rows], horizon)
-        return Surv.from_arrays(event, time)
+        parts = [
+            pd.DataFrame(block.values[rows], clinical.index, block.names, copy=False)
+            for block in self.blocks.values()
+        ]
+        return pd.concat([clinical, *parts], axis="columns")
 
     def column(self, name: str, wanted_by: str) -> pd.Series:
-        """A further column of the clinical file, typed and checked as a predictor."""
-        column = typed_column(self.source, self.source.find(name, wanted_by))
-        if column.dtype.kind == "f":
-            self.source.refuse_unnamed_code(column)
-        refuse_outcomes(
-            f"{self.source.name} (from {wanted_by})",
-            column.to_frame(),
-            pd.DataFrame(),
-            self.time,
-            self.event,
-            self.competing,
-            self.options.not_outcomes,
-        )
+        """Any column of the clinical table but the outcome's, typed and checked as a predictor."""
+        columns = self.origin.other_columns | dict(self.clinical.items())
+        column = columns.get(name, {name_key(k): v for k, v in columns.items()}.get(name_key(name)))
+        if column is None:
+            raise DataError(
+                f"{self.origin.name} has no column {name!r} (from {wanted_by}). Its columns are"
+                f" {listing(columns, 60)}."
+            )
+        if isinstance(column, str):
+            raise DataError(column)
+        cleared = self.origin.settings.get("not_outcomes", [])
+        where = f"{self.origin.name} (from {wanted_by})"
+        refuse_outcomes(where, column.to_frame(), pd.DataFrame(), self.outcome, cleared)
         return column
 
     def describe(self) -> dict[str, Any]:
         """The facts that every run reports."""
-        clinical = self.clinical[self.is_first_row]
         return {
             "n_patients": self.count(),
             "n_rows": len(self),
-            "n_events": self.count(self.event),
-            "n_genes": len(self.gene_names),
+            "n_events": self.count(self.outcome.event),
+            "n_genes": len(self.expression.names),
             "n_groups": None if self.groups is None else int(self.groups.max()) + 1,
-            "n_competing": self.count(self.competing),
+            "n_competing": self.count(self.outcome.competing),
             "n_excluded": len(self.excluded),
             "excluded": self.excluded["reason"].value_counts(sort=False).to_dict(),
-            "status_values": self.status_values,
-            "clinical": [_describe_column(column) for _, column in clinical.items()],
-            "notes": list(self.notes),
+            "status_values": self.origin.status_values,
+            "clinical": [_describe_column(c[self.is_first_row]) for _, c in self.clinical.items()],
+            "notes": list(self.origin.notes),
         }
 
     def fingerprint(self) -> str:
         """A hash of the patients, predictors and outcomes."""
         digest = hashlib.sha256(self.clinical.to_csv(header=False).encode())
-        digest.update(b"" if self.groups is None else self.groups.tobytes())
-        digest.update("\0".join(self.gene_names).encode())
-        for array in (self.genes, self.time, self.event, self.competing):
-            digest.update(np.ascontiguousarray(array).data)
+        for block in self.blocks.values():
+            digest.update("\0".join(block.names).encode())
+            digest.update(np.ascontiguousarray(block.values).data)
+        for array in (self.groups, *vars(self.outcome).values()):
+            digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
 
 
@@ -137,3 +164,17 @@ def _describe_column(column: pd.Series) -> dict[str, Any]:
         return facts | {"type": "nominal", "levels": column.value_counts(sort=False).to_dict()}
     quartiles = column.dropna().quantile([0, 0.25, 0.5, 0.75, 1]).dropna().tolist()
     return facts | {"type": "numeric", "quartiles": quartiles}
+
+
+def read_cohort(
+    clinical_file: str | os.PathLike[str],
+    expression_file: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Cohort:
+    """Read, check and join a clinical table and an expression matrix.
+
+    The options are those of ``survrelief study``, with underscores: ``time``, ``event`` and
+    ``clinical`` are required. Raises `DataError` for input that could be misread.
+    """
+    files = {"clinical_file": clinical_file, "expression_file": expression_file}
+    return Cohort.of(read_files(CohortOptions.checked(files | options)))

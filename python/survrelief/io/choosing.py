@@ -17,7 +17,8 @@ from survrelief.io.tables import TextTable
 LISTED = "listed in --exclude"
 _CONDITION = re.compile(r"(.+?)\s*(!=|==?|!?~|[<>]=?)\s*(.*)")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_FIRST_NORMAL_TISSUE, _FIRST_CONTROL = "10", "20"
+_FIRST_NORMAL_TISSUE = "10"
+_FIRST_CONTROL = "20"
 
 
 def condition_column(condition: str) -> str:
@@ -31,7 +32,9 @@ def meets(table: TextTable, condition: str) -> pd.Series:
             "--where takes COLUMN=VALUE, COLUMN!=VALUE, COLUMN~PATTERN or a comparison such as"
             f" COLUMN>=50, not {condition!r}."
         )
-    name, relation, wanted = table.find(match[1], "--where"), match[2], match[3]
+    name = table.find(match[1], "--where")
+    relation = match[2]
+    wanted = match[3]
     column = table.cells[name]
     if relation in _COMPARISONS:
         labels = table.labels(name)

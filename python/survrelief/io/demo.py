@@ -23,10 +23,13 @@ horizons = ["5y", "10y"]
 def write_demo(folder: Path) -> Path:
     """Write the cohort and its config, and return the config's path."""
     rng = np.random.default_rng(0)
-    n, n_genes = 400, 200
+    n = 400
+    n_genes = 200
     ids = pd.Index([f"P{i:03d}" for i in range(1, n + 1)], name="patient")
-    age, size = rng.normal(60, 11, n).round(), rng.lognormal(3, 0.5, n).round()
-    grade, treatment = rng.integers(1, 4, n), rng.choice(["None", "chemo", "hormone"], n)
+    age = rng.normal(60, 11, n).round()
+    size = rng.lognormal(3, 0.5, n).round()
+    grade = rng.integers(1, 4, n)
+    treatment = rng.choice(["None", "chemo", "hormone"], n)
     factor = rng.standard_normal(n)
     genes = rng.standard_normal((n, n_genes))
     genes[:, :12] += factor[:, None]

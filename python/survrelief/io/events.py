@@ -10,8 +10,11 @@ from scipy import stats
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, words_of
 from survrelief.io.tables import TextTable
+from survrelief.outcome import Outcome
 
-EVENT, CENSORED, COMPETING = "event", "censored", "competing"
+EVENT = "event"
+CENSORED = "censored"
+COMPETING = "competing"
 BLANK = "blank"
 """Stands for an empty cell in ``--censored-values``."""
 
@@ -42,6 +45,10 @@ class Outcomes:
     @property
     def is_known(self) -> pd.Series:
         return self.time.notna() & self.kind.notna()
+
+    def of(self, ids: pd.Index) -> Outcome:
+        kind = self.kind[ids].to_numpy(dtype=object)
+        return Outcome(self.time[ids].to_numpy(dtype=float), kind == EVENT, kind == COMPETING)
 
 
 def read_outcomes(table: TextTable) -> Outcomes:
@@ -232,7 +239,8 @@ def _look_like_dates(times: pd.Series) -> bool:
 def _refuse_selective_gaps(file: str, times: pd.Series, kind: pd.Series) -> None:
     """Leaving out patients of mostly one status would bias every estimate."""
     for name in kind.dropna().unique():
-        own, others = times[kind == name].isna(), times[kind.notna() & (kind != name)].isna()
+        own = times[kind == name].isna()
+        others = times[kind.notna() & (kind != name)].isna()
         if others.empty or own.mean() <= 3 * others.mean():
             continue
         counts = [[gaps.sum(), (~gaps).sum()] for gaps in (own, others)]

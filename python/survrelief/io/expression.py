@@ -114,7 +114,8 @@ def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Fla
     )
     first_columns = pd.DataFrame([row[start : start + 2] for row in sheet.sample], dtype=object)
     if first_columns.shape[1] > 1 and not is_patient[start : start + 2].any():
-        first, second = first_columns[0], first_columns[1]
+        first = first_columns[0]
+        second = first_columns[1]
         # After row numbers may come real ids that are numbers too.
         are_ids = second.is_unique and second.isin(known).mean() > 0.8 and len(second) > 9
         if could_be_row_numbers(first) and (are_ids or is_named_like_an_id(header[start + 1])):

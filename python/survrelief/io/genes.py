@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags, Indices
+from survrelief.blocks import GENES
 from survrelief.errors import listing
 from survrelief.io.cells import is_missing_word, number_of
 from survrelief.io.expression import Matrix, named_columns
-from survrelief.io.missing import GENES, MissingCodes, code_question, suspected_code
+from survrelief.io.missing import MissingCodes, code_question, suspected_code
 from survrelief.io.plan import Plan
 
 # Read counters and spreadsheets put totals among the genes.

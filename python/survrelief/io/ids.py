@@ -44,7 +44,8 @@ def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.S
     first = cells.iloc[:, 0]
     if not could_be_row_numbers(first):
         return [first]
-    likely, possible = [], []
+    likely = []
+    possible = []
     excluded = set(map(name_key, not_ids))
     for place, (name, column) in enumerate(cells.iloc[:, 1:].items()):
         is_whole = column.str.isdecimal().all()

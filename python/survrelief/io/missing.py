@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from survrelief._types import Array
+from survrelief.blocks import GENES
 from survrelief.errors import DataError
 from survrelief.io.cells import canonical, is_missing_word, name_key, number_of
-
-GENES = "genes"
-"""Stands for the column in a code for the expression matrix, as in ``genes:-999``."""
 
 _FILLER = re.compile(r"-?(9+[78]?|8{2,}|7{2,})(\.9+)?")
 """The digits that people make codes of: 9, -99, 888, 998, 99.9."""
@@ -21,7 +19,7 @@ _FEWEST_FOR_A_MEASUREMENT = 7
 
 @dataclass(frozen=True)
 class MissingCodes:
-    """Each entry is ``CODE`` or ``COLUMN:CODE``."""
+    """Each entry is ``CODE`` or ``COLUMN:CODE``; ``genes:CODE`` is for the matrix."""
 
     entries: list[str]
 
@@ -97,7 +95,8 @@ def suspected_code(values: Array) -> float | None:
     if len(distinct) < 3:
         return None
     for end in (-1, 0):
-        code, count = float(distinct[end]), counts[end]
+        code = float(distinct[end])
+        count = counts[end]
         others = np.delete(distinct, end)
         # Two codes may be in use, such as 998 and 999.
         if len(others) > 2 and abs(others[end]) > 50 and _FILLER.fullmatch(f"{others[end]:.7g}"):

@@ -211,7 +211,9 @@ def _one_row_each(
                 f"{is_copy.sum():,} rows repeat a patient's row in every column that is used, and"
                 " are merged with it."
             )
-        cells, keys, content = cells[~is_copy], keys[~is_copy], content[~is_copy]
+        cells = cells[~is_copy]
+        keys = keys[~is_copy]
+        content = content[~is_copy]
         order = content.sort_values().index
         number = (keys[order].groupby(keys[order]).cumcount() + 1).astype(str).astype(object)
         keys = keys.mask(keys.duplicated(keep=False), keys + "#" + number)

@@ -12,6 +12,13 @@ from survrelief.io.tables import TextTable
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]")
 
 
+def predictor_column(table: TextTable, name: str) -> pd.Series:
+    column = typed_column(table, name)
+    if column.dtype.kind == "f":
+        table.refuse_unnamed_code(column)
+    return column
+
+
 def typed_column(table: TextTable, name: str) -> pd.Series:
     """Floats or categories, with NaN where missing."""
     labels = table.labels(name)

@@ -1,187 +1,166 @@
-"""From files and options to a checked cohort."""
+"""From files and options to the checked parts of a cohort."""
 
-import os
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats
-from survrelief.cohort import GENE_MARK, Cohort
+from survrelief.blocks import GENE_MARK, GENES, Block, Depth
 from survrelief.errors import DataError, listing
+from survrelief.io import scale as scales
+from survrelief.io.cells import name_key
 from survrelief.io.checks.grouping import AUTO, patients_and_groups
 from survrelief.io.checks.leaks import refuse_outcomes
 from survrelief.io.checks.repeats import find_repeats
 from survrelief.io.choosing import refuse_mixed_tissue
-from survrelief.io.events import COMPETING, EVENT, Outcomes, read_outcomes
-from survrelief.io.expression import Matrix
+from survrelief.io.events import Outcomes, read_outcomes
 from survrelief.io.genes import by_gene, chosen_genes
 from survrelief.io.ids import person_names
 from survrelief.io.missing import refuse_unknown_columns
+from survrelief.io.origin import Origin, Reading
 from survrelief.io.patients import Patients, read_patients
 from survrelief.io.plan import Plan
-from survrelief.io.predictors import typed_column
-from survrelief.io.scale import (
-    DESCRIPTIONS,
-    WITH_DEPTH,
-    Depth,
-    judge_scale,
-    refuse_impossible,
-    to_logs_in_place,
-    totals,
-    unlogged_in_place,
-)
+from survrelief.io.predictors import predictor_column
 from survrelief.io.tables import TextTable
-from survrelief.settings.reading import CohortOptions, Scale
+from survrelief.outcome import Outcome
+from survrelief.settings.reading import CohortOptions
 
 NO_OUTCOME = "no outcome"
+_MOST_OTHER_COLUMNS = 1000
+"""Of those that are kept though nothing has asked for them yet. Any more are genes."""
 
 
-def read_cohort(
-    clinical_file: str | os.PathLike[str],
-    expression_file: str | os.PathLike[str] | None = None,
-    **options: Any,
-) -> Cohort:
-    """Read, check and join a clinical table and an expression matrix.
-
-    The options are those of ``survrelief study``, with underscores: ``time``, ``event`` and
-    ``clinical`` are required. Raises `DataError` for input that could be misread.
-    """
-    files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    return cohort_from(CohortOptions.checked(files | options))
-
-
-def cohort_from(options: CohortOptions) -> Cohort:
-    plan = Plan(options)
+def wanted_columns(options: CohortOptions) -> list[str]:
     named = [] if _is_none(options.clinical) else options.clinical or []
     group = None if options.group == AUTO else options.group
-    wanted = (options.time, options.event, options.censored_time, *named, group)
-    patients = read_patients(plan, [name for name in wanted if name])
-    refuse_unknown_columns(options.missing_values, patients.table.cells.columns)
+    return list(filter(None, (options.time, options.event, options.censored_time, *named, group)))
+
+
+def read_files(options: CohortOptions, further: Sequence[str] | None = None) -> Reading:
+    """``further`` are the columns to keep beside the predictors; by default, all."""
+    plan = Plan(options)
+    return checked_patients(read_patients(plan, wanted_columns(options)), plan, further)
+
+
+def checked_patients(
+    patients: Patients, plan: Plan, further: Sequence[str] | None = None
+) -> Reading:
+    refuse_unknown_columns(plan.options.missing_values, patients.table.cells.columns)
     table = patients.measured()
     outcomes = read_outcomes(table)
     predictors = _predictor_names(table, outcomes.columns)
     kept = table.cells.index[outcomes.is_known]
-    time = outcomes.time[kept].to_numpy(dtype=float)
-    event = (outcomes.kind[kept] == EVENT).to_numpy()
-    if not event.any():
+    outcome = outcomes.of(kept)
+    if not outcome.event.any():
         raise DataError(
             f"None of the {len(kept)} usable patients in {table.name} has an event. Check --event"
             " and --event-values."
         )
-    if len(time) > 1 and np.ptp(time) == 0:
-        raise DataError(
-            f"{table.where(outcomes.columns[0])} is {time[0]:g} for every patient. Check --time."
-        )
-    for name in options.categorical:
+    if len(kept) > 1 and np.ptp(outcome.time) == 0:
+        where = table.where(outcomes.columns[0])
+        raise DataError(f"{where} is {outcome.time[0]:g} for every patient. Check --time.")
+    for name in plan.options.categorical:
         table.find(name, "--categorical")
     source = table.with_cells(table.cells.loc[kept])
     # Predictors keep the spelling that the user gave them, whatever the header's letter case.
     clinical = pd.DataFrame(
-        {given: typed_column(source, name) for name, given in predictors.items()}, index=kept
+        {given: predictor_column(source, name) for name, given in predictors.items()}, index=kept
     )
-    for name, given in predictors.items():
-        if clinical[given].dtype.kind == "f":
-            source.refuse_unnamed_code(clinical[given].rename(name))
-    matrix, scale, depth = _log_expression(patients, kept, time, event, plan)
-    if not predictors and not len(matrix.genes):
+    genes = _log_expression(patients, clinical, outcome, plan)
+    if not predictors and not len(genes.names):
+        raise DataError("There is nothing to predict from: name clinical columns or genes.")
+    if leaks := pd.Index(genes.names).intersection(outcomes.columns).tolist():
         raise DataError(
-            "There is nothing to predict from: name clinical columns or an expression file."
+            f"{patients.matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it,"
+            " or name the genes with --genes."
         )
-    if leaks := pd.Index(matrix.genes).intersection(outcomes.columns).tolist():
-        raise DataError(
-            f"{matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it, or name"
-            " the genes with --genes."
-        )
-    genes = pd.DataFrame(matrix.values, kept, _marked(matrix.genes, clinical, plan), copy=False)
+    others = _other_columns(source, [*predictors, *outcomes.columns], further)
     reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
-    return checked_cohort(patients, outcomes, clinical, genes, reasons, plan, scale, depth)
+    return checked_predictors(patients, outcomes, clinical, genes, reasons, plan, others)
 
 
-def checked_cohort(
+def checked_predictors(
     patients: Patients,
     outcomes: Outcomes,
     clinical: pd.DataFrame,
-    genes: pd.DataFrame,
+    genes: Block,
     left_out: pd.Series,
     plan: Plan,
-    scale: Scale = "log",
-    depth: Depth | None = None,
-) -> Cohort:
+    other_columns: dict[str, pd.Series | str],
+) -> Reading:
     """The patients of ``clinical``, once no predictor is an outcome and nobody counts twice."""
     kept = clinical.index
-    source = patients.table.with_cells(
-        patients.table.cells.loc[kept].drop(columns=outcomes.columns)
-    )
-    time = outcomes.time[kept].to_numpy(dtype=float)
-    event = (outcomes.kind[kept] == EVENT).to_numpy()
-    competing = (outcomes.kind[kept] == COMPETING).to_numpy()
+    cells = patients.table.cells.loc[kept].drop(columns=outcomes.columns)
+    source = patients.table.with_cells(cells)
+    outcome = outcomes.of(kept)
     files = " or ".join(dict.fromkeys((source.name, patients.matrix.name)))
-    refuse_outcomes(files, clinical, genes, time, event, competing, plan.options.not_outcomes)
+    gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
+    refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
     ids = patients.own_ids[kept]
     refuse_mixed_tissue(source, ids)
-    values = np.ascontiguousarray(genes.to_numpy(dtype=np.float32))
-    status = event + 2 * competing
-    found = find_repeats(source.cells, ids, clinical, values, time, status, plan.notes)
-    patient_codes, groups = patients_and_groups(source, found)
-    patient_columns = [source.cells[r.column] for r in found if r.column in source.cells]
-    aliases = pd.concat([ids, *person_names(ids, source.cells), *patient_columns])
+    found = find_repeats(cells, ids, clinical, genes.values, outcome, plan.notes)
+    patient_codes, groups, group_names = patients_and_groups(source, found)
+    patient_columns = [cells[repeats.column] for repeats in found if repeats.column in cells]
+    aliases = pd.concat([ids, *person_names(ids, cells), *patient_columns])
     excluded = pd.concat([patients.excluded, left_out])
-    return Cohort(
-        clinical=clinical,
-        genes=values,
-        gene_names=genes.columns.to_numpy(dtype=object),
-        time=time,
-        event=event,
-        competing=competing,
-        status_values=outcomes.meanings,
-        excluded=pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
-        notes=tuple(plan.notes),
-        plan=plan.table(),
-        options=plan.options,
-        source=source,
-        scale=scale,
-        depth=depth,
-        groups=groups,
-        patients=patient_codes,
-        aliases=tuple(aliases.dropna().unique()),
+    origin = Origin(
+        source.name,
+        plan.options.scientific_settings(with_defaults=False),
+        outcomes.meanings,
+        pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
+        tuple(plan.notes),
+        plan.table(),
+        tuple(aliases.dropna().unique()),
+        other_columns,
     )
+    blocks = {GENES: genes} if len(genes.names) else {}
+    unit = plan.options.time_unit
+    return Reading(clinical, blocks, outcome, unit, groups, group_names, patient_codes, origin)
+
+
+def _other_columns(
+    source: TextTable, taken: list[str], wanted: Sequence[str] | None
+) -> dict[str, pd.Series | str]:
+    names = [name for name in source.cells.columns if name not in taken]
+    keys = set(map(name_key, names[:_MOST_OTHER_COLUMNS] if wanted is None else wanted))
+    columns: dict[str, pd.Series | str] = {}
+    for name in names:
+        try:
+            if name_key(name) in keys:
+                columns[name] = predictor_column(source, source.find(name, "the config"))
+        except DataError as error:
+            columns[name] = str(error)
+    return columns
 
 
 def _log_expression(
-    patients: Patients, kept: pd.Index, time: Floats, event: Flags, plan: Plan
-) -> tuple[Matrix, Scale, Depth | None]:
+    patients: Patients, clinical: pd.DataFrame, outcome: Outcome, plan: Plan
+) -> Block:
     """The scale and the totals rest on all genes of the file, whichever are chosen."""
     options = plan.options
-    whole = by_gene(patients.matrix, patients.matrix_row[kept].to_numpy(), plan)
+    whole = by_gene(patients.matrix, patients.matrix_row[clinical.index].to_numpy(), plan)
     if not len(whole.genes):
-        return whole, "log", None
-    is_chosen = chosen_genes(
-        patients.matrix, whole.genes, options.genes if patients.is_separate else []
-    )
+        return Block(whole.values, whole.genes)
+    patterns = options.genes if patients.is_separate else []
+    is_chosen = chosen_genes(patients.matrix, whole.genes, patterns)
     is_gene = is_chosen | ~pd.Index(whole.genes).isin(patients.table.cells.columns)
-    whole, is_chosen = whole.of_genes(is_gene), is_chosen[is_gene]
-    scale = options.expression_scale or judge_scale(whole, time, event)
-    plan.decide("expression", "scale", f"{scale} ({DESCRIPTIONS[scale]})", "expression_scale")
-    refuse_impossible(whole.of_genes(is_chosen), scale)
-    unlogged_in_place(whole.values, scale)
-    depth = Depth.of(whole.genes, whole.values) if scale in WITH_DEPTH else None
-    patient_totals = totals(whole.values) if depth else None
+    whole = whole.of_genes(is_gene)
+    is_chosen = is_chosen[is_gene]
+    scale = options.expression_scale or scales.judge_scale(whole, outcome)
+    plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale")
+    scales.refuse_impossible(whole.of_genes(is_chosen), scale)
+    scales.unlogged_in_place(whole.values, scale)
+    depth = Depth.of(whole.genes, whole.values) if scale in scales.WITH_DEPTH else None
+    totals = scales.totals(whole.values) if depth else None
     chosen = whole.of_genes(is_chosen)
     if scale != "log":
-        to_logs_in_place(chosen.values, patient_totals)
-    return chosen, scale, depth
-
-
-def _marked(gene_names: Array, clinical: pd.DataFrame, plan: Plan) -> pd.Index:
-    names = pd.Index(gene_names, dtype=object)
-    is_shared = names.isin(clinical.columns)
+        scales.to_logs_in_place(chosen.values, totals)
+    is_shared = pd.Index(chosen.genes).isin(clinical.columns)
     if is_shared.any():
-        plan.notes.append(
-            f"Genes named like a clinical column are marked{GENE_MARK}:"
-            f" {listing(names[is_shared])}."
-        )
-    return names.where(~is_shared, names + GENE_MARK)
+        shared = listing(chosen.genes[is_shared])
+        plan.notes.append(f"Genes named like a clinical column are marked{GENE_MARK}: {shared}.")
+    names = np.where(is_shared, chosen.genes + GENE_MARK, chosen.genes)
+    return Block(np.ascontiguousarray(chosen.values), names, scale, depth)
 
 
 def _is_none(names: list[str] | None) -> bool:

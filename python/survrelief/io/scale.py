@@ -4,23 +4,20 @@ The default study ranks each gene, so only the correction for sequencing depth c
 result. Every judgement here rests on shares of cells, never on one.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
-from survrelief._types import Array, Flags, Floats
+from survrelief._types import Array, Floats
 from survrelief.errors import DataError
 from survrelief.io.expression import Matrix
-from survrelief.metrics.concordance import concordance
-from survrelief.saved_state import saved
+from survrelief.metrics.concordance import concordance_of
+from survrelief.outcome import Outcome
 from survrelief.settings.reading import Scale
 
 DESCRIPTIONS = {
-    "log": "logs, scores or codes: left as they are",
-    "linear": "unlogged: turned into log2(x + 1), with no correction for depth",
-    "counts": "raw counts: turned into log2(counts per million + 1)",
-    "log-counts": "log2(count + 1): turned into log2(counts per million + 1)",
+    "log": "log (logs, scores or codes: left as they are)",
+    "linear": "linear (turned into log2(x + 1), with no correction for depth)",
+    "counts": "counts (turned into log2(counts per million + 1))",
+    "log-counts": "log-counts (log2(count + 1), turned into log2(counts per million + 1))",
 }
 WITH_DEPTH = ("counts", "log-counts")
 
@@ -38,10 +35,11 @@ _FEWEST_IN_A_LIBRARY = 100
 _FEWEST_GENOME_WIDE = 1000
 _LEAST_DEPTH_SPREAD = 0.15
 """The standard deviation of log depth. Normalised public cohorts stay under 0.09."""
-_SAMPLE_ROWS, _SAMPLE_GENES = 500, 2000
+_SAMPLE_ROWS = 500
+_SAMPLE_GENES = 2000
 
 
-def judge_scale(matrix: Matrix, time: Floats, event: Flags) -> Scale:
+def judge_scale(matrix: Matrix, outcome: Outcome) -> Scale:
     """The outcome never chooses between scales. It can only turn a judgement into a question."""
     n_rows, n_genes = matrix.values.shape
     rows = slice(None, None, 1 + n_rows // _SAMPLE_ROWS)
@@ -73,7 +71,7 @@ def judge_scale(matrix: Matrix, time: Floats, event: Flags) -> Scale:
     scale: Scale = "log-counts" if is_logged else "counts"
     is_bounded = top <= _LARGEST_SCORE and np.mean(known[known > 0] % 5 == 0) > 0.5
     is_panel = n_genes < _FEWEST_GENOME_WIDE and is_shared
-    if is_panel and (is_bounded or _is_prognostic(depth, time[rows], event[rows])):
+    if is_panel and (is_bounded or _is_prognostic(depth, outcome[rows])):
         raise DataError(
             f"The {n_genes} genes in {matrix.name} rise and fall together from patient to"
             " patient. That may be sequencing depth, or the very signal that is sought. If they"
@@ -116,30 +114,11 @@ def _log_depth(values: Floats) -> tuple[Floats, bool]:
     return (first + second) / 2, bool(is_large and follows.mean() >= 0.9)
 
 
-def _is_prognostic(score: Floats, time: Floats, event: Flags) -> bool:
-    if not (event & (time < time.max())).any():
+def _is_prognostic(score: Floats, outcome: Outcome) -> bool:
+    if not (outcome.event & (outcome.time < outcome.time.max())).any():
         return False
-    c = concordance(time, event, score, n_jobs=1)
+    c = concordance_of(outcome, score)
     return abs(c.estimate - 0.5) > max(2.5 * c.se, 0.05)
-
-
-@saved("depth", "genes shares n_genes patterns")
-@dataclass(frozen=True)
-class Depth:
-    """What a patient's total was taken over, so that a new patient's can be the same."""
-
-    genes: Array
-    """Empty if only their number is known."""
-    shares: Array
-    """Each gene's share of all counts."""
-    n_genes: int
-    patterns: list[str]
-    """What named them in a table that holds both blocks, if their names are not known."""
-
-    @classmethod
-    def of(cls, genes: Array, counts: Array) -> Self:
-        sums = counts.sum(axis=0, where=np.isfinite(counts), dtype=float)
-        return cls(genes, (sums / max(sums.sum(), 1)).astype(np.float32), len(genes), [])
 
 
 def unlogged_in_place(genes: Array, scale: Scale) -> Array:

@@ -42,7 +42,8 @@ class GeneRange:
     @classmethod
     def of(cls, names: Array, genes: Array) -> Self:
         scaling = GeneScaling.fit(genes)
-        low, high = np.fmin.reduce(genes), np.fmax.reduce(genes)
+        low = np.fmin.reduce(genes)
+        high = np.fmax.reduce(genes)
         measures = _profile_measures(genes, scaling)
         shift_sd = float(np.sqrt(np.mean(measures[:, 0] ** 2)))
         n_genes = max(np.isfinite(scaling.scales).sum(), 1)
@@ -94,7 +95,8 @@ class GeneRange:
         if n_rows < _FEWEST_FOR_SPREAD or not is_usable.any():
             return None
         own = GeneScaling.fit(genes[:, is_usable])
-        means, scales = self.scaling.means[is_usable], self.scaling.scales[is_usable]
+        means = self.scaling.means[is_usable]
+        scales = self.scaling.scales[is_usable]
         gaps = np.abs(own.means - means) / scales
         if np.median(gaps) > usual + 2 / n_rows**0.5 or (
             len(gaps) <= _MOST_NAMED and gaps.max() > 2 * _FAR_Z

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array
+from survrelief.blocks import GENES, Depth
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
 from survrelief.io.checks.twin_profiles import informative_genes
-from survrelief.io.missing import GENES, remembered_codes
-from survrelief.io.scale import Depth
+from survrelief.io.missing import remembered_codes
 from survrelief.models.ensemble.gene_space import GeneScaling
 from survrelief.prediction.gene_range import GeneRange
 from survrelief.prediction.number_range import NumberRange
@@ -43,7 +43,8 @@ class Inputs:
     @classmethod
     def of(cls, cohort: Cohort, names: set[str]) -> Self:
         clinical = cohort.clinical.loc[:, cohort.clinical.columns.isin(names)]
-        is_used = pd.Index(cohort.gene_names).isin(names)
+        genes = cohort.expression
+        is_used = pd.Index(genes.names).isin(names)
         levels = {
             name: list(column.cat.categories)
             for name, column in clinical.select_dtypes("category").items()
@@ -52,26 +53,18 @@ class Inputs:
             name: NumberRange.of(column)
             for name, column in clinical.select_dtypes("number").items()
         }
-        gene_range = GeneRange.of(cohort.gene_names[is_used], cohort.genes[:, is_used])
+        gene_range = GeneRange.of(genes.names[is_used], genes.values[:, is_used])
         panel = None
         if 0 < is_used.sum() < min(_PANEL_GENES, len(is_used)):
-            chosen = informative_genes(cohort.genes, _PANEL_GENES)
-            panel = GeneRange.of(cohort.gene_names[chosen], cohort.genes[:, chosen])
+            chosen = informative_genes(genes.values, _PANEL_GENES)
+            panel = GeneRange.of(genes.names[chosen], genes.values[:, chosen])
         ranges = dict.fromkeys(levels, (np.inf, -np.inf))
         ranges |= {name: (known.low, known.high) for name, known in numbers.items()}
         if is_used.any():
             ranges[GENES] = (np.fmin.reduce(gene_range.low), np.fmax.reduce(gene_range.high))
-        codes = remembered_codes(cohort.options.missing_values, ranges)
-        return cls(
-            list(clinical.columns),
-            levels,
-            numbers,
-            gene_range,
-            panel,
-            cohort.scale,
-            cohort.depth,
-            codes,
-        )
+        codes = remembered_codes(cohort.origin.settings.get("missing_values", []), ranges)
+        columns = list(clinical.columns)
+        return cls(columns, levels, numbers, gene_range, panel, genes.scale, genes.depth, codes)
 
     @property
     def genes(self) -> Array:
@@ -97,14 +90,9 @@ class Inputs:
 
     def marks(self, table: pd.DataFrame) -> list[str]:
         """For each patient, the columns whose values training hardly saw, or never."""
-        marked = pd.DataFrame(
-            {
-                name: known.is_unusual(table[name].to_numpy(float))
-                for name, known in self.numbers.items()
-            },
-            table.index,
-            dtype=bool,
-        )
+        marked = pd.DataFrame(index=table.index)
+        for name, known in self.numbers.items():
+            marked[name] = known.is_unusual(table[name].to_numpy(float))
         is_outside = self.gene_range.is_outside(table[self.genes].to_numpy(np.float32))
         marks = []
         for is_unusual, outside in zip(marked.to_numpy(dtype=bool), is_outside, strict=True):
@@ -120,7 +108,8 @@ class Inputs:
             raise DataError(
                 f"--standardize needs at least {_FEWEST_TO_STANDARDIZE} patients, not {len(genes)}."
             )
-        own, training = GeneScaling.fit(genes), self.gene_range.scaling
+        own = GeneScaling.fit(genes)
+        training = self.gene_range.scaling
         z = (genes - own.means) / own.scales
         return (z * np.nan_to_num(training.scales, posinf=0) + training.means).astype(np.float32)
 

@@ -12,21 +12,22 @@ from survrelief._types import Floats
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.horizons import Horizon
-from survrelief.metrics.concordance import concordance
+from survrelief.metrics.concordance import concordance_of
 from survrelief.models.curves import SurvivalModel
 from survrelief.models.gene_ranks import GeneRanks
 from survrelief.models.three_levels import Preparation
-from survrelief.outcome import checked_vector, split_outcome
+from survrelief.outcome import Outcome
 from survrelief.prediction.inputs import Inputs
-from survrelief.prediction.roster import Roster
+from survrelief.prediction.training_patients import TrainingPatients
 from survrelief.saved_state import saved
 from survrelief.settings.reading import checked_waivers
+from survrelief.vectors import checked_vector
 
 
 @saved(
     "study_model",
-    "horizons estimators clinical_estimators preparation inputs roster time_unit median_time"
-    " has_competing_events",
+    "horizons estimators clinical_estimators preparation inputs training_patients time_unit"
+    " median_time has_competing_events",
 )
 @dataclass(frozen=True, eq=False)
 class StudyModel:
@@ -40,7 +41,7 @@ class StudyModel:
     """The same without genes, if the study has them; external validation compares the two."""
     preparation: Preparation | GeneRanks | None
     inputs: Inputs
-    roster: Roster
+    training_patients: TrainingPatients
     time_unit: str | None
     median_time: float
     has_competing_events: bool
@@ -49,7 +50,6 @@ class StudyModel:
     def of(
         cls,
         cohort: Cohort,
-        time_unit: str | None,
         horizons: list[Horizon],
         estimators: list[Any],
         clinical_estimators: list[Any] | None = None,
@@ -58,8 +58,7 @@ class StudyModel:
         names = {name for estimator in estimators for name in estimator.feature_names_in_}
         for estimator in (*estimators, *(clinical_estimators or [])):
             # The number of cores here says nothing about the machine that will load it.
-            for part in (estimator, getattr(estimator, "forest_", estimator)):
-                part.n_jobs = None
+            estimator.n_jobs = None
         return cls(
             # The folds' follow-up limited where the study was judged, but not what a model
             # predicts.
@@ -68,10 +67,10 @@ class StudyModel:
             clinical_estimators or [],
             preparation,
             Inputs.of(cohort, names | set(cohort.clinical.columns) if preparation else names),
-            Roster.of(cohort),
-            time_unit,
-            float(np.median(cohort.time)),
-            bool(cohort.competing.any()),
+            TrainingPatients.of(cohort),
+            cohort.time_unit,
+            float(np.median(cohort.outcome.time)),
+            bool(cohort.outcome.competing.any()),
         )
 
     @property
@@ -118,30 +117,33 @@ class StudyModel:
         ends = [horizon.time for horizon in self.horizons]
         if wanted.max(initial=0) > ends[-1] * (1 + 1e-9):
             raise DataError(f"The model reaches to time {ends[-1]:g}, not {wanted.max():g}.")
-        table, place = self._prepared(X, waive), np.searchsorted(ends[:-1], wanted)
-        survival, ceiling = np.empty((len(table), len(wanted))), np.ones((len(table), 1))
+        table = self._prepared(X, waive)
+        place = np.searchsorted(ends[:-1], wanted)
+        survival = np.empty((len(table), len(wanted)))
+        ceiling = np.ones((len(table), 1))
         for k, model in enumerate(self.clinical_estimators if clinical_only else self.estimators):
             curves = model.predict_survival_function(
                 table[model.feature_names_in_], times=np.append(wanted[place == k], ends[k])
             )
             curves = np.minimum(curves, ceiling)
-            survival[:, place == k], ceiling = curves[:, :-1], curves[:, -1:]
+            survival[:, place == k] = curves[:, :-1]
+            ceiling = curves[:, -1:]
         return survival
 
     def score(self, X: pd.DataFrame, y: Any) -> float:
         """Harrell's concordance of `predict`."""
-        return concordance(*split_outcome(y, len(X)), self.predict(X)).estimate
+        return concordance_of(Outcome.of(y, len(X)), self.predict(X)).estimate
 
     def _prepared(self, X: pd.DataFrame, waive: Sequence[str]) -> pd.DataFrame:
         table = self.inputs.select(X, checked_waivers(waive))
         return self.preparation(table) if self.preparation else table
 
-    def _check_state(self) -> None:
+    def check_state(self) -> None:
         n = len(self.horizons)
         if len(self.estimators) != n or len(self.clinical_estimators) not in (0, n):
             raise ValueError("it needs one estimator per horizon")
         for estimator in (*self.estimators, *self.clinical_estimators):
-            estimator._check_state()
+            estimator.check_state()
         typical = dict.fromkeys(self.inputs.clinical, np.nan) | dict(
             zip(self.inputs.genes, self.inputs.gene_range.scaling.means, strict=True)
         )
@@ -150,5 +152,5 @@ class StudyModel:
         self.inputs.marks(table)
         for gene_range in filter(None, (self.inputs.gene_range, self.inputs.panel)):
             gene_range.problem(pd.DataFrame([gene_range.scaling.means], columns=gene_range.genes))
-        profiles = self.roster.profiles
+        profiles = self.training_patients.profiles
         profiles.matches(np.zeros((1, len(profiles.genes)), dtype=np.float32))

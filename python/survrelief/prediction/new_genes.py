@@ -6,22 +6,14 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Floats, Indices
-from survrelief.cohort import GENE_MARK
+from survrelief.blocks import GENE_MARK, Depth
 from survrelief.errors import DataError, listing
+from survrelief.io import scale as scales
 from survrelief.io.cells import folded
 from survrelief.io.expression import Matrix
 from survrelief.io.genes import by_gene, chosen_genes
 from survrelief.io.patients import Patients
 from survrelief.io.plan import Plan
-from survrelief.io.scale import (
-    DESCRIPTIONS,
-    WITH_DEPTH,
-    Depth,
-    refuse_impossible,
-    to_logs_in_place,
-    totals,
-    unlogged_in_place,
-)
 from survrelief.prediction.inputs import Inputs
 
 _MOST_ABSENT_COUNTS = 0.02
@@ -52,27 +44,26 @@ def new_genes(
             f" {listing(absent, 20)}. Supply them, use a model of fewer genes, or train on the"
             " genes that both cohorts share."
         )
-    names, places = names[places >= 0], places[places >= 0]
+    names = names[places >= 0]
+    places = places[places >= 0]
     if not len(names):
         return pd.DataFrame(index=ids)
     # Judging the scale afresh would make a patient's result depend on the others.
     scale = options.expression_scale or inputs.scale
     source = "given" if options.expression_scale else "as in training"
-    plan.decide(
-        "expression", "scale", f"{scale} ({DESCRIPTIONS[scale]})", "expression_scale", source
-    )
+    plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale", source)
     if scale == "counts" and not options.expression_scale:
         _refuse_logs(whole)
-    refuse_impossible(
+    scales.refuse_impossible(
         whole.of_genes(np.isin(np.arange(len(whole.genes)), places[: len(inputs.genes)])), scale
     )
-    unlogged_in_place(whole.values, scale)
+    scales.unlogged_in_place(whole.values, scale)
     genes = whole.values[:, places]
-    if scale in WITH_DEPTH:
+    if scale in scales.WITH_DEPTH:
         is_comparable = inputs.depth and not getattr(options, "standardize", False)
-        to_logs_in_place(genes, _totals(whole, inputs.depth if is_comparable else None))
+        scales.to_logs_in_place(genes, _totals(whole, inputs.depth if is_comparable else None))
     elif scale != "log":
-        to_logs_in_place(genes)
+        scales.to_logs_in_place(genes)
     return pd.DataFrame(genes, ids, names)
 
 
@@ -89,15 +80,15 @@ def _refuse_logs(matrix: Matrix) -> None:
 def _totals(matrix: Matrix, depth: Depth | None) -> Floats:
     """Over the genes that training counted, whatever else the file holds."""
     if depth is None:
-        return totals(matrix.values)
+        return scales.totals(matrix.values)
     if len(depth.genes):
         places = _positions(depth.genes.tolist(), matrix.genes)
         absent_share = depth.shares[places < 0].sum()
         if absent_share <= _MOST_ABSENT_COUNTS:
-            return totals(matrix.values[:, places[places >= 0]]) / (1 - absent_share)
+            return scales.totals(matrix.values[:, places[places >= 0]]) / (1 - absent_share)
         held = f"lacks {listing(depth.genes[places < 0])}"
     elif abs(len(matrix.genes) / depth.n_genes - 1) <= 0.05:
-        return totals(matrix.values)
+        return scales.totals(matrix.values)
     else:
         held = f"has {len(matrix.genes):,}"
     raise DataError(

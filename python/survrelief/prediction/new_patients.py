@@ -1,14 +1,12 @@
 """Reads another cohort's files as a saved model needs them, and predicts."""
 
-import os
-import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survrelief.errors import DataError, UnseenLevelWarning, listing
+from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, folded
 from survrelief.io.formats.sheets import open_sheet
 from survrelief.io.patients import Patients, read_patients
@@ -18,18 +16,10 @@ from survrelief.io.tables import TextTable
 from survrelief.prediction.inputs import Inputs
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.new_genes import names_in_files, new_genes
-from survrelief.settings.reading import CohortOptions
-from survrelief.storage.model_files import load
+from survrelief.settings.reading import NewCohortOptions
 
 UNCHECKED = ("units", "scale")
 """The checks that reading has already run, or that the user waived."""
-
-
-class NewCohortOptions(CohortOptions):
-    takes_groups: ClassVar[bool] = False
-    group: None = None
-    standardize: bool = False
-    ids_are_unrelated: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,21 +33,12 @@ class NewPatients:
     plan: Plan
 
 
-def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
-    """A model itself, from its file, or from its run folder."""
-    if isinstance(model, str | os.PathLike):
-        model = load(model)
-    if not isinstance(model, StudyModel):
-        raise DataError(
-            f"This is a {type(model).__name__}, not a study's model. In Python, use survrelief.load"
-            " and its predict method."
-        )
-    return model
-
-
 def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatients:
     inputs = model.inputs
-    others = [*(inputs.panel.genes if inputs.panel else []), *model.roster.profiles.genes]
+    others = [
+        *(inputs.panel.genes if inputs.panel else []),
+        *model.training_patients.profiles.genes,
+    ]
     changes: dict[str, Any] = {"missing_values": [*inputs.missing_values, *options.missing_values]}
     wanted = [options.time, options.event, options.censored_time, *inputs.clinical]
     columns = [name for name in wanted if name]
@@ -123,7 +104,8 @@ def _clinical_columns(
             f"The model needs the clinical columns {listing(absent, 30)}, which {source.name} does"
             " not have."
         )
-    clinical, unseen = {}, {}
+    clinical = {}
+    unseen = {}
     for name in inputs.clinical:
         own = source.find(name, "the model")
         if name in inputs.levels:
@@ -166,27 +148,7 @@ def predictions_for(model: StudyModel, new: NewPatients) -> pd.DataFrame:
     if not model.has_competing_events:
         curves = model.predict_survival_function(new.table, waive=UNCHECKED)
         columns |= {f"survival_{h.tag}": s for h, s in zip(model.horizons, curves.T, strict=True)}
-    return pd.DataFrame(columns).assign(outside_training=new.marks)
-
-
-def predict_cohort(
-    model: StudyModel | str | os.PathLike[str],
-    clinical_file: str | os.PathLike[str],
-    expression_file: str | os.PathLike[str] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """What ``survrelief predict`` does: each patient's ``id``, ``risk``, survival at each horizon,
-    and the columns in which they are ``outside_training``.
-
-    ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
-    how the files were read.
-    """
-    model = study_model(model)
-    files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    new = read_new_patients(model, NewCohortOptions.checked(files | options))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnseenLevelWarning)
-        predictions = predictions_for(model, new)
+    predictions = pd.DataFrame(columns).assign(outside_training=new.marks)
     left_out = new.patients.excluded
     notes = [
         f"Left out ({reason}): {listing(ids, 10)}."

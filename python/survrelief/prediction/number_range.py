@@ -68,7 +68,8 @@ class NumberRange:
         if len(known) < 2:
             return False
         if len(self.codes):
-            n_above, n_below = np.sum(known > self.high), np.sum(known < self.low)
+            n_above = np.sum(known > self.high)
+            n_below = np.sum(known < self.low)
             is_shifted = (n_above and self.low not in known) or (n_below and self.high not in known)
             return bool(is_shifted and n_above + n_below >= max(3, len(known) / 10))
         median = np.median(known, keepdims=True)

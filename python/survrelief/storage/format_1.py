@@ -6,52 +6,43 @@ from typing import Any
 import numpy as np
 
 from survrelief._types import Array, Flags
-from survrelief.io.missing import GENES, remembered_codes
-from survrelief.io.scale import Depth
+from survrelief.blocks import GENES, Depth
+from survrelief.io.cells import words_of
+from survrelief.io.missing import remembered_codes
 from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
 from survrelief.prediction.gene_range import GeneRange
 from survrelief.prediction.inputs import Inputs
 from survrelief.prediction.number_range import NumberRange
-from survrelief.prediction.roster import FEWEST_TO_RESCALE, Roster
+from survrelief.prediction.training_patients import FEWEST_TO_RESCALE, TrainingPatients
 from survrelief.saved_state import restore, saved
 
-_PARTS = {
-    "BaselineHazard": "baseline_hazard",
-    "ChainedImputer": "chained_imputer",
-    "ClinicalBasis": "clinical_basis",
-    "Encoding": "encoding",
-    "GeneScaling": "gene_scaling",
-    "Horizon": "horizon",
-    "NumericTerms": "numeric_terms",
-    "Preparation": "grid_preparation",
-    "Resampling": "resampling",
-    "StudyModel": "study_model",
-    "TreeArrays": "trees",
-}
-_ESTIMATORS = {
+_TAGS = {
     "CoxPH": "cox",
-    "Discriminant": "discriminant",
-    "HybridEnsemble": "hybrid_ensemble",
     "IRelief": "irelief",
+    "Preparation": "grid_preparation",
     "RandomSurvivalForest": "forest",
-    "Relief": "relief",
     "ReliefF": "relieff",
     "SurvivalReliefF": "survival_relieff",
     "SurvivalTree": "tree",
+    "TreeArrays": "trees",
 }
+"""Any other class's tag is its name in snake case."""
 
 
 def upgraded(name: str, attributes: dict[str, Any]) -> Any:
     """Today's object for one of format 1. The objects inside it are already upgraded."""
-    if name in _ESTIMATORS:
-        return restore(_ESTIMATORS[name], _estimator_state(name, attributes))
+    if "encoding_" in attributes:
+        attributes = _estimator_state(name, attributes)
+    if name == "StudyModel":
+        attributes["training_patients"] = attributes.pop("roster")
     if name == "Encoding":
         attributes |= {"offsets": {}, "numbered_names": []}
     if name == "Inputs":
         return _inputs(**attributes)
     if name == "Roster":
-        return Roster(attributes.pop("hashed_ids"), ProfileSketches(**attributes))
-    return restore(_PARTS[name], attributes)
+        return TrainingPatients(attributes.pop("hashed_ids"), ProfileSketches(**attributes))
+    return restore(_TAGS.get(name) or "_".join(words_of(name)), attributes)
 
 
 def _inputs(
@@ -126,4 +117,10 @@ class ProfileSketches:
 def _estimator_state(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
     state = {key.strip("_"): value for key, value in attributes.items() if key != key.strip("_")}
     parameters = {key: value for key, value in attributes.items() if key == key.strip("_")}
+    if name == "HybridEnsemble":
+        is_clinical = state.pop("is_clinical")
+        parts = [state.pop(key) for key in ("basis", "gene_scaling", "clinical_coef", "gene_coef")]
+        ridge = RidgeLearner(is_clinical, state["encoding"].n_levels[~is_clinical], *parts)
+        state["learners"] = [ridge, ForestLearner(state.pop("forest"))]
+        del state["mean_forest_risk"]
     return state | {"parameters": {} if name == "Discriminant" else parameters}

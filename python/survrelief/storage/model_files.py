@@ -1,15 +1,15 @@
 """Saving and loading estimators and a study's models."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief.errors import DataError
+from survrelief.errors import DataError, collected_warnings
 from survrelief.models import discriminant  # noqa: F401
-from survrelief.models.cox import model  # noqa: F401
+from survrelief.models.cox import model as cox  # noqa: F401
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.ensemble import hybrid  # noqa: F401
 from survrelief.prediction.model import StudyModel
@@ -47,9 +47,20 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         if not _is_model(model):
             raise ValueError("it holds no model")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            model._check_state()
+        with collected_warnings(), np.errstate(all="ignore"):
+            model.check_state()
     except Exception as error:  # Parts that do not fit together can fail in any way.
         raise DataError(f"Cannot load {path}: its parts do not fit together ({error}).") from None
+    return model
+
+
+def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:
+    """A model itself, from its file, or from its run folder."""
+    if isinstance(model, str | os.PathLike):
+        model = load(model)
+    if not isinstance(model, StudyModel):
+        raise DataError(
+            f"This is a {type(model).__name__}, not a study's model. In Python, use survrelief.load"
+            " and its predict method."
+        )
     return model

@@ -4,15 +4,12 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-import survrelief
-from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.files import write_if_absent
 from survrelief.prediction.model import StudyModel
@@ -88,29 +85,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not np.isfinite(value) else value
-
-
-def assemble(
-    protocol: str,
-    findings: dict[str, Any],
-    tables: dict[str, pd.DataFrame],
-    cohort: Cohort,
-    settings: dict[str, Any],
-) -> StudyResult:
-    """Findings, with what every run records: its patients, settings and versions."""
-    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
-    versions = {"survrelief": survrelief.__version__} | libraries
-    summary = {
-        "protocol": protocol,
-        **findings,
-        **cohort.describe(),
-        "settings": settings,
-        "versions": versions,
-    }
-    return StudyResult(
-        plain({"warnings": []} | summary),
-        tables | {"excluded": cohort.excluded, "plan": cohort.plan},
-    )
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:

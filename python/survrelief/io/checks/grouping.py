@@ -15,34 +15,39 @@ AUTO = "auto"
 
 def patients_and_groups(
     table: TextTable, found: list[Repeats]
-) -> tuple[Indices | None, Indices | None]:
-    """Codes by row. Each is None if no two rows share one."""
+) -> tuple[Indices | None, Indices | None, tuple[str, ...]]:
+    """Codes by row, each None if no two rows share one; and the names of the groups."""
     options = table.options
     n_rows = len(table.cells)
     if options.waives("repeats"):
         found = [repeats for repeats in found if repeats.column == table.cells.index.name]
     patients = patient_codes(found, n_rows)
+    labels = table.cells.index.to_series()
     if options.group == AUTO and not table.has(AUTO):
         groups = patients
     elif options.group:
-        groups = _named_groups(table, options.group)
+        labels = _group_labels(table, options.group)
+        groups = pd.factorize(labels.map(canonical), sort=True)[0]
     else:
         groups = np.arange(n_rows)
     for repeats in found:
         parted = repeats.pairs[groups[repeats.pairs[:, 0]] != groups[repeats.pairs[:, 1]]]
         if len(parted):
             raise _question(table, repeats, parted)
-    return tuple(None if codes.max() + 1 == n_rows else codes for codes in (patients, groups))  # type: ignore[return-value]
+    names = tuple(labels.groupby(groups).first())
+    if len(names) == n_rows:
+        return None, None, ()
+    return None if patients.max() + 1 == n_rows else patients, groups, names
 
 
-def _named_groups(table: TextTable, column: str) -> Indices:
+def _group_labels(table: TextTable, column: str) -> pd.Series:
     labels = table.labels(table.find(column, "--group"))
     if labels.isna().any():
         raise DataError(
             f"{table.where(str(labels.name))} (from --group) is missing for patient"
             f" {labels.isna().idxmax()!r}."
         )
-    return pd.factorize(labels.map(canonical), sort=True)[0]
+    return labels
 
 
 def _question(table: TextTable, repeats: Repeats, pairs: Indices) -> DataError:

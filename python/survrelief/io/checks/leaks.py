@@ -16,6 +16,7 @@ from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.errors import DataError
 from survrelief.io.cells import name_key, words_of
 from survrelief.models.gene_ranks import order_statistics
+from survrelief.outcome import Outcome
 
 _MEASURE = r"\b(time|days?|months?|mo|years?|status|event|ind|date|censor\w*)\b"
 _ENDPOINT = r"\b(os|rfs|dfs|pfs|dss|pfi|dfi|dmfs|efs)\b"
@@ -39,21 +40,24 @@ _CLOSEST_CORRELATION = 0.9
 _STATUS_LIMITS = ((0.97, 0.7), (0.9, 0.9))
 """Pairs of specificity and sensitivity for the status; either takes an AUC above 0.95."""
 _WINDOW = 10
-_RECORDS_BY_CHANCE, _RECORDS_OF_A_COPY = 0.15, 0.33
+_RECORDS_BY_CHANCE = 0.15
+_RECORDS_OF_A_COPY = 0.33
 """The share of values that top the ten before them is 1/11 by chance, and a little more in a
 strong predictor."""
-_FEWEST_IN_A_LEVEL, _MOST_LEVELS = 5, 30
+_FEWEST_IN_A_LEVEL = 5
+_MOST_LEVELS = 30
 
 
 def refuse_outcomes(
     file: str,
     clinical: pd.DataFrame,
     genes: pd.DataFrame,
-    time: Floats,
-    event: Flags,
-    competing: Flags,
+    outcome: Outcome,
     cleared: Sequence[str],
 ) -> None:
+    time = outcome.time
+    event = outcome.event
+    competing = outcome.competing
     statuses = [event, event | competing] if competing.any() else [event]
     terms = _clinical_terms(clinical, event)
     findings = [
@@ -202,7 +206,8 @@ def _marks_later_events(
     for name, term in terms.items():
         for value in term.dropna().unique() if term.nunique() == 2 else ():
             holds = (term == value).to_numpy()
-            hits, others = time[holds & event], time[~holds & event]
+            hits = time[holds & event]
+            others = time[~holds & event]
             if len(hits) < 0.98 * holds.sum() or len(others) < _FEWEST_IN_A_LEVEL:
                 continue
             chance = stats.hypergeom.sf(len(hits) - 1, len(time), event.sum(), holds.sum())

@@ -15,13 +15,15 @@ from survrelief.errors import listing
 from survrelief.io.cells import number_of
 from survrelief.io.checks.twin_profiles import nearest_profiles
 from survrelief.io.ids import MOST_ROWS_PER_PATIENT, is_named_like_an_id, person_names
+from survrelief.outcome import Outcome
 
 _CHANCE = 1e-4
 """Of a false alarm from one test."""
 _SLACK = 3
 """Chance matches may be so many times commoner than independence predicts, since patients who are
 alike have outcomes that are alike."""
-_FEW_PAIRS, _FEW_SHARE = 3, 0.02
+_FEW_PAIRS = 3
+_FEW_SHARE = 0.02
 """Public cohorts have one or two pairs of equal clinical rows, or of very close profiles."""
 
 
@@ -41,16 +43,18 @@ def find_repeats(
     ids: pd.Series,
     clinical: pd.DataFrame,
     genes: Array,
-    time: Floats,
-    status: Indices,
+    outcome: Outcome,
     notes: list[str],
 ) -> list[Repeats]:
     """``cells`` are the clinical table's columns other than the outcome's."""
-    outcome = _row_codes(pd.DataFrame({"time": time, "status": status}))
+    time = outcome.time
+    codes = _row_codes(
+        pd.DataFrame({"time": time, "status": outcome.event + 2 * outcome.competing})
+    )
     predictors = np.column_stack(
         [np.zeros(len(time))] + [pd.factorize(c)[0] for _, c in clinical.items()]
     )
-    rows = _Rows(outcome, time, predictors[:, np.ptp(predictors, axis=0) > 0])
+    rows = _Rows(codes, time, predictors[:, np.ptp(predictors, axis=0) > 0])
     found = [
         Repeats(_pairs(column), f"share a value of {column.name!r}", str(column.name))
         for column in person_names(ids, cells)

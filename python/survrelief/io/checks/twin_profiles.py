@@ -8,7 +8,8 @@ from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.models.ensemble.gene_space import GeneScaling
 from survrelief.models.gene_ranks import normal_scores
 
-_MOST_CANDIDATES, _MOST_GENES = 4000, 500
+_MOST_CANDIDATES = 4000
+_MOST_GENES = 500
 _ROWS_PER_BLOCK = 2500
 """Larger cohorts are searched in runs of similar follow-up, which keeps the cost linear."""
 _FAR_NEIGHBOUR = 10
@@ -45,7 +46,8 @@ def nearest_profiles(genes: Array, time: Floats) -> NearestProfiles:
         return NearestProfiles(np.empty((0, 2), np.intp), np.empty(0, bool), np.empty(0, bool))
     rows = rows[np.argsort(time[rows], kind="stable")]
     scores = np.nan_to_num(normal_scores(chosen[rows])).astype(float)
-    pairs, is_twin = [], []
+    pairs = []
+    is_twin = []
     for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _ROWS_PER_BLOCK):
         nearest, is_close = _nearest(scores[block], len(rows))
         pairs.append(np.column_stack([rows[block], rows[block[nearest]]]))

@@ -9,7 +9,8 @@ from survrelief.io.formats.sheets import Sheet
 from survrelief.io.tables import TextTable
 from survrelief.settings.reading import CohortOptions
 
-CBIOPORTAL_PATIENTS, CBIOPORTAL_SAMPLES = "data_clinical_patient", "data_clinical_sample"
+CBIOPORTAL_PATIENTS = "data_clinical_patient"
+CBIOPORTAL_SAMPLES = "data_clinical_sample"
 
 
 def is_series_matrix(sheet: Sheet) -> bool:
@@ -51,7 +52,8 @@ def with_samples(patients: TextTable, samples: TextTable) -> TextTable:
             f"{patients.name} holds the patient {listing(patients.cells[key][is_repeat])} more than"
             " once."
         )
-    own, key = patients.cells.rename(columns={key: sample_key}), sample_key
+    own = patients.cells.rename(columns={key: sample_key})
+    key = sample_key
     joined = own.merge(samples.cells, how="outer", on=key, suffixes=("", "_SAMPLE"))
     joined = joined.where(joined.notna(), "").astype(object)
     joined[sample_id] = joined[sample_id].mask(joined[sample_id] == "", joined[key])

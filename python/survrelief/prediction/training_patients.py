@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Protocol, Self
 
 import numpy as np
@@ -16,7 +17,8 @@ from survrelief.models.gene_ranks import order_statistics
 from survrelief.saved_state import saved
 
 FEWEST_TO_RESCALE = 20
-_FEWEST_GENES, _MOST_GENES = 8, 256
+_FEWEST_GENES = 8
+_MOST_GENES = 256
 _OCTILES = np.arange(1, 8) / 8
 _MATCH_SHARE = 0.3
 """Of the squared distance between the closest strangers in training."""
@@ -47,12 +49,12 @@ class ProfileCodes:
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        chosen = informative_genes(cohort.genes, _MOST_GENES)
-        values = cohort.genes[:, chosen]
+        genes = cohort.expression.take(informative_genes(cohort.expression.values, _MOST_GENES))
+        values = genes.values
         cuts = order_statistics(values, _OCTILES)
         codes = _codes(values, cuts)
         order = np.lexsort((*codes.T, ~cohort.is_first_row))  # So that no row's place is its id's.
-        return cls(cohort.gene_names[chosen], cuts, codes[order], cohort.count())
+        return cls(genes.names, cuts, codes[order], cohort.count())
 
     def matches(self, values: Array) -> Flags | None:
         is_at_hand = ~np.isnan(values).all(axis=0)
@@ -70,35 +72,30 @@ class ProfileCodes:
         cuts = [self.cuts[is_at_hand]]
         if len(values) >= FEWEST_TO_RESCALE:  # The same samples may have been normalised again.
             cuts.append(order_statistics(values, _OCTILES))
-        nearest = [
-            np.concatenate(
-                [
-                    squared_distances(block.astype(np.float32), known).min(axis=1)
-                    for block in np.array_split(
-                        _codes(values, own), 1 + len(values) // _ROWS_PER_BLOCK
-                    )
-                ]
-            )
-            for own in cuts
-        ]
-        return (np.min(nearest, axis=0) <= limit) & ~np.isnan(values).all(axis=1)
+        is_known = np.zeros(len(values), dtype=bool)
+        for own, first in product(cuts, range(0, len(values), _ROWS_PER_BLOCK)):
+            rows = slice(first, first + _ROWS_PER_BLOCK)
+            codes = _codes(values[rows], own).astype(np.float32)
+            is_known[rows] |= squared_distances(codes, known).min(axis=1) <= limit
+        return is_known & ~np.isnan(values).all(axis=1)
 
 
 def _codes(values: Array, cuts: Array) -> Array:
     """From -7 to 7, with ties and gaps in the middle of their range."""
-    is_above, is_below = values[:, :, None] > cuts, values[:, :, None] < cuts
+    is_above = values[:, :, None] > cuts
+    is_below = values[:, :, None] < cuts
     return (is_above.sum(axis=2) - is_below.sum(axis=2)).astype(np.int8)
 
 
 @saved("training_patients", "hashed_ids profiles")
 @dataclass(frozen=True)
-class Roster:
+class TrainingPatients:
     hashed_ids: Array
     profiles: Profiles
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        names = [*cohort.ids, *cohort.aliases]
+        names = [*cohort.ids, *cohort.origin.aliases]
         return cls(np.unique(_hashed(map(loosely, names))), ProfileCodes.of(cohort))
 
     def has_ids(self, ids: pd.Series) -> Flags:
