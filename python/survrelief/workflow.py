@@ -1,30 +1,44 @@
-"""A whole study or validation in one call: read, check, run, save and report."""
+"""A whole study, prediction or validation in one call: read, check, run, save and report."""
 
 import hashlib
 import os
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from survrelief.catalog import plan, run_protocol, study_identity
+import pandas as pd
+
+import survrelief
+from survrelief import limits
+from survrelief.catalog import chosen_protocol, config_model
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
-from survrelief.execution.folder import claimed
-from survrelief.execution.tasks import Progress, reproducibly
-from survrelief.io.reading import cohort_from
+from survrelief.execution.folder import lock_run_folder
+from survrelief.execution.tasks import Progress, reproducibly, run_tasks, task_memory
+from survrelief.io.reading import read_files
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import NewCohortOptions, study_model
-from survrelief.protocols.external.protocol import validate, validation_cohort
+from survrelief.prediction.new_patients import predictions_for, read_new_patients
+from survrelief.protocols.base import Findings
+from survrelief.protocols.external import protocol as external
+from survrelief.protocols.external.overlap import validation_cohort
+from survrelief.report import validation as validation_report
 from survrelief.report.page import write_report
-from survrelief.settings.reading import CohortOptions
-from survrelief.settings.study import load_config
-from survrelief.storage.run_folder import StudyResult
+from survrelief.report.sentences import warning_sentences
+from survrelief.settings.base import Options
+from survrelief.settings.reading import CohortOptions, NewCohortOptions
+from survrelief.storage.model_files import study_model
+from survrelief.storage.run_folder import StudyResult, plain
+
+File = str | os.PathLike[str]
 
 
 def run_study(
-    clinical_file: str | os.PathLike[str] | Cohort | None = None,
-    expression_file: str | os.PathLike[str] | None = None,
+    clinical_file: File | Cohort | None = None,
+    expression_file: File | None = None,
     *,
-    config: str | os.PathLike[str] | None = None,
+    config: File | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> StudyResult:
@@ -33,7 +47,7 @@ def run_study(
     Parameters
     ----------
     clinical_file, expression_file : path
-        The two files, or in their place one `Cohort` from `read_cohort`.
+        The two files, or in their place one `Cohort`.
     config : path, optional
         A TOML file of settings.
     progress : callable, optional
@@ -42,40 +56,88 @@ def run_study(
         The command's options, with underscores; they override the file. Without ``out``, nothing
         is written. With it, an interrupted study resumes.
     """
-    if isinstance(clinical_file, Cohort):
-        cohort: Cohort | None = clinical_file
-        own = {
-            name: getattr(clinical_file.options, name)
-            for name in CohortOptions.model_fields
-            if name != "time_unit" or clinical_file.options.time_unit
-        }
-        if conflicts := [name for name in own if options.get(name, own[name]) != own[name]]:
-            raise DataError(
-                f"{listing(conflicts)} cannot change a Cohort that is already read. Give it to"
-                " read_cohort."
-            )
-        options |= own
-    else:
-        cohort = None
-        options |= {"clinical_file": clinical_file, "expression_file": expression_file}
-    settings = load_config(None if config is None else Path(config), options)
-    if cohort is None:
-        cohort = cohort_from(settings)
-    protocol = plan(cohort, settings)
-    if settings.out is None:
-        return run_protocol(protocol, cohort, settings, progress, None)
-    with claimed(settings.out, study_identity(cohort, settings)) as checkpoints:
-        return _written(
-            run_protocol(protocol, cohort, settings, progress, checkpoints), settings.out
+    config_file = None if config is None else Path(config)
+    if not isinstance(clinical_file, Cohort):
+        files = {"clinical_file": clinical_file, "expression_file": expression_file}
+        settings = config_model().load(config_file, options | files)
+        return study_cohort(read_for_study(settings), settings, progress)
+    cohort = clinical_file
+    settings = config_model().load(config_file, options)
+    reading = settings.part(CohortOptions)
+    cohort = replace(cohort, time_unit=cohort.time_unit or reading.time_unit)
+    own = _reading_settings(cohort)
+    given = reading.scientific_settings()
+    if conflicts := [
+        k
+        for k in CohortOptions.model_fields
+        if k in options and given.get(k, options[k]) != own.get(k)
+    ]:
+        raise DataError(
+            f"{listing(conflicts)} cannot change a Cohort that is already read. Give it to"
+            " read_cohort."
         )
+    return study_cohort(cohort, settings, progress)
+
+
+def read_for_study(settings: Options) -> Cohort:
+    further = settings.part(chosen_protocol(settings).options).further_columns()
+    return Cohort.of(read_files(settings.part(CohortOptions), further))
+
+
+def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -> StudyResult:
+    entry = chosen_protocol(settings)
+    options = settings.part(entry.options)
+    limits.require_memory(task_memory(cohort), f"A study of these {len(cohort):,} patients")
+    protocol = entry.protocol(cohort, options)
+    folder: Any = nullcontext()
+    if options.out:
+        folder = lock_run_folder(options.out, study_identity(cohort, options), protocol.tables)
+    with folder as checkpoints:
+        tables = run_tasks(protocol.tasks(), cohort, options, progress, checkpoints)
+        in_folds = tables.pop("warnings", {"problem": []})["problem"]
+        with reproducibly() as problems:
+            findings = protocol.summarize(tables)
+        facts = {
+            "protocol": options.protocol,
+            "warnings": warning_sentences({*in_folds, *problems}),
+            "settings": _reading_settings(cohort) | options.scientific_settings(),
+        }
+        return _reported(findings, facts, cohort, entry.report, options.out)
+
+
+def study_identity(cohort: Cohort, options: Any) -> list[object]:
+    """Everything that results depend on. Defaults are left out, so that adding an option changes no
+    run's identity."""
+    further = [cohort.column(name, "the config").to_csv() for name in options.further_columns()]
+    settings = cohort.origin.settings | options.scientific_settings(with_defaults=False)
+    return [cohort.fingerprint(), settings | {"time_unit": cohort.time_unit}, further]
+
+
+def predict_cohort(
+    model: StudyModel | File,
+    clinical_file: File,
+    expression_file: File | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """What ``survrelief predict`` does: each patient's ``id``, ``risk``, survival at each horizon,
+    and the columns in which they are ``outside_training``.
+
+    ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
+    how the files were read.
+    """
+    model = study_model(model)
+    files = {"clinical_file": clinical_file, "expression_file": expression_file}
+    return predictions_for(
+        model, read_new_patients(model, NewCohortOptions.checked(files | options))
+    )
 
 
 def validate_model(
-    model: StudyModel | str | os.PathLike[str],
-    clinical_file: str | os.PathLike[str],
-    expression_file: str | os.PathLike[str] | None = None,
+    model: StudyModel | File,
+    clinical_file: File,
+    expression_file: File | None = None,
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: File | None = None,
     **options: Any,
 ) -> StudyResult:
     """What ``survrelief validate`` does: score a study's model on patients that it never saw.
@@ -84,17 +146,35 @@ def validate_model(
     """
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    cohort, overlap_checks = validation_cohort(model, NewCohortOptions.checked(files | options))
+    reading = NewCohortOptions.checked(files | options)
+    cohort, overlap = validation_cohort(model, reading)
     with reproducibly():
-        result = validate(model, cohort, overlap_checks)
+        findings = external.validate(model, cohort)
+    settings = reading.scientific_settings() | {"time_unit": cohort.time_unit}
+    facts = {"protocol": "validation", "warnings": [], "overlap": overlap, "settings": settings}
     if out is None:
-        return result
-    risks = hashlib.sha256(result.predictions["risk"].to_numpy().tobytes()).hexdigest()
-    with claimed(Path(out), [cohort.fingerprint(), risks]):
-        return _written(result, Path(out))
+        return _reported(findings, facts, cohort, validation_report, None)
+    risks = hashlib.sha256(findings.tables["predictions"]["risk"].to_numpy().tobytes()).hexdigest()
+    with lock_run_folder(Path(out), [cohort.fingerprint(), risks], external.TABLES):
+        return _reported(findings, facts, cohort, validation_report, Path(out))
 
 
-def _written(result: StudyResult, folder: Path) -> StudyResult:
-    result.save(folder)
-    write_report(result, folder)
+def _reading_settings(cohort: Cohort) -> dict[str, Any]:
+    defaults = CohortOptions().scientific_settings()
+    return defaults | cohort.origin.settings | {"time_unit": cohort.time_unit}
+
+
+def _reported(
+    findings: Findings, facts: dict[str, Any], cohort: Cohort, report: Any, folder: Path | None
+) -> StudyResult:
+    """Findings with their answer, and with what every run records; written if there is a folder."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
+    versions = {"survrelief": survrelief.__version__} | libraries
+    summary = plain(findings.summary | cohort.describe() | facts | {"versions": versions})
+    tables = findings.tables | {"excluded": cohort.excluded, "plan": cohort.origin.plan}
+    result = StudyResult(summary, tables, findings.models)
+    result = replace(result, summary={"answer": report.answer(result)} | summary)
+    if folder is not None:
+        result.save(folder)
+        write_report(result, report, folder)
     return result

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from survrelief.execution.tasks import Tables
-from survrelief.horizons import Horizon
-from survrelief.metrics.at_horizon import net_benefit, observed_risk
+from survrelief.cohort import Cohort
+from survrelief.evaluation.scoring import Tables
+from survrelief.metrics.at_horizon import net_benefit
+from survrelief.metrics.kaplan_meier import KaplanMeier
 
 RISK_GROUPS = ("low", "middle", "high")
+_EVENTS_PER_GROUP = 25
+"""In a calibration plot. That many give an observed risk to within about 40% of itself."""
 
 
 def risk_groups(predictions: pd.DataFrame) -> pd.Series:
@@ -17,37 +20,30 @@ def risk_groups(predictions: pd.DataFrame) -> pd.Series:
     return pd.Series(np.take(RISK_GROUPS, (3 * share).astype(int)), predictions.index)
 
 
-def absolute_risk_tables(predictions: pd.DataFrame, horizons: list[Horizon]) -> Tables:
-    """From one prediction per patient, horizon and feature set, where survival is not withheld."""
-    predictions = predictions.dropna(subset="survival")
-    if predictions.empty:
+def absolute_risk_tables(cohort: Cohort, predictions: pd.DataFrame) -> Tables:
+    """From one prediction per row, horizon and feature set, where survival is not withheld."""
+    is_counted = predictions["id"].isin(cohort.ids[cohort.is_first_row])
+    judged = predictions[is_counted].dropna(subset="survival")
+    calibration = []
+    decisions = []
+    for (horizon, at, name), rows in judged.groupby(["horizon", "survival_time", "feature_set"]):
+        outcome = cohort.outcome[cohort.clinical.index.get_indexer(rows["id"])].cut_at(horizon)
+        risk = 1 - rows["survival"].to_numpy()
+        keys = {"horizon": horizon, "feature_set": name}
+        n_groups = np.clip(outcome.event.sum() // _EVENTS_PER_GROUP, 3, 10)
+        for group in np.array_split(np.argsort(risk, kind="stable"), n_groups):
+            estimate = KaplanMeier.of_events(outcome[group]).risk_by(at)
+            if outcome.time[group].max() < at and estimate[0] < 1:  # Nobody is followed so long.
+                estimate = (np.nan, np.nan, np.nan)
+            observed = dict(zip(("observed", "ci_low", "ci_high"), estimate, strict=True))
+            size = {"n_patients": len(group), "predicted": risk[group].mean()}
+            calibration.append(keys | size | observed)
+        for threshold in np.arange(1, 91) / 100:
+            benefit = {
+                "net_benefit": net_benefit(outcome, risk >= threshold, at, threshold),
+                "treat_all": net_benefit(outcome, risk >= 0, at, threshold),
+            }
+            decisions.append(keys | {"threshold": threshold} | benefit)
+    if not calibration:
         return {}
-    calibration, decisions = [], []
-    for horizon in horizons:
-        at = horizon.evaluation_time
-        for feature_set, rows in predictions[predictions["horizon"] == horizon.time].groupby(
-            "feature_set"
-        ):
-            time, event, risk = (
-                rows["time"].to_numpy(),
-                rows["event"].to_numpy() == 1,
-                1 - rows["survival"].to_numpy(),
-            )
-            keys = {"horizon": horizon.time, "feature_set": feature_set}
-            for group in np.array_split(
-                np.argsort(risk, kind="stable"), np.clip(event.sum() // 25, 3, 10)
-            ):
-                estimate = observed_risk(time[group], event[group], at)
-                if time[group].max() < at and estimate[0] < 1:  # Nobody in it is followed so long.
-                    estimate = (np.nan, np.nan, np.nan)
-                observed = dict(zip(("observed", "ci_low", "ci_high"), estimate, strict=True))
-                calibration.append(
-                    keys | {"n_patients": len(group), "predicted": risk[group].mean()} | observed
-                )
-            for threshold in np.arange(1, 91) / 100:
-                benefit = {
-                    name: net_benefit(time, event, risk >= cut, at, threshold)
-                    for name, cut in (("net_benefit", threshold), ("treat_all", 0))
-                }
-                decisions.append(keys | {"threshold": threshold} | benefit)
     return {"calibration": pd.DataFrame(calibration), "decision_curves": pd.DataFrame(decisions)}

@@ -1,139 +1,148 @@
-"""The gain from genes at one horizon, in figures and in words."""
+"""A contrast of two arms over some splits, and the gain in C that it finds."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from survrelief._types import Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.evaluation.inference import Estimate, NestedGain, corrected_mean, interval_name
+from survrelief.evaluation.arms import Arm
+from survrelief.evaluation.inference import LEVEL, Estimate, NestedGain, corrected_mean
 from survrelief.horizons import Horizon
+from survrelief.metrics.concordance import Concordance, Method, concordance_of
+from survrelief.outcome import Outcome
 
-_FEW_GROUPS = 5
-
-
-def gain_figures(
-    cohort: Cohort,
-    before: pd.DataFrame | None,
-    after: pd.DataFrame,
-    n_horizons: int,
-    measure: str = "harrell",
-) -> dict[str, Any]:
-    """From two models' rows of scores, fold by fold; with no ``before``, against chance.
-
-    The interval and p-value hold for all horizons at once (Bonferroni).
-    """
-    n_folds, combined = int(after["fold"].max()), after[f"c_{measure}"].to_numpy()
-    clinical = np.full(len(after), 0.5) if before is None else before[f"c_{measure}"].to_numpy()
-    gain: Estimate = corrected_mean(combined - clinical, n_folds)
-    jackknife = after.get(f"gain_se_{measure}")
-    if before is not None and jackknife is not None and jackknife.notna().all():
-        # Few folds give a noisy variance, so it is averaged with the jackknife's within each fold.
-        # Whole sites differ by more than the jackknife can see.
-        between, within = np.var(combined - clinical, ddof=1), np.mean(jackknife**2)
-        variance = (between + within) / 2 if cohort.groups is None else max(between, within)
-        gain = NestedGain(**vars(corrected_mean(combined - clinical, n_folds, variance)))
-    p_value = gain.p_value
-    if gain.value > 0:
-        # Improving on a baseline that fell below chance by luck is no gain.
-        # The gain's own test already pays for having few folds, so this one does not pay again.
-        above_chance = replace(corrected_mean(combined - 0.5, n_folds), df=max(len(after) - 1, 14))
-        p_value = max(p_value, above_chance.p_value if above_chance.value > 0 else 1.0)
-    return {
-        "c_clinical": float(clinical.mean()),
-        "c_combined": float(combined.mean()),
-        "delta": gain.value,
-        "delta_ci": (
-            np.clip(
-                gain.interval(1 - 0.05 / n_horizons), -clinical.mean(), 1 - clinical.mean()
-            ).tolist()
-        ),
-        "confidence": 1 - 0.05 / n_horizons,
-        "p_value": min(1.0, p_value * n_horizons),
-    }
+CHANCE = 0.5
+_FEWEST_CLUSTERS = 10
+"""A jackknife over fewer, such as a few whole sites, is too noisy; their patients count singly."""
+_LEAST_DF_ABOVE_CHANCE = 14
+"""Those of the default 15 folds. The gain's own test already pays for having fewer."""
 
 
-def gain_summary(
-    cohort: Cohort,
-    horizon: Horizon,
-    before: pd.DataFrame | None,
-    after: pd.DataFrame,
-    n_horizons: int,
-) -> dict[str, Any]:
-    """The verdict rests on Harrell's C; Uno's stands beside it."""
-    gain = gain_figures(cohort, before, after, n_horizons)
-    return (
-        horizon.describe()
-        | {"n_events": cohort.count(cohort.event & (cohort.time <= horizon.time))}
-        | gain
-        | {
-            "genes_add_value": gain["delta"] > 0 and gain["p_value"] < 0.05,
-            "uno": gain_figures(cohort, before, after, n_horizons, "uno"),
+@dataclass(frozen=True)
+class HeldOut:
+    """Some arms' held-out risks at one horizon, and the outcome that they are judged by."""
+
+    cohort: Cohort
+    outcome: Outcome
+    predictions: pd.DataFrame
+
+    @classmethod
+    def at(cls, horizon: Horizon, cohort: Cohort, predictions: pd.DataFrame) -> Self:
+        rows = predictions[predictions["horizon"] == horizon.time]
+        return cls(cohort, cohort.outcome.cut_at(horizon.time), rows)
+
+    def of(self, arm: Arm) -> pd.DataFrame:
+        rows = self.predictions[self.predictions["model"] == arm.model]
+        return rows[rows["feature_set"] == arm.feature_set]
+
+    def by_split(self, arm: Arm, measure: Method = "harrell") -> list[tuple[Indices, Concordance]]:
+        """Each split's rows of the cohort, and the arm's C among them."""
+        scored = []
+        for _, split in self.of(arm).groupby(["repeat", "fold"]):
+            rows = self.cohort.clinical.index.get_indexer(split["id"])
+            scored.append((rows, concordance_of(self.outcome[rows], split["risk"], measure)))
+        return scored
+
+    def jackknife_variance(self, rows: Indices, influence: Floats) -> float:
+        if self.cohort.groups is not None:
+            clusters, place = np.unique(self.cohort.groups[rows], return_inverse=True)
+            if len(clusters) >= _FEWEST_CLUSTERS:
+                influence = np.bincount(place, influence).astype(float)
+        return float(np.sum(influence**2))
+
+
+@dataclass(frozen=True)
+class Gain:
+    c_before: float
+    c_after: float
+    delta: float
+    delta_ci: list[float]
+    confidence: float
+    p_value: float
+
+    @property
+    def is_shown(self) -> bool:
+        """The verdict, wherever one is given."""
+        return bool(self.delta > 0 and self.p_value < LEVEL)
+
+    def fields(self, before: str = "c_clinical", after: str = "c_combined") -> dict[str, Any]:
+        """As ``summary.json`` has it."""
+        names = {"c_before": before, "c_after": after}
+        return {names.get(key, key): value for key, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    baseline: Arm | None
+    """None stands for chance."""
+    arm: Arm
+    is_nested: bool = False
+    """Whether the arm is the baseline's own shrinking learner with further features."""
+
+    def gain(self, held_out: HeldOut, n_comparisons: int = 1, measure: Method = "harrell") -> Gain:
+        """Its interval and p-value hold for all comparisons at once (Bonferroni)."""
+        after = held_out.by_split(self.arm, measure)
+        before = held_out.by_split(self.baseline, measure) if self.baseline else []
+        c_after = np.array([c.estimate for _, c in after])
+        c_before = np.array([c.estimate for _, c in before] or [CHANCE] * len(after))
+        if len(after) == 1:  # Fixed scores on one set of patients.
+            ((rows, own),) = after
+            influence = own.influence - (before[0][1].influence if before else 0)
+            se = np.sqrt(held_out.jackknife_variance(rows, influence))
+            gain = Estimate(float(c_after[0] - c_before[0]), float(se), np.inf)
+            above_chance = Estimate(own.estimate - CHANCE, own.se, np.inf)
+        else:
+            n_folds = int(held_out.of(self.arm)["fold"].max())
+            gain = corrected_mean(c_after - c_before, n_folds)
+            if self.is_nested and before:
+                variance = _fold_variance(held_out, before, after, c_after - c_before)
+                gain = NestedGain(**vars(corrected_mean(c_after - c_before, n_folds, variance)))
+            above_chance = corrected_mean(c_after - CHANCE, n_folds)
+            above_chance = replace(above_chance, df=max(above_chance.df, _LEAST_DF_ABOVE_CHANCE))
+        p_value = gain.p_value
+        if gain.value > 0:  # Improving on a baseline that fell below chance by luck is no gain.
+            p_value = max(p_value, above_chance.p_value if above_chance.value > 0 else 1.0)
+        confidence = 1 - LEVEL / n_comparisons
+        interval = np.clip(gain.interval(confidence), -c_before.mean(), 1 - c_before.mean())
+        return Gain(
+            float(c_before.mean()),
+            float(c_after.mean()),
+            gain.value,
+            interval.tolist(),
+            confidence,
+            min(1.0, p_value * n_comparisons),
+        )
+
+    def verdict(self, held_out: HeldOut, horizon: Horizon, n_horizons: int) -> dict[str, Any]:
+        """One horizon's entry in ``summary.json``. It rests on Harrell's C, with Uno's beside
+        it."""
+        gain = self.gain(held_out, n_horizons)
+        return {
+            **horizon.describe(),
+            "n_events": held_out.cohort.count(held_out.outcome.event),
+            **gain.fields(),
+            "genes_add_value": gain.is_shown,
+            "uno": self.gain(held_out, n_horizons, "uno").fields(),
         }
-    )
 
 
-def gain_sentences(rows: list[dict[str, Any]], cohort: Cohort) -> list[str]:
-    """The answer in a sentence, then each horizon's figures."""
-    if not len(cohort.gene_names):
-        return [
-            f"At {row['label']}, the clinical variables reach C = {row['c_clinical']:.3f}. No genes"
-            " were given."
-            for row in rows
+def _fold_variance(
+    held_out: HeldOut,
+    before: list[tuple[Indices, Concordance]],
+    after: list[tuple[Indices, Concordance]],
+    gains: Floats,
+) -> float:
+    """Few folds give a noisy variance, so it is averaged with the jackknife's within each fold.
+    Whole sites differ by more than the jackknife can see, so with groups the larger is taken."""
+    pairs = zip(before, after, strict=True)
+    within = np.mean(
+        [
+            held_out.jackknife_variance(rows, b.influence - a.influence)
+            for (rows, a), (_, b) in pairs
         ]
-    baseline = "the clinical variables" if cohort.clinical.shape[1] else "chance"
-    gained = [row["label"] for row in rows if row["genes_add_value"]]
-    others = [row for row in rows if not row["genes_add_value"]]
-    if not gained:
-        lead = f"There is no evidence that the genes improve on {baseline}."
-    else:
-        rest = (
-            f", with no evidence of a gain at {_joined([row['label'] for row in others], 'or')}"
-            if others
-            else ""
-        )
-        sizes = sorted(row["delta"] for row in rows if row["genes_add_value"])
-        size = " to ".join(dict.fromkeys(f"{gain:.3f}" for gain in (sizes[0], sizes[-1])))
-        lead = (
-            f"At {_joined(gained, 'and')}, the genes improve on {baseline}, by {size} in C{rest}."
-        )
-    sentences = [lead]
-    for row in rows:
-        low, high = row["delta_ci"]
-        sentences.append(
-            f"At {row['label']}, C goes from {row['c_clinical']:.3f} to {row['c_combined']:.3f}, a"
-            f" change of {row['delta']:+z.3f} ({interval_name(len(rows))} {low:+z.3f} to"
-            f" {high:+z.3f})."
-            + (
-                " The model with genes is not clearly better than chance."
-                if low > 0 and not row["genes_add_value"]
-                else ""
-            )
-        )
-    if len(rows) > 1:
-        sentences.append(
-            f"These intervals are widened so that all {len(rows)} hold together at 95%."
-        )
-    if others:
-        bound = max(row["delta_ci"][1] for row in others)
-        sentences.append(
-            f"{'Where there is no evidence, a' if gained else 'A'} gain of up to"
-            f" {max(bound, 0):.3f} in C fits these data. That bounds what this learner gains from"
-            f" {cohort.count():,} patients; it does not show that the genes carry nothing."
-        )
-    if others and cohort.groups is not None and (n_groups := cohort.groups.max() + 1) < _FEW_GROUPS:
-        sentences.append(
-            f"Leaving out only {n_groups} groups gives a wide interval whatever the genes do. A"
-            " study without --group asks about new patients from the same sites."
-        )
-    if cohort.competing.any():
-        sentences.append(
-            "There are competing events, so rankings are cause-specific and absolute risks are"
-            " withheld."
-        )
-    return sentences
-
-
-def _joined(items: list[str], word: str) -> str:
-    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
+    )
+    between = np.var(gains, ddof=1)
+    return float((between + within) / 2 if held_out.cohort.groups is None else max(between, within))

@@ -8,19 +8,20 @@ from threadpoolctl import threadpool_limits
 
 from survrelief._types import Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.execution.tasks import Tables
+from survrelief.evaluation.scoring import Tables
 from survrelief.horizons import Horizon
-from survrelief.models.design import filled
+from survrelief.models.design import fill_missing_in_place
 from survrelief.models.ensemble.gene_space import GeneScaling
-from survrelief.outcome import censoring_table
+from survrelief.surv import censoring_table
 
 GENE_PREFIX = "z:"
 
 
 def z_scores(cohort: Cohort, names: list[str]) -> Floats:
-    values = cohort.genes[:, pd.Index(cohort.gene_names).get_indexer(names)].astype(float)
+    genes = cohort.expression
+    values = genes.values[:, pd.Index(genes.names).get_indexer(names)].astype(float)
     scaling = GeneScaling.fit(values)
-    return (filled(values, scaling.means) - scaling.means) / scaling.scales
+    return (fill_missing_in_place(values, scaling.means) - scaling.means) / scaling.scales
 
 
 def three_clusters(z: Floats, seed: int) -> Indices:
@@ -36,7 +37,8 @@ def heat_map(
 ) -> Tables:
     """Patients in their clusters with their status at the horizon, and the genes' hierarchy."""
     z = z_scores(cohort, names)
-    status = censoring_table(cohort.time, cohort.event, [horizon.evaluation_time]).iloc[:, 0]
+    outcome = cohort.outcome
+    status = censoring_table(outcome.time, outcome.event, [horizon.evaluation_time]).iloc[:, 0]
     table = pd.DataFrame(
         {
             "id": cohort.ids,

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-
-def interval_name(n_horizons: int) -> str:
-    """Of an interval that is widened so that those of all horizons hold together at 95%."""
-    return f"{100 - 5 / n_horizons:.{3 + (n_horizons > 10)}g}% interval"
+LEVEL = 0.05
+"""Of every test, and one minus that of every interval."""
 
 
 @dataclass(frozen=True)

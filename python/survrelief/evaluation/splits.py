@@ -8,13 +8,13 @@ import pandas as pd
 from survrelief._types import Array, Indices
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
-from survrelief.horizons import Horizon
-from survrelief.outcome import censored_at
-from survrelief.settings.study import StudyConfig
+from survrelief.horizons import Horizon, parse_horizons
+from survrelief.settings.study import StudyOptions
 
 DEFAULT_FOLDS = 5
 _FEWEST_EVENTS_IN_A_GROUP = 5
-_FEWEST_EVENTS, _MOST_GROUPS_LEFT_OUT_SINGLY = 10, 10
+_FEWEST_EVENTS = 10
+_MOST_GROUPS_LEFT_OUT_SINGLY = 10
 
 
 @dataclass(frozen=True)
@@ -49,27 +49,31 @@ def stratified_splits(
         rng = np.random.default_rng([seed, repeat])
         fold = deal(strata, n_folds, rng, groups)
         for k in range(n_folds):
-            train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+            train = np.flatnonzero(fold != k)
+            test = np.flatnonzero(fold == k)
             splits.append(Split(repeat, k + 1, train, test, int(rng.integers(2**31))))
     return splits
 
 
-def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig) -> list[Split]:
-    """One set of folds, balanced in events at every horizon. Refuses folds that cannot be scored.
+def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon], list[Split]]:
+    """The horizons, and folds that are balanced in events at each. Refuses any that cannot be
+    scored.
 
     With few groups, such as sites, each is left out in turn, and there is nothing to repeat.
     """
-    first, n_folds, n_repeats = horizons[0], config.folds or DEFAULT_FOLDS, config.repeats
+    horizons = parse_horizons(options.horizons, cohort.time_unit, cohort.outcome.time)
+    first = horizons[0]
+    n_folds = options.folds or DEFAULT_FOLDS
+    n_repeats = options.repeats
     if cohort.groups is not None:
         n_groups = int(cohort.groups.max()) + 1
         if n_groups < 2:
-            raise DataError(
-                f"Column {config.group!r} (from --group) has one value, so nothing can be held out."
-            )
-        if n_groups <= (config.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
-            n_folds, n_repeats = n_groups, 1
+            raise DataError("The column of --group has one value, so nothing can be held out.")
+        if n_groups <= (options.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
+            n_folds = n_groups
+            n_repeats = 1
             _refuse_small_groups(cohort, cohort.groups, first)
-    n_events = cohort.count(censored_at(cohort.time, cohort.event, first.time)[1])
+    n_events = cohort.count(cohort.outcome.cut_at(first.time).event)
     if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
         remedy = (
             f"Use --folds {n_events // 2} or fewer, or"
@@ -80,21 +84,18 @@ def survival_splits(cohort: Cohort, horizons: list[Horizon], config: StudyConfig
             f"Only {n_events} patients have an event by {first.label}. A study needs"
             f" {_FEWEST_EVENTS}, and two for each of its {n_folds} folds. {remedy} a later horizon."
         )
-    return _scorable(
-        stratified_splits(
-            _strata(cohort, horizons), n_folds, n_repeats, config.seed, cohort.groups
-        ),
-        cohort,
-        first,
-    )
+    strata = _strata(cohort, horizons)
+    splits = stratified_splits(strata, n_folds, n_repeats, options.seed, cohort.groups)
+    tests = [split.test for split in _scorable(splits, cohort, first)]
+    return [horizon.within_follow_up(cohort.outcome, tests) for horizon in horizons], splits
 
 
 def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
     """Each fold counts equally, so a tiny one would sway the answer."""
-    n_events = np.bincount(groups, censored_at(cohort.time, cohort.event, first.time)[1])
+    n_events = np.bincount(groups, cohort.outcome.cut_at(first.time).event)
     if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
-        column = cohort.source.find(cohort.options.group or "", "--group")
-        label = cohort.source.cells[column].iloc[np.argmax(groups == n_events.argmin())]
+        column = cohort.origin.settings.get("group")
+        label = cohort.group_names[n_events.argmin()]
         raise DataError(
             f"The group {label!r} of {column!r} has {n_events.min():.0f} events by {first.label},"
             f" but one that is left out alone needs {_FEWEST_EVENTS_IN_A_GROUP}. Merge it with"
@@ -127,13 +128,16 @@ def describe_splits(splits: list[Split]) -> dict[str, int]:
 def _strata(cohort: Cohort, horizons: list[Horizon]) -> Array:
     """Events by the first horizon that they precede, then everyone else, the longest followed
     last."""
-    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.time)
-    return np.where(cohort.event & (interval < len(horizons)), interval, len(horizons) + interval)
+    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.outcome.time)
+    is_case = cohort.outcome.event & (interval < len(horizons))
+    return np.where(is_case, interval, len(horizons) + interval)
 
 
 def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
     for split in splits:
-        time, event = censored_at(cohort.time[split.test], cohort.event[split.test], first.time)
+        outcome = cohort.outcome[split.test].cut_at(first.time)
+        time = outcome.time
+        event = outcome.event
         earliest = time[event].min(initial=np.inf)
         if not ((time > earliest) | ((time == earliest) & ~event)).any():
             raise DataError(

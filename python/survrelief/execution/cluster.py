@@ -1,7 +1,6 @@
 """Fold tasks on a Dask cluster. Workers need survrelief, but no access to the user's files."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,10 +10,14 @@ from survrelief.errors import DataError, missing_extra
 
 
 def run_on_cluster(
-    tasks: Mapping[int, Callable[[Cohort, int], Any]], cohort: Cohort, address: str
-) -> Iterator[tuple[int, Any]]:
+    tasks: Mapping[int, Callable[[Cohort, int], Any]],
+    cohort: Cohort,
+    address: str,
+    keep: Callable[[int, Any], None],
+) -> None:
     if not find_spec("distributed"):
         raise missing_extra("--scheduler", "Dask", "dask")
+    import dask
     import distributed
 
     try:
@@ -22,10 +25,9 @@ def run_on_cluster(
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            # As a task's result, the cohort goes once to each worker, and unlike scattered data it
-            # can be restored when the workers that hold it die.
+        # As a task's result, the cohort goes once to each worker, and unlike scattered data it can
+        # be restored when the workers that hold it die.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             shared = client.submit(_held, cohort, pure=False)
         futures = {
             client.submit(_run, task, shared, survrelief.__version__, pure=False): number
@@ -33,7 +35,7 @@ def run_on_cluster(
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
-                yield futures[future], future.result()
+                keep(futures[future], future.result())
             except (distributed.KilledWorker, distributed.CancelledError) as error:
                 raise DataError(
                     f"The cluster at {address} lost a task ({error}). Finished folds are kept: run"

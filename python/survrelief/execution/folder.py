@@ -1,35 +1,35 @@
 """The run folder, which belongs to one study and to one process at a time."""
 
-import fcntl
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 import survrelief
 from survrelief.errors import DataError, listing
 from survrelief.files import write_atomically
 
-_TABLES = (
-    "by_length calibration censoring_table comparisons decision_curves excluded further_rows grid"
-    " heat_map* inner_scores nested performance permutations plan predictions scores"
-    " selection_frequency shared_genes signature signature_lengths top_features unlabelled"
-)
-OUTPUTS = (
+_COMMON = (
     "summary.json",
     "report.html",
     "figures/*.svg",
-    "model.safetensors",
-    "signature_model.safetensors",
-    *(f"{name}.csv" for name in _TABLES.split()),
+    "*model.safetensors",
+    "excluded.csv",
+    "plan.csv",
 )
 
 
+def output_patterns(tables: Iterable[str]) -> list[str]:
+    return [*_COMMON, *(f"{name}.csv" for name in tables)]
+
+
 @contextmanager
-def claimed(folder: Path, identity: Any) -> Iterator[Path]:
+def lock_run_folder(folder: Path, identity: Any, tables: Iterable[str]) -> Iterator[Path]:
     """Holds the folder for the study that ``identity`` describes, and gives a place for its
     finished tasks. A folder with the results of another study or release is refused, and left as
     it was."""
@@ -47,7 +47,7 @@ def claimed(folder: Path, identity: Any) -> Iterator[Path]:
                 f"{folder} holds a different study: its data or settings differ. Choose another"
                 " --out folder, or delete that one."
             )
-        if found := [path.name for pattern in OUTPUTS for path in folder.glob(pattern)]:
+        if found := [path.name for name in output_patterns(tables) for path in folder.glob(name)]:
             source = " from another release of survrelief" if mark.exists() else ""
             raise DataError(
                 f"{folder} already holds {listing(found)}{source}, which this would overwrite."
@@ -56,14 +56,14 @@ def claimed(folder: Path, identity: Any) -> Iterator[Path]:
 
     refuse_if_taken()
     folder.mkdir(parents=True, exist_ok=True)
-    # The system drops this lock when the process ends, even by kill -9.
-    with (folder / ".lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DataError(
-                f"{folder} is in use by another run. Wait for it, or choose another --out folder."
-            ) from None
+    try:
+        # The system drops this lock when the process ends, even by kill -9.
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise DataError(
+            f"{folder} is in use by another run. Wait for it, or choose another --out folder."
+        ) from None
+    with lock:
         refuse_if_taken()
         if not mark.exists() or mark.read_bytes() != owner:
             shutil.rmtree(checkpoints, ignore_errors=True)  # Nothing says whose they are.

@@ -1,13 +1,11 @@
 """Runs any protocol's fold tasks: on one core, on many, or on a Dask cluster."""
 
-import re
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import joblib
 import pandas as pd
@@ -16,17 +14,18 @@ from threadpoolctl import threadpool_limits
 from survrelief import limits
 from survrelief._threads import thread_count
 from survrelief.cohort import Cohort
-from survrelief.errors import DataError, FitWarning, UnseenLevelWarning
+from survrelief.errors import DataError, FitWarning, collected_warnings
+from survrelief.evaluation.scoring import Tables
 from survrelief.execution.cluster import run_on_cluster
-from survrelief.settings.study import StudyConfig
+from survrelief.io.origin import Origin
+from survrelief.settings.study import StudyOptions
 from survrelief.storage.archive import read_archive, write_archive
 
-Tables: TypeAlias = dict[str, pd.DataFrame]
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of tasks done, and their total."""
 
 _ONE_TASK_AT_A_TIME = threading.RLock()
-"""Warning filters and BLAS's thread count belong to the whole process."""
+"""BLAS's thread count belongs to the whole process."""
 
 
 @dataclass(frozen=True)
@@ -38,68 +37,33 @@ class Task:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, cohort: Cohort, n_threads: int) -> Tables:
-        with reproducibly() as caught:
+        with reproducibly() as problems:
             tables = self.function(cohort, n_threads, **self.arguments)
-        if messages := fit_warnings(caught):
-            tables["warnings"] = pd.DataFrame({"message": messages})
+        if problems:
+            tables["warnings"] = pd.DataFrame({"problem": sorted(problems)})
         return tables
 
 
-@dataclass(frozen=True)
-class Findings:
-    summary: dict[str, Any]
-    tables: Tables
-    models: dict[str, Any]
-
-
-class StudyProtocol(Protocol):
-    """A protocol is a list of fold tasks and a summary. Its constructor refuses what cannot
-    work."""
-
-    def __init__(self, cohort: Cohort, config: StudyConfig) -> None: ...
-
-    def tasks(self) -> list[Task]: ...
-
-    def summarize(self, tables: Tables) -> Findings:
-        """From all tasks' rows, in task order, to what the study saves."""
-
-
 @contextmanager
-def reproducibly() -> Iterator[list[warnings.WarningMessage]]:
-    """BLAS rounds differently for each number of threads; the native core does not."""
-    with (
-        _ONE_TASK_AT_A_TIME,
-        threadpool_limits(1, user_api="blas"),
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always", FitWarning)
-        warnings.simplefilter("ignore", UnseenLevelWarning)  # Rare levels miss some training folds.
-        yield caught
-
-
-def fit_warnings(caught: list[warnings.WarningMessage]) -> list[str]:
-    """Without the remedies, which are the estimators' parameters and not a study's."""
-    messages = (str(w.message) for w in caught if issubclass(w.category, FitWarning))
-    return sorted(
-        {
-            "In some folds, a model reported: "
-            + re.split(r": there are|; set ", message)[0].rstrip(".")
-            + "."
-            for message in messages
-        }
-    )
+def reproducibly() -> Iterator[set[str]]:
+    """Holds BLAS to one thread, since it rounds differently for each number. On leaving, the set
+    has the fits' problems. An unseen level is none: rare levels miss some training folds."""
+    problems: set[str] = set()
+    with _ONE_TASK_AT_A_TIME, threadpool_limits(1, user_api="blas"), collected_warnings() as caught:
+        yield problems
+    problems.update(caution.problem for caution in caught if isinstance(caution, FitWarning))
 
 
 def task_memory(cohort: Cohort) -> int:
-    """About the most that one task holds: several copies of the genes, and a forest."""
-    n_rows, n_genes = cohort.genes.shape
-    return 8 * cohort.genes.nbytes + 8000 * n_rows + 100 * min(n_rows, n_genes, 2000) ** 2
+    """About the most that one task holds: several copies of the blocks, and a forest."""
+    n_columns = sum(len(block.names) for block in cohort.blocks.values())
+    return len(cohort) * (32 * n_columns + 8000) + 100 * min(len(cohort), n_columns, 2000) ** 2
 
 
 def run_tasks(
     tasks: list[Task],
     cohort: Cohort,
-    config: StudyConfig,
+    options: StudyOptions,
     progress: Progress | None,
     checkpoints: Path | None,
 ) -> Tables:
@@ -111,25 +75,18 @@ def run_tasks(
     report = progress or (lambda done, total: None)
     report(len(outputs), len(tasks))
     pending = {number: task for number, task in enumerate(tasks) if number not in outputs}
-    # Tasks need only the named predictors, so the rest of the clinical file stays here.
-    shared = replace(
-        cohort, source=cohort.source.with_cells(pd.DataFrame()), excluded=pd.DataFrame(), aliases=()
-    )
-    if pending:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore",
-                ".*tasks (have been successfully executed|which were still being processed)",
-            )
-            for number, tables in (
-                run_on_cluster(pending, shared, config.scheduler)
-                if config.scheduler
-                else _run_here(pending, shared, config)
-            ):
-                if checkpoints:
-                    write_archive(tables, checkpoints / f"{number}.safetensors")
-                outputs[number] = tables
-                report(len(outputs), len(tasks))
+
+    def keep(number: int, tables: Tables) -> None:
+        if checkpoints:
+            write_archive(tables, checkpoints / f"{number}.safetensors")
+        outputs[number] = tables
+        report(len(outputs), len(tasks))
+
+    shared = replace(cohort, origin=Origin())  # The rest of the clinical table stays here.
+    if pending and options.scheduler:
+        run_on_cluster(pending, shared, options.scheduler, keep)
+    elif pending:
+        _run_here(pending, shared, thread_count(options.jobs), keep)
     parts: dict[str, list[pd.DataFrame]] = {}
     for number in sorted(outputs):
         for name, table in outputs[number].items():
@@ -138,17 +95,21 @@ def run_tasks(
 
 
 def _run_here(
-    tasks: dict[int, Task], cohort: Cohort, config: StudyConfig
-) -> Iterator[tuple[int, Tables]]:
+    tasks: dict[int, Task], cohort: Cohort, n_cores: int, keep: Callable[[int, Tables], None]
+) -> None:
     """Where memory allows fewer workers than cores, each worker gets more threads."""
-    n_cores = thread_count(config.jobs)
     affordable = limits.free_memory(is_shared_with_workers=True) // (task_memory(cohort) + 2**28)
     n_workers = max(1, min(n_cores, len(tasks), affordable))
     parallel = joblib.Parallel(n_workers, return_as="generator_unordered", batch_size=1)
-    return parallel(
+    finished = parallel(
         joblib.delayed(_numbered)(number, task, cohort, n_cores // n_workers)
         for number, task in tasks.items()
     )
+    for number, tables in finished:
+        try:
+            keep(number, tables)
+        except BaseException as error:
+            finished.throw(error)  # Stops the workers, and raises it again.
 
 
 def _numbered(number: int, task: Task, cohort: Cohort, n_threads: int) -> tuple[int, Tables]:

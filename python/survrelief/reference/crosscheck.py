@@ -2,8 +2,7 @@
 
 import pickle
 import time
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,16 @@ import pandas as pd
 from scipy import stats
 
 from survrelief._threads import thread_count
-from survrelief._types import Array, Floats, Indices
+from survrelief._types import Array, Floats
+from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
-from survrelief.evaluation.splits import stratified_splits
-from survrelief.execution.tasks import Progress
+from survrelief.evaluation.splits import DEFAULT_FOLDS, stratified_splits
 from survrelief.metrics.concordance import concordance
 from survrelief.models.cox.model import CoxPH
 from survrelief.models.forest.model import RandomSurvivalForest
-from survrelief.outcome import Surv, split_outcome
+from survrelief.outcome import Outcome
 from survrelief.reference.models import NumericDesign, scikit_survival
+from survrelief.settings.study import StudyOptions
 
 BUNDLED = {
     "whas500": "load_whas500",
@@ -34,33 +34,31 @@ _MOST_COX_COLUMNS = 200
 genes."""
 
 
-def bundled_cohort(name: str) -> tuple[pd.DataFrame, Array]:
+def bundled_cohort(name: str) -> Cohort:
     if name not in BUNDLED:
         raise DataError(
             f"scikit-survival has no cohort {name!r}. Choose from {listing(BUNDLED, 9)}."
         )
     table, y = getattr(scikit_survival("datasets"), BUNDLED[name])()
-    time_, event = split_outcome(y)
     # flchain's `chapter` is the cause of death, which is an outcome.
-    return table.drop(columns="chapter", errors="ignore"), Surv.from_arrays(event, time_)
+    return Cohort(table.drop(columns="chapter", errors="ignore"), {}, Outcome.of(y))
 
 
 def crosscheck(
-    table: pd.DataFrame,
-    y: Array,
-    *,
-    folds: int = 5,
-    seeds: int = 5,
-    trees: int = 100,
-    seed: int = 0,
-    groups: Indices | None = None,
-    n_jobs: int | None = None,
-    progress: Progress | None = None,
+    cohort: Cohort,
+    options: StudyOptions,
+    seeds: int,
+    trees: int,
+    progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
     """A row per model: each library's C, seconds per fit and pickled size, and how well they agree.
 
     C is the mean over folds and seeds, and ``sd`` its standard deviation between seeds.
     """
+    table = cohort.X
+    y = cohort.y
+    groups = cohort.groups
+    folds = options.folds or DEFAULT_FOLDS
     if y["event"].sum() < 2 * folds:
         raise DataError(
             f"{y['event'].sum()} events are too few for {folds} folds. Use fewer --folds."
@@ -68,59 +66,42 @@ def crosscheck(
     rows = []
     if groups is not None:
         folds = min(folds, len(np.unique(groups)))
-    for split in stratified_splits(~y["event"], folds, 1, seed, groups):
+    for split in stratified_splits(~y["event"], folds, 1, options.seed, groups):
         design = NumericDesign(table.iloc[split.train])
-        train, test = design(table.iloc[split.train]), design(table.iloc[split.test])
+        train = design(table.iloc[split.train])
+        test = design(table.iloc[split.test])
         for model, run, pair in _pairs(
-            train.shape[1], seeds, trees, split.seed, thread_count(n_jobs)
+            train.shape[1], seeds, trees, split.seed, thread_count(options.jobs)
         ):
             (ours, risk, curves), (theirs, their_risk, their_curves) = (
                 _evaluate(estimator, train, y[split.train], test, y[split.test])
                 for estimator in pair
             )
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", stats.ConstantInputWarning)
-                agreement = {
-                    "risk_correlation": stats.spearmanr(risk, their_risk).statistic,
-                    "curve_gap": np.abs(curves - their_curves).mean(),
-                }
-            rows.append(
-                {"model": model, "run": run}
-                | ours
-                | {f"reference_{k}": v for k, v in theirs.items()}
-                | agreement
-            )
+            varies = np.ptp(risk) > 0 and np.ptp(their_risk) > 0
+            agreement = {
+                "risk_correlation": stats.spearmanr(risk, their_risk)[0] if varies else np.nan,
+                "curve_gap": np.abs(curves - their_curves).mean(),
+            }
+            reference = {f"reference_{name}": value for name, value in theirs.items()}
+            rows.append({"model": model, "run": run} | ours | reference | agreement)
         if progress:
             progress(split.fold, folds)
     by_seed = pd.DataFrame(rows).groupby(["model", "run"]).mean()
     spread = by_seed[["c", "reference_c"]].groupby("model").std().fillna(0).add_suffix("_sd")
-    return (
-        by_seed.groupby("model")
-        .mean()
-        .join(spread)
-        .drop(columns="reference_concordance_gap")
-        .reset_index()
-    )
+    means = by_seed.groupby("model").mean().drop(columns="reference_concordance_gap")
+    return means.join(spread).reset_index()
 
 
 def _pairs(
     n_columns: int, seeds: int, trees: int, seed: int, n_threads: int
 ) -> Iterator[tuple[str, int, tuple[Any, Any]]]:
     for run in range(seeds):
-        shared: dict[str, Any] = {
-            "min_samples_leaf": 15,
-            "max_features": "sqrt",
-            "n_jobs": n_threads,
-            "random_state": seed + run,
-        }
+        shared: Any = {"min_samples_leaf": 15, "n_jobs": n_threads, "random_state": seed + run}
         theirs = scikit_survival("ensemble").RandomSurvivalForest(trees, **shared)
         yield "forest", run, (RandomSurvivalForest(trees, n_cuts=None, **shared), theirs)
     if n_columns <= _MOST_COX_COLUMNS:
-        yield (
-            "cox",
-            0,
-            (CoxPH(1.0), scikit_survival("linear_model").CoxPHSurvivalAnalysis(1.0, ties="efron")),
-        )
+        theirs = scikit_survival("linear_model").CoxPHSurvivalAnalysis(1.0, ties="efron")
+        yield "cox", 0, (CoxPH(1.0), theirs)
 
 
 def _evaluate(

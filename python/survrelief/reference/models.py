@@ -1,6 +1,5 @@
 """scikit-survival's models, wrapped so that a study can score them beside its own."""
 
-import warnings
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
@@ -10,10 +9,13 @@ import pandas as pd
 
 from survrelief._types import Array, Floats
 from survrelief.errors import missing_extra
+from survrelief.evaluation.arms import Fold
 from survrelief.evaluation.splits import stratified_splits
-from survrelief.metrics.concordance import concordance
+from survrelief.metrics.concordance import concordance_of
 from survrelief.models.curves import BaselineHazard, StepFunction
-from survrelief.models.design import column_means, filled
+from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
+from survrelief.models.encoding import encode_levels
+from survrelief.outcome import Outcome
 
 
 def scikit_survival(module: str) -> ModuleType:
@@ -24,22 +26,21 @@ def scikit_survival(module: str) -> ModuleType:
 
 
 class NumericDesign:
-    """Indicators, training means for gaps, and unit variance: what scikit-survival's models
-    need."""
+    """Indicators, training means for gaps and unit variance, as scikit-survival's models need."""
 
     def __init__(self, train: pd.DataFrame) -> None:
         x = self._numbers(train)
         self._varies = np.fmax.reduce(x) > np.fmin.reduce(x)
         self._means = column_means(x[:, self._varies])
-        self._scales = filled(x[:, self._varies], self._means).std(axis=0)
+        self._scales = fill_missing_in_place(x[:, self._varies], self._means).std(axis=0)
 
     @staticmethod
     def _numbers(table: pd.DataFrame) -> Floats:
-        return pd.get_dummies(table, drop_first=True).to_numpy(dtype=float, copy=True)
+        return expand_levels(*encode_levels(table), 1)[0]
 
     def __call__(self, table: pd.DataFrame) -> Floats:
         return (
-            filled(self._numbers(table)[:, self._varies], self._means) - self._means
+            fill_missing_in_place(self._numbers(table)[:, self._varies], self._means) - self._means
         ) / self._scales
 
 
@@ -48,7 +49,13 @@ class ReferenceModel:
     features."""
 
     def __init__(self, name: str, seed: int, n_threads: int) -> None:
-        self.name, self.seed, self.n_threads = name, seed, n_threads
+        self.name = name
+        self.seed = seed
+        self.n_threads = n_threads
+
+    @classmethod
+    def for_fold(cls, name: str, fold: Fold) -> Self:
+        return cls(name, fold.split.seed, fold.n_threads)
 
     def fit(self, table: pd.DataFrame, y: Array) -> Self:
         self._design = NumericDesign(table)
@@ -66,7 +73,7 @@ class ReferenceModel:
             ).fit(x, y)
         else:
             self._model = _tuned_coxnet(x, y, self.seed)
-        self._baseline = BaselineHazard.fit(y["time"], y["event"], self._model.predict(x))
+        self._baseline = BaselineHazard.fit(Outcome.of(y), self._model.predict(x))
         return self
 
     def predict(self, table: pd.DataFrame) -> Floats:
@@ -83,15 +90,11 @@ class ReferenceModel:
 
 def _tuned_coxnet(x: Floats, y: Array, seed: int) -> Any:
     coxnet = scikit_survival("linear_model").CoxnetSurvivalAnalysis
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # The heaviest penalties leave no coefficient, and it says so.
-        path = coxnet(n_alphas=25, alpha_min_ratio=0.05).fit(x, y).alphas_
-        total = np.zeros(len(path))
-        for split in stratified_splits(~y["event"], 5, 1, seed):
-            model, test = coxnet(alphas=path).fit(x[split.train], y[split.train]), y[split.test]
-            for k, alpha in enumerate(path):
-                risk = model.predict(x[split.test], alpha)
-                total[k] += concordance(test["time"], test["event"], risk, n_jobs=1).estimate
-        return coxnet(alphas=path[: np.argmax(total) + 1]).fit(x, y)
+    # The first penalty leaves no coefficient, so it is no model.
+    path = coxnet(n_alphas=25, alpha_min_ratio=0.05).fit(x, y).alphas_[1:]
+    total = np.zeros(len(path))
+    for split in stratified_splits(~y["event"], 5, 1, seed):
+        model = coxnet(alphas=path).fit(x[split.train], y[split.train])
+        outcome = Outcome.of(y[split.test])
+        total += [concordance_of(outcome, model.predict(x[split.test], a)).estimate for a in path]
+    return coxnet(alphas=path[: np.argmax(total) + 1]).fit(x, y)

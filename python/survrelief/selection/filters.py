@@ -1,7 +1,5 @@
 """Ways to rank genes. Each takes one training set and returns a weight per gene, larger first."""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,21 +8,21 @@ from scipy import linalg
 
 from survrelief._types import Array, Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.errors import FitWarning
+from survrelief.errors import collected_warnings
 from survrelief.horizons import Horizon
-from survrelief.models.cox.solver import CoxFit, RiskSets, fit_cox
+from survrelief.models.cox.solver import CoxFit, fit_cox
+from survrelief.models.encoding import beside_genes, encode_levels
 from survrelief.models.ensemble.block_ridge import fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.ensemble.gene_space import GeneScaling
-from survrelief.models.tabular import coded
-from survrelief.outcome import status_at
 from survrelief.selection.irelief import IRelief
 from survrelief.selection.labels import labelling_time
 from survrelief.selection.relief import ReliefF
 from survrelief.selection.survival_relief import SurvivalReliefF
 
 # Relief's cost grows with the square of the patients, so large cohorts are sampled.
-_MOST_TARGETS, _MOST_FOR_IRELIEF = 2000, 300
+_MOST_TARGETS = 2000
+_MOST_FOR_IRELIEF = 300
 
 
 @dataclass(frozen=True)
@@ -41,12 +39,15 @@ class TrainingGenes:
     def __init__(
         self, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int
     ) -> None:
-        self.cohort, self.seed, self.n_threads = cohort, seed, n_threads
+        self.cohort = cohort
         self.horizon = horizon
-        self.rows = rows[np.argsort(cohort.outcome(rows, horizon.time)["time"], kind="stable")]
-        self.y = cohort.outcome(self.rows, horizon.time)
-        self.sets = RiskSets(self.y["time"].copy(), self.y["event"].copy())
-        self.genes = cohort.genes[self.rows]
+        self.seed = seed
+        self.n_threads = n_threads
+        outcome = cohort.outcome[rows].cut_at(horizon.time)
+        self.sets = outcome.risk_sets()
+        self.rows = self.sets.sorted(rows)
+        self.outcome = outcome[self.sets.order]
+        self.genes = cohort.expression.values[self.rows]
 
     @cached_property
     def scaling(self) -> GeneScaling:
@@ -58,21 +59,20 @@ class TrainingGenes:
 
     @cached_property
     def clinical(self) -> ClinicalModel:
-        matrix, n_levels = coded(self.cohort.clinical.iloc[self.rows])
+        matrix, n_levels = encode_levels(self.cohort.clinical.iloc[self.rows])
         basis = ClinicalBasis.fit(matrix, n_levels > 0)
         terms = basis.expand(matrix)
         return ClinicalModel(basis, terms, *fit_clinical(self.sets, terms, basis.is_bend))
 
     def labelled(self) -> tuple[Indices, Floats]:
         """The patients who have a class label, and that label."""
-        time, event = self.sets.time, self.sets.event
-        label = status_at(time, event, labelling_time(time, event, self.horizon))
+        label = self.outcome.status_at(labelling_time(self.outcome, self.horizon))
         known = np.flatnonzero(~np.isnan(label))
         return known, label[known]
 
 
 def survival_relieff(data: TrainingGenes) -> Floats:
-    clinical, n_levels = coded(data.cohort.clinical.iloc[data.rows])
+    clinical, n_levels = encode_levels(data.cohort.clinical.iloc[data.rows])
     k = len(n_levels)
     selector = SurvivalReliefF(
         adjust_for=np.arange(k),
@@ -81,9 +81,7 @@ def survival_relieff(data: TrainingGenes) -> Floats:
         n_samples=_MOST_TARGETS,
         random_state=data.seed,
     )
-    return selector.fit(
-        np.concatenate([clinical, data.genes], axis=1, dtype=np.float32), data.y
-    ).feature_importances_[k:]
+    return selector.fit(beside_genes(clinical, data.genes), data.outcome).feature_importances_[k:]
 
 
 def relieff(data: TrainingGenes) -> Floats:
@@ -98,18 +96,18 @@ def irelief(data: TrainingGenes) -> Floats:
     drawn = np.concatenate(
         [order[labels[order] == label][: _MOST_FOR_IRELIEF // 2] for label in (0, 1)]
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)  # With no margin it ranks by name, and loses.
-        selector = IRelief(max_iter=10, n_jobs=data.n_threads).fit(
-            data.genes[known[drawn]], labels[drawn]
-        )
-    return selector.feature_importances_
+    selector = IRelief(max_iter=10, n_jobs=data.n_threads)
+    # If no gene has a margin, all weights are 0 and the genes stay in order of name. That list
+    # scores like a random one in the inner folds, so the user need not hear of it.
+    with collected_warnings():
+        return selector.fit(data.genes[known[drawn]], labels[drawn]).feature_importances_
 
 
 def _score_statistics(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Floats:
     """Cox score tests for adding each gene to a fit. Their variance centres a gene once, on its
     mean over expected events, in place of once per risk set."""
-    z, expected = data.z, fit.expected.astype(np.float32)
+    z = data.z
+    expected = fit.expected.astype(np.float32)
     variance = np.einsum("i,ij,ij->j", expected, z, z) - (expected @ z) ** 2 / expected.sum()
     if terms.shape[1]:
         weighted = (terms - fit.expected @ terms / fit.expected.sum()) * fit.expected[:, None]
@@ -131,20 +129,5 @@ def adjusted_cox(data: TrainingGenes) -> Floats:
     return _score_statistics(data, data.clinical.terms, data.clinical.fit)
 
 
-RANDOM = "random"
-"""A control, which is never chosen."""
-
-SELECTORS: dict[str, Callable[[TrainingGenes], Floats]] = {
-    "adjusted Cox": adjusted_cox,
-    "univariate Cox": univariate_cox,
-    "SurvivalReliefF": survival_relieff,
-    "ReliefF": relieff,
-    "I-RELIEF": irelief,
-    RANDOM: lambda data: np.random.default_rng(data.seed).random(len(data.genes.T)),
-}
-
-
-def best_genes(data: TrainingGenes, selector: str, length: int) -> Indices:
-    """Genes that are constant in these patients come last."""
-    weights = np.where(np.isfinite(data.scaling.scales), SELECTORS[selector](data), -np.inf)
-    return np.argsort(-weights, kind="stable")[:length]
+def random_weights(data: TrainingGenes) -> Floats:
+    return np.random.default_rng(data.seed).random(data.genes.shape[1:])

@@ -1,6 +1,5 @@
 """I-RELIEF: Relief whose neighbours are probabilities under its own weights."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Columns, Table
-from survrelief.errors import DataError, FitWarning
+from survrelief.errors import DataError, FitWarning, warn
 from survrelief.models.design import expand_levels
 from survrelief.models.parameters import whole_number
 from survrelief.saved_state import saved
@@ -72,7 +71,7 @@ class IRelief(WeightSelector):
         self.categorical = categorical
         self.n_jobs = n_jobs
 
-    def _native_options(self, n_rows: int) -> _core.IReliefOptions:
+    def native_options(self, n_rows: int) -> _core.IReliefOptions:
         if not self.sigma > 0 or not self.tol >= 0:
             raise ValueError(
                 f"sigma must be positive and tol not negative: {self.sigma}, {self.tol}."
@@ -88,7 +87,7 @@ class IRelief(WeightSelector):
 
     def fit(self, X: Table, y: Any) -> Self:
         matrix = self._training_matrix(X, code_numbers=True)
-        options = self._native_options(len(matrix))
+        options = self.native_options(len(matrix))
         labels = class_codes(y, len(matrix))
         columns, feature, level = expand_levels(matrix, self.encoding_.n_levels, 0)
         # The core works in float32, which would lose small changes around a large value.
@@ -99,9 +98,8 @@ class IRelief(WeightSelector):
             columns, feature, level >= 0, labels, everyone, options, thread_count(self.n_jobs)
         )
         self.feature_importances_ = weights[0]
-        self.n_iter_, self.converged_ = int(n_iter[0]), bool(converged[0])
+        self.n_iter_ = int(n_iter[0])
+        self.converged_ = bool(converged[0])
         if not weights.any():
-            warnings.warn(
-                "No column has a positive margin, so every weight is 0.", FitWarning, stacklevel=2
-            )
+            warn(FitWarning("No column has a positive margin, so every weight is 0."), 2)
         return self

@@ -1,49 +1,49 @@
-"""A ranking of all features on all patients, with no validation."""
+"""A ranking of the features on all patients, with no validation."""
 
 import numpy as np
 import pandas as pd
 
+from survrelief._threads import thread_count
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
-from survrelief.horizons import parse_horizons
-from survrelief.selection.irelief import IRelief
+from survrelief.horizons import Horizon, parse_horizons
+from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.labels import class_labels, labelled_horizon
-from survrelief.selection.relief import Relief, ReliefF
+from survrelief.selection.registry import SELECTORS, Selector
 from survrelief.selection.survival_relief import SurvivalReliefF
-from survrelief.settings.study import StudyConfig
-
-SELECTORS = {
-    "relieff": ReliefF,
-    "relief": Relief,
-    "irelief": IRelief,
-    "survival-relieff": SurvivalReliefF,
-}
+from survrelief.settings.study import StudyOptions
 
 
-def rank_features(cohort: Cohort, config: StudyConfig, selector: str) -> pd.DataFrame:
-    """A row per horizon and feature, best first, with the number of patients that the ranking
-    used."""
+def rank_features(cohort: Cohort, options: StudyOptions, selector: str) -> pd.DataFrame:
+    """A row per horizon and feature, best first, with the number of patients used."""
     if selector not in SELECTORS:
-        raise DataError(f"There is no selector {selector!r}. Choose from {listing(SELECTORS)}.")
-    rankings = []
-    for horizon in parse_horizons(config.horizons, config.time_unit, cohort.time):
-        if SELECTORS[selector] is SurvivalReliefF:
-            rows = np.flatnonzero(cohort.is_first_row)
-            x, y = cohort.features(rows), cohort.outcome(rows, horizon.time)
-            options = {
-                "adjust_for": list(cohort.clinical.columns) if len(cohort.gene_names) else None
-            }
-        else:
-            horizon = labelled_horizon(cohort, horizon, config.time_unit)
-            labels = class_labels(cohort, horizon)
-            rows = np.flatnonzero(~np.isnan(labels) & cohort.is_first_row)
-            x, y, options = cohort.features(rows), labels[rows], {}
-        fitted = SELECTORS[selector](n_jobs=config.jobs, **options).fit(x, y)
-        best = fitted.top_features_
-        ranked = {
-            "feature": x.columns[best],
-            "weight": fitted.feature_importances_[best],
-            "rank": np.arange(1, len(best) + 1),
-        }
-        rankings.append(pd.DataFrame(ranked | {"horizon": horizon.time, "n_patients": len(rows)}))
+        raise DataError(f"There is no selector {selector!r}. Choose from {listing(SELECTORS, 20)}.")
+    horizons = parse_horizons(options.horizons, cohort.time_unit, cohort.outcome.time)
+    rankings = [_ranking(cohort, horizon, SELECTORS[selector], options) for horizon in horizons]
     return pd.concat(rankings, ignore_index=True)
+
+
+def _ranking(
+    cohort: Cohort, horizon: Horizon, selector: Selector, options: StudyOptions
+) -> pd.DataFrame:
+    rows = np.flatnonzero(cohort.is_first_row)
+    if selector.estimator is None:
+        if not cohort.blocks or not selector.weigh_genes:
+            raise DataError(f"{selector.label} ranks genes, but none were given.")
+        data = TrainingGenes(cohort, rows, horizon, options.seed, thread_count(options.jobs))
+        weights = pd.Series(selector.weigh_genes(data), cohort.expression.names)
+        weights = weights.sort_values(ascending=False, kind="stable")
+    else:
+        estimator = selector.estimator(n_jobs=options.jobs)
+        if isinstance(estimator, SurvivalReliefF):
+            estimator.adjust_for = list(cohort.clinical.columns) if cohort.blocks else None
+            estimator.fit(cohort.features(rows), cohort.outcome[rows].cut_at(horizon.time))
+        else:
+            horizon = labelled_horizon(cohort, horizon)
+            labels = class_labels(cohort, horizon)
+            rows = rows[~np.isnan(labels[rows])]
+            estimator.fit(cohort.features(rows), labels[rows])
+        weights = pd.Series(estimator.feature_importances_, estimator.feature_names_in_)
+        weights = weights.iloc[estimator.top_features_]
+    table = weights.rename_axis("feature").reset_index(name="weight")
+    return table.assign(rank=table.index + 1, horizon=horizon.time, n_patients=len(rows))

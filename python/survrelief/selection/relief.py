@@ -42,8 +42,8 @@ class WeightSelector(SelectorMixin, TableEstimator):
         self._n_selected()
         return matrix
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_state(self) -> None:
+        super().check_state()
         if self.feature_importances_.shape != self._get_support_mask().shape:
             raise ValueError("its weights do not match its columns")
 

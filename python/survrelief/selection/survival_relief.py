@@ -9,11 +9,10 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
 from survrelief.errors import DataError
-from survrelief.models.cox.solver import RiskSets
 from survrelief.models.ensemble.block_ridge import fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.parameters import whole_number
-from survrelief.outcome import training_outcome
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 from survrelief.selection.relief import WeightSelector, target_rows
 
@@ -66,7 +65,7 @@ class SurvivalReliefF(WeightSelector):
     def fit(self, X: Table, y: Any) -> Self:
         matrix = self._training_matrix(X)
         n_rows, n_columns = matrix.shape
-        time, event = training_outcome(y, n_rows)
+        outcome = Outcome.for_training(y, n_rows)
         is_adjusted = np.isin(np.arange(n_columns), self._positions(self.adjust_for, "adjust_for"))
         if is_adjusted.all():
             raise DataError("adjust_for names every column, which leaves none to rank.")
@@ -76,12 +75,13 @@ class SurvivalReliefF(WeightSelector):
         weights[~is_adjusted] = _core.regression_relieff(
             matrix[:, ~is_adjusted] if is_adjusted.any() else matrix,
             is_nominal[~is_adjusted],
-            martingale_residuals(time, event, matrix[:, is_adjusted], is_nominal[is_adjusted]),
+            martingale_residuals(outcome, matrix[:, is_adjusted], is_nominal[is_adjusted]),
             target_rows(n_rows, self.n_samples, self.random_state),
             whole_number(k, "n_neighbors", 1),
             thread_count(self.n_jobs),
         )
-        self.feature_importances_, self.is_adjusted_ = weights, is_adjusted
+        self.feature_importances_ = weights
+        self.is_adjusted_ = is_adjusted
         return self
 
     @property
@@ -94,9 +94,8 @@ class SurvivalReliefF(WeightSelector):
         return super()._get_support_mask() | (self.is_adjusted_ & bool(self.keep_adjusted))
 
 
-def martingale_residuals(time: Floats, event: Flags, clinical: Array, is_nominal: Flags) -> Floats:
-    order = np.argsort(time, kind="stable")
+def martingale_residuals(outcome: Outcome, clinical: Array, is_nominal: Flags) -> Floats:
     basis = ClinicalBasis.fit(clinical, is_nominal)
-    sets = RiskSets(time[order], event[order], efron=False)
-    fit, _ = fit_clinical(sets, basis.expand(clinical[order]), basis.is_bend)
-    return event - fit.expected[np.argsort(order)]
+    sets = outcome.risk_sets(efron=False)
+    fit, _ = fit_clinical(sets, basis.expand(sets.sorted(clinical)), basis.is_bend)
+    return sets.unsorted(sets.event - fit.expected)

@@ -1,207 +1,174 @@
 """Plans the folds, and turns their scores into a verdict, a signature and models."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survrelief._threads import thread_count
-from survrelief._types import Indices
+from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.evaluation.absolute_risk import RISK_GROUPS, absolute_risk_tables, risk_groups
-from survrelief.evaluation.contrasts import gain_sentences, gain_summary
+from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Arm
+from survrelief.evaluation.contrasts import CHANCE, Contrast, HeldOut
 from survrelief.evaluation.heat_map import heat_map
-from survrelief.evaluation.scoring import CLINICAL, COMBINED
-from survrelief.evaluation.splits import describe_splits, inner_splits, survival_splits
-from survrelief.execution.tasks import Findings, Tables, Task
-from survrelief.horizons import Horizon, parse_horizons
+from survrelief.evaluation.learners import HYBRID, LEARNERS
+from survrelief.evaluation.scoring import Tables
+from survrelief.evaluation.splits import describe_splits, inner_splits, planned_splits
+from survrelief.execution.tasks import Task
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.gene_ranks import GeneRanks
 from survrelief.prediction.model import StudyModel
-from survrelief.protocols.added_value.folds import HYBRID, fit_fold, fit_permuted
-from survrelief.protocols.added_value.signature import (
-    COLUMNS,
-    Signature,
-    final_signature,
-    fit_signature_fold,
-)
-from survrelief.reference.models import scikit_survival
-from survrelief.settings.study import StudyConfig
+from survrelief.protocols.added_value import signature as signatures
+from survrelief.protocols.added_value.folds import fit_fold, fit_permuted
+from survrelief.protocols.added_value.options import AddedValueOptions
+from survrelief.protocols.base import Findings, StudyProtocol
+from survrelief.reference.models import ReferenceModel, scikit_survival
+from survrelief.selection.filters import TrainingGenes
+from survrelief.selection.registry import SELECTORS
 
 _INNER_FOLDS = 3
 
 
-class AddedValue:
-    def __init__(self, cohort: Cohort, config: StudyConfig) -> None:
-        self.cohort, self.config, self.n_genes = cohort, config, len(cohort.gene_names)
-        horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
-        self.splits = survival_splits(cohort, horizons, config)
-        self.horizons = [
-            h.within_follow_up(cohort.time, cohort.event, [s.test for s in self.splits])
-            for h in horizons
-        ]
+class AddedValue(StudyProtocol):
+    tables = (
+        *("scores", "predictions", "permutations", "calibration", "decision_curves"),
+        *("signature", "signature_lengths", "heat_map", "heat_map_tree", "further_rows"),
+    )
+
+    def __init__(self, cohort: Cohort, options: AddedValueOptions) -> None:
+        super().__init__(cohort, options)
+        self.horizons, self.splits = planned_splits(cohort, options)
         self.inner = [
-            inner_splits(cohort, horizons[-1:], s, _INNER_FOLDS)
-            for s in self.splits
-            if self.n_genes
+            inner_splits(cohort, self.horizons[-1:], split, _INNER_FOLDS)
+            for split in (self.splits if cohort.blocks else [])
         ]
-        if config.reference:
+        self.selectors = {s.label: s for s in SELECTORS.values() if s.weigh_genes}
+        self.arms = [
+            arm for name, learner in LEARNERS.items() for arm in learner.arms(name, cohort)
+        ]
+        own = {arm.feature_set: arm for arm in self.arms if arm.model == HYBRID}
+        self.contrast = Contrast(own.get(CLINICAL), own.get(COMBINED) or own[CLINICAL], True)
+        for name in options.reference:
             scikit_survival("ensemble")
-        if config.permutations and not self.n_genes:
+            make = partial(ReferenceModel.for_fold, name)
+            feature_set = self.contrast.arm.feature_set
+            self.arms.append(
+                Arm(f"scikit-survival {name}", feature_set, make, tuple(cohort.blocks))
+            )
+        if options.permutations and not cohort.blocks:
             raise DataError("--permutations tests the genes, but none were given.")
 
     def tasks(self) -> list[Task]:
-        config = self.config
-        lengths = sorted({min(length, self.n_genes) for length in config.signature_lengths})
-        permuted = {
-            "splits": [s for s in self.splits if s.repeat == 1],
-            "horizons": self.horizons,
-            "seed": config.seed,
+        n_genes = len(self.cohort.expression.names)
+        search = {
+            "horizon": self.horizons[-1],
+            "lengths": sorted({min(length, n_genes) for length in self.options.signature_lengths}),
+            "selectors": self.selectors,
         }
-        return [
-            *(
-                Task(
-                    fit_signature_fold,
-                    {"split": s, "inner": inner, "horizon": self.horizons[-1], "lengths": lengths},
-                )
-                for s, inner in zip(self.splits, self.inner, strict=False)
-            ),
-            *(
-                Task(fit_fold, {"split": s, "horizon": h, "reference": config.reference})
-                for h in self.horizons
-                for s in self.splits
-            ),
-            *(
-                Task(fit_permuted, permuted | {"number": k})
-                for k in range(1, config.permutations + 1)
-            ),
+        permuted = {
+            "arm": self.contrast.arm,
+            "splits": [split for split in self.splits if split.repeat == 1],
+            "horizons": self.horizons,
+            "seed": self.options.seed,
+        }
+        tasks = [
+            Task(signatures.fit_signature_fold, search | {"split": split, "inner": inner})
+            for split, inner in zip(self.splits, self.inner, strict=False)
         ]
+        tasks += [
+            Task(fit_fold, {"split": split, "horizon": horizon, "arms": self.arms})
+            for horizon in self.horizons
+            for split in self.splits
+        ]
+        numbers = range(1, self.options.permutations + 1)
+        return tasks + [Task(fit_permuted, permuted | {"number": k}) for k in numbers]
 
     def summarize(self, tables: Tables) -> Findings:
-        cohort, last = self.cohort, self.horizons[-1]
+        cohort = self.cohort
         for name in ("scores", "predictions"):
             tables[name] = tables[name].sort_values("horizon", kind="stable", ignore_index=True)
-        pairs = {horizon: self._pair(tables["scores"], horizon) for horizon in self.horizons}
+        own = tables["predictions"][tables["predictions"]["model"] == HYBRID]
+        held_out = [HeldOut.at(horizon, cohort, own) for horizon in self.horizons]
         rows = [
-            gain_summary(cohort, h, *pair, len(pairs)) | _accuracy(*pair)
-            for h, pair in pairs.items()
+            self.contrast.verdict(held, horizon, len(self.horizons))
+            | self._accuracy(tables["scores"], horizon.time)
+            for horizon, held in zip(self.horizons, held_out, strict=True)
         ]
-        answer = gain_sentences(rows, cohort)
         if "permutations" in tables:
-            answer.append(_permutation_test(rows, tables["permutations"], list(pairs.values())))
-        predictions = tables["predictions"]
-        first = predictions[
-            (predictions["model"] == HYBRID)
-            & (predictions["repeat"] == 1)
-            & predictions["feature_set"].isin([CLINICAL, COMBINED])
-        ]
-        once_each = first[first["id"].isin(cohort.ids[cohort.is_first_row])]
-        tables |= absolute_risk_tables(once_each, self.horizons) | {
-            "signature": pd.DataFrame(columns=COLUMNS)
-        }
-        summary: dict[str, Any] = {"horizons": rows, "answer": answer} | describe_splits(
-            self.splits
-        )
+            self._add_permutation_test(rows, tables)
+        first = own[(own["repeat"] == 1) & (own["feature_set"] != SIGNATURE)]
+        tables |= absolute_risk_tables(cohort, first)
+        tables["signature"] = pd.DataFrame(columns=signatures.COLUMNS)
         if cohort.patients is not None:
-            further = cohort.ids[~cohort.is_first_row]
-            tables["further_rows"] = pd.DataFrame({"id": further})
-        ranks = GeneRanks.fit(cohort.genes)
-        cohort = replace(cohort, genes=ranks.scores(cohort.genes))
-        has_both = self.n_genes and cohort.clinical.shape[1]
-        baselines = self._refit(cohort, slice(0)) if has_both else []
-        models = {"model": self._model(self._refit(cohort, slice(None)), baselines, ranks)}
-        if self.n_genes:
-            signature = final_signature(
-                cohort,
-                tables,
-                last,
-                rows[-1],
-                pairs[last][0],
-                len(pairs),
-                self.config.seed,
-                thread_count(self.config.jobs),
-            )
-            del tables["fold_signatures"]
-            summary["signature"] = signature.summary
-            answer.append(signature.summary.pop("sentence"))
-            held_out = first[(first["horizon"] == last.time) & (first["feature_set"] == COMBINED)]
-            thirds = (
-                risk_groups(held_out).set_axis(held_out["id"])[cohort.ids].map(RISK_GROUPS.index)
-            )
-            tables |= {"signature": signature.table} | heat_map(
-                "heat_map", cohort, signature.table["feature"].tolist(), last, thirds.to_numpy() + 1
-            )
-            models["signature_model"] = self._model(
-                self._refit(cohort, signature.genes, signature),
-                baselines,
-                ranks.of_genes(np.sort(signature.genes)),
-            )
+            tables["further_rows"] = pd.DataFrame({"id": cohort.ids[~cohort.is_first_row]})
+        summary: dict[str, Any] = {"horizons": rows} | describe_splits(self.splits)
+        if not cohort.blocks:
+            model = StudyModel.of(cohort, self.horizons, self._refit(cohort))
+            return Findings(summary, tables, {"model": model})
+
+        ranks = GeneRanks.fit(cohort.expression.values)
+        ranked = cohort.with_values(GENES, ranks.scores(cohort.expression.values))
+        everyone = np.arange(len(cohort))
+        n_threads = thread_count(self.options.jobs)
+        data = TrainingGenes(ranked, everyone, self.horizons[-1], self.options.seed, n_threads)
+        signature = signatures.final_signature(data, self.selectors, tables)
+        summary["signature"] = signature.summary | signatures.gain_kept(
+            self.contrast, held_out[-1], len(self.horizons)
+        )
+        combined = held_out[-1].of(self.contrast.arm).query("repeat == 1")
+        thirds = risk_groups(combined).set_axis(combined["id"])[cohort.ids].map(RISK_GROUPS.index)
+        genes = signature.table["feature"].tolist()
+        tables["signature"] = signature.table
+        tables |= heat_map("heat_map", ranked, genes, self.horizons[-1], thirds.to_numpy() + 1)
+        del tables["fold_signatures"]
+
+        baselines = self._refit(cohort.only([])) if self.contrast.baseline else []
+        # A refit cannot know that its genes were picked for looking good in these patients.
+        slope = signatures.calibration_slope(held_out[-1])
+        short = self._refit(ranked.with_genes(signature.genes), slope)
+        short_ranks = ranks.of_genes(np.sort(signature.genes))
+        models = {
+            "model": StudyModel.of(cohort, self.horizons, self._refit(ranked), baselines, ranks),
+            "signature_model": StudyModel.of(cohort, self.horizons, short, baselines, short_ranks),
+        }
         return Findings(summary, tables, models)
 
-    def _pair(
-        self, scores: pd.DataFrame, horizon: Horizon
-    ) -> tuple[pd.DataFrame | None, pd.DataFrame]:
-        """The default learner's rows without genes and with them."""
-        rows = dict(
-            iter(
-                scores[(scores["horizon"] == horizon.time) & (scores["model"] == HYBRID)].groupby(
-                    "feature_set"
-                )
-            )
-        )
-        return rows.get(CLINICAL), rows[COMBINED if self.n_genes else CLINICAL]
-
-    def _refit(
-        self, ranked: Cohort, genes: Indices | slice, signature: Signature | None = None
-    ) -> list[HybridEnsemble]:
-        everyone = np.arange(len(self.cohort))
-        table, fitted = ranked.features(everyone, genes), []
+    def _refit(self, cohort: Cohort, slope: float | None = None) -> list[HybridEnsemble]:
+        table = cohort.X
+        fitted = []
         for horizon in self.horizons:
-            y = self.cohort.outcome(everyone, horizon.time)
-            fitted.append(
-                HybridEnsemble(
-                    list(self.cohort.clinical.columns), self.config.seed, n_jobs=self.config.jobs
-                ).fit(table, y)
+            outcome = cohort.outcome.cut_at(horizon.time)
+            model = HybridEnsemble(
+                list(cohort.clinical), self.options.seed, n_jobs=self.options.jobs
             )
-            if signature:
-                # It cannot know that these genes were picked for looking good in these patients.
-                fitted[-1]._shrink(signature.calibration_slope, table, y)
+            model.fit(table, outcome)
+            fitted.append(model if slope is None else model.shrink(slope, table, outcome))
         return fitted
 
-    def _model(
-        self, estimators: list[HybridEnsemble], baselines: list[HybridEnsemble], ranks: GeneRanks
-    ) -> StudyModel:
-        return StudyModel.of(
-            self.cohort, self.config.time_unit, self.horizons, estimators, baselines, ranks
-        )
+    def _means(self, scores: pd.DataFrame, horizon: float, measure: str) -> list[float | None]:
+        """The baseline's, and that of the arm with genes."""
+        rows = scores[(scores["horizon"] == horizon) & (scores["model"] == HYBRID)]
+        means = rows.groupby("feature_set")[measure].mean()
+        return [means.get(CLINICAL), means[self.contrast.arm.feature_set]]
 
+    def _accuracy(self, scores: pd.DataFrame, horizon: float) -> dict[str, Any]:
+        return {
+            f"{measure}_{name}": mean
+            for measure in ("auc", "brier")
+            for name, mean in zip(
+                ("clinical", "combined"), self._means(scores, horizon, measure), strict=True
+            )
+        }
 
-def _accuracy(clinical: pd.DataFrame | None, combined: pd.DataFrame) -> dict[str, Any]:
-    return {
-        f"{measure}_{name}": None if rows is None else rows[measure].mean()
-        for measure in ("auc", "brier")
-        for name, rows in (("clinical", clinical), ("combined", combined))
-    }
-
-
-def _permutation_test(
-    rows: list[dict[str, Any]],
-    permuted: pd.DataFrame,
-    pairs: list[tuple[pd.DataFrame | None, pd.DataFrame]],
-) -> str:
-    """Adds p-values to the rows. Comparing with each permutation's largest gain adjusts them across
-    horizons."""
-
-    def first_repeat(scores: pd.DataFrame | None) -> float:
-        return 0.5 if scores is None else scores[scores["repeat"] == 1]["c_harrell"].mean()
-
-    clinical, combined = np.array([[first_repeat(scores) for scores in pair] for pair in pairs]).T
-    largest = (
-        permuted.pivot(index="permutation", columns="horizon", values="c_harrell") - clinical
-    ).max(axis="columns")
-    for row, gain in zip(rows, combined - clinical, strict=True):
-        row["permutation_p_value"] = (1 + np.sum(largest >= gain)) / (1 + len(largest))
-    figures = "; ".join(f"p = {row['permutation_p_value']:.3g} at {row['label']}" for row in rows)
-    return f"Against {len(largest):,} permutations of the genes: {figures}."
+    def _add_permutation_test(self, rows: list[dict[str, Any]], tables: Tables) -> None:
+        """Comparing with each permutation's largest gain adjusts across horizons."""
+        first = tables["scores"].query("repeat == 1")
+        means = [self._means(first, horizon.time, "c_harrell") for horizon in self.horizons]
+        clinical, combined = np.nan_to_num(np.array(means, dtype=float), nan=CHANCE).T
+        permuted = tables["permutations"].pivot(index="permutation", columns="horizon")
+        largest = (permuted - clinical).max(axis="columns")
+        for row, gain in zip(rows, combined - clinical, strict=True):
+            row["permutation_p_value"] = (1 + np.sum(largest >= gain)) / (1 + len(largest))

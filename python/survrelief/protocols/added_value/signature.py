@@ -1,56 +1,58 @@
 """The short signature: its selector and length are chosen inside each fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from survrelief._types import Indices
+from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
-from survrelief.evaluation.contrasts import gain_figures
-from survrelief.evaluation.inference import interval_name
-from survrelief.evaluation.scoring import SIGNATURE
+from survrelief.evaluation.arms import SIGNATURE, Arm, Fold, score_arms
+from survrelief.evaluation.contrasts import Contrast, HeldOut
+from survrelief.evaluation.learners import HYBRID, default_learner
+from survrelief.evaluation.scoring import Tables
 from survrelief.evaluation.splits import Split
-from survrelief.execution.tasks import Tables
 from survrelief.horizons import Horizon
-from survrelief.metrics.concordance import concordance
-from survrelief.models.cox.solver import RiskSets, fit_cox
-from survrelief.models.tabular import coded
-from survrelief.protocols.added_value.folds import HYBRID, hybrid_pair, ranked, score_models
-from survrelief.selection.filters import RANDOM, SELECTORS, TrainingGenes, best_genes
+from survrelief.metrics.concordance import concordance_of
+from survrelief.metrics.kaplan_meier import Z_95
+from survrelief.models.cox.solver import fit_cox
+from survrelief.models.encoding import encode_levels
+from survrelief.selection.filters import TrainingGenes
+from survrelief.selection.registry import Selector
 
 COLUMNS = [
-    "feature",
-    "rank",
-    "selection_frequency",
-    "direction",
-    "adjusted_hazard_ratio",
-    "ci_low_after_selection",
-    "ci_high_after_selection",
+    *("feature", "rank", "selection_frequency", "direction", "adjusted_hazard_ratio"),
+    *("ci_low_after_selection", "ci_high_after_selection"),
 ]
+ARM = Arm(HYBRID, SIGNATURE, default_learner, (GENES,))
 
 _SIGNATURE_SD = 0.5
 """The prior spread of the log hazard that a signature adds, whatever its length."""
 _SHARE_TO_KEEP = 0.75
+_LEAST_SLOPE = 0.05
+"""So that shrinking never erases the order of the risks."""
 
 
 def _length_curves(
-    cohort: Cohort, split: Split, horizon: Horizon, lengths: list[int], n_threads: int
+    fold: Fold, selectors: dict[str, Selector], lengths: list[int]
 ) -> tuple[pd.DataFrame, dict[str, Indices]]:
     """Held-out C of every selector and length, and each selector's ranking.
 
     The model is a ridge Cox fit of the clinical risk and the genes, which is cheap enough to
     repeat.
     """
-    data = TrainingGenes(cohort, split.train, horizon, split.seed, n_threads)
-    clinical, y = data.clinical, cohort.outcome(split.test, horizon.time)
-    clinical_risk = (
-        clinical.basis.expand(coded(cohort.clinical.iloc[split.test])[0]) @ clinical.fit.coef
-    )
-    z_test = data.scaling(cohort.genes[split.test])
-    rankings = {selector: best_genes(data, selector, lengths[-1]) for selector in SELECTORS}
+    cohort = fold.cohort
+    test = fold.split.test
+    data = fold.training_genes()
+    clinical = data.clinical
+    terms = clinical.basis.expand(encode_levels(cohort.clinical.iloc[test])[0])
+    clinical_risk = terms @ clinical.fit.coef
+    z_test = data.scaling(cohort.expression.values[test])
+    rankings = {
+        name: selector.best_genes(data, lengths[-1]) for name, selector in selectors.items()
+    }
     risks = {("none", 0): clinical_risk}
     for selector, ranking in rankings.items():
         for length in lengths:
@@ -59,17 +61,16 @@ def _length_curves(
             penalty = np.append(1.0, np.full(length, length / _SIGNATURE_SD**2))
             coef = fit_cox(data.sets, x, penalty, np.eye(length + 1)[0], 1e-5).coef
             risks[selector, length] = coef[0] * clinical_risk + z_test[:, genes] @ coef[1:]
-    rows = [
-        (*setting, concordance(y["time"], y["event"], risk, n_jobs=1).estimate)
-        for setting, risk in risks.items()
-    ]
+    outcome = cohort.outcome[test].cut_at(fold.horizon.time)
+    rows = [(*setting, concordance_of(outcome, risk).estimate) for setting, risk in risks.items()]
     return pd.DataFrame(rows, columns=["selector", "length", "c_harrell"]), rankings
 
 
-def _best_setting(curves: pd.DataFrame) -> tuple[str, int]:
+def _best_setting(curves: pd.DataFrame, selectors: dict[str, Selector]) -> tuple[str, int]:
     """Of equally good settings, the shortest."""
-    eligible = curves[(curves["length"] > 0) & (curves["selector"] != RANDOM)]
-    length, selector = eligible.groupby(["length", "selector"])["c_harrell"].mean().idxmax()
+    eligible = curves["selector"].isin([name for name, s in selectors.items() if not s.is_control])
+    means = curves[eligible].groupby(["length", "selector"])["inner_c_harrell"].mean()
+    length, selector = means.idxmax()
     return selector, int(length)
 
 
@@ -80,29 +81,20 @@ def fit_signature_fold(
     inner: list[Split],
     horizon: Horizon,
     lengths: list[int],
+    selectors: dict[str, Selector],
 ) -> Tables:
     # Ranks are free of the outcome, so the inner folds share the outer fold's.
-    cohort = ranked(cohort, split.train, n_threads)
-    inner_curves = pd.concat(
-        _length_curves(cohort, s, horizon, lengths, n_threads)[0] for s in inner
-    )
-    curves, rankings = _length_curves(cohort, split, horizon, lengths, n_threads)
-    selector, length = _best_setting(inner_curves)
-    *baseline, (_, _, _, learner) = hybrid_pair(cohort, split.seed, n_threads)
-    tables = score_models(
-        cohort,
-        split,
-        horizon,
-        [*baseline, (HYBRID, SIGNATURE, rankings[selector][:length], learner)],
-    )
-    keys = {"repeat": split.repeat, "fold": split.fold}
-    curves["inner_c_harrell"] = (
-        inner_curves.groupby(["selector", "length"], sort=False)["c_harrell"].mean().to_numpy()
-    )
+    fold = Fold(cohort, split, horizon, n_threads).ranked()
+    curves, rankings = _length_curves(fold, selectors, lengths)
+    inner_curves = [_length_curves(replace(fold, split=s), selectors, lengths)[0] for s in inner]
+    curves["inner_c_harrell"] = np.mean([table["c_harrell"] for table in inner_curves], axis=0)
+    selector, length = _best_setting(curves, selectors)
     curves["is_chosen"] = (curves["selector"] == selector) & (curves["length"] == length)
-    return {name: table[table["feature_set"] == SIGNATURE] for name, table in tables.items()} | {
+    genes = rankings[selector][:length]
+    keys = {"repeat": split.repeat, "fold": split.fold}
+    return score_arms(fold, [replace(ARM, selector=lambda _: genes)]) | {
         "signature_lengths": curves.assign(**keys),
-        "fold_signatures": pd.DataFrame({"gene": rankings[selector][:length]}).assign(**keys),
+        "fold_signatures": pd.DataFrame({"gene": genes}).assign(**keys),
     }
 
 
@@ -119,95 +111,56 @@ class Signature:
     genes: Indices
     table: pd.DataFrame
     summary: dict[str, Any]
-    calibration_slope: float
-    """Of held-out signature risks. Below 1, it shows how much selection overfits."""
 
 
 def final_signature(
-    cohort: Cohort,
-    tables: Tables,
-    horizon: Horizon,
-    full: dict[str, Any],
-    baseline: pd.DataFrame | None,
-    n_horizons: int,
-    seed: int,
-    n_threads: int,
+    data: TrainingGenes, selectors: dict[str, Selector], tables: Tables
 ) -> Signature:
     """On all patients, with the setting that the inner folds favour on average."""
     curves = tables["signature_lengths"]
-    selector, length = _best_setting(curves.assign(c_harrell=curves["inner_c_harrell"]))
-    data = TrainingGenes(cohort, np.arange(len(cohort)), horizon, seed, n_threads)
-    genes = best_genes(data, selector, length)
+    selector, length = _best_setting(curves, selectors)
+    genes = selectors[selector].best_genes(data, length)
+    names = data.cohort.expression.names
     n_lists = int(curves["is_chosen"].sum())
     # Each fold's own list, whichever selector and length it chose.
-    listed = tables["fold_signatures"]["gene"]
-    frequency = np.bincount(listed, minlength=len(cohort.gene_names)) / n_lists
+    frequency = np.bincount(tables["fold_signatures"]["gene"], minlength=len(names)) / n_lists
     rows = [
-        [cohort.gene_names[gene], rank, frequency[gene], *_adjusted_effect(data, gene)]
+        [names[gene], rank, frequency[gene], *_adjusted_effect(data, gene)]
         for rank, gene in enumerate(genes, 1)
     ]
-    scores, predictions = (
-        tables[name][tables[name]["feature_set"] == SIGNATURE] for name in ("scores", "predictions")
-    )
-    gain = gain_figures(cohort, baseline, scores, n_horizons)
     summary = {
-        "horizon": horizon.time,
-        "label": horizon.label,
+        "horizon": data.horizon.time,
+        "label": data.horizon.label,
         "selector": selector,
         "length": length,
         "stability": stability(frequency, n_lists),
-    } | gain
-    summary["keeps_gain"] = bool(
-        full["genes_add_value"]
-        and gain["delta"] >= _SHARE_TO_KEEP * full["delta"]
-        and gain["p_value"] < 0.05
-    )
-    summary["sentence"] = _sentence(summary, full, n_horizons)
-    return Signature(
-        genes, pd.DataFrame(rows, columns=COLUMNS), summary, _calibration_slope(predictions)
-    )
+    }
+    return Signature(genes, pd.DataFrame(rows, columns=COLUMNS), summary)
+
+
+def gain_kept(full: Contrast, held_out: HeldOut, n_horizons: int) -> dict[str, Any]:
+    whole = full.gain(held_out, n_horizons)
+    gain = replace(full, arm=ARM).gain(held_out, n_horizons)
+    is_kept = whole.is_shown and gain.is_shown and gain.delta >= _SHARE_TO_KEEP * whole.delta
+    return gain.fields() | {"keeps_gain": is_kept}
 
 
 def _adjusted_effect(data: TrainingGenes, gene: int) -> list[Any]:
     """The hazard ratio per standard deviation, adjusted for the clinical variables alone."""
     clinical = data.clinical
-    fit = fit_cox(
-        data.sets,
-        np.column_stack([clinical.terms, data.z[:, gene]]),
-        np.append(clinical.penalty, 0.01),
-        np.append(clinical.fit.coef, 0),
-        1e-9,
-    )
-    coef, margin = fit.coef[-1], special.ndtri(0.975) / fit.factor[-1, -1]
-    return [
-        "higher risk" if coef > 0 else "lower risk",
-        *np.exp([coef, coef - margin, coef + margin]),
-    ]
+    x = np.column_stack([clinical.terms, data.z[:, gene]])
+    start = np.append(clinical.fit.coef, 0)
+    fit = fit_cox(data.sets, x, np.append(clinical.penalty, 0.01), start, 1e-9)
+    coef = fit.coef[-1]
+    margin = Z_95 / fit.factor[-1, -1]
+    direction = "higher risk" if coef > 0 else "lower risk"
+    return [direction, *np.exp([coef, coef - margin, coef + margin])]
 
 
-def _calibration_slope(predictions: pd.DataFrame) -> float:
-    centred = predictions["risk"] - predictions.groupby(["repeat", "fold"])["risk"].transform(
-        "mean"
-    )
-    rows = predictions.assign(risk=centred).sort_values("time", kind="stable")
-    sets = RiskSets(rows["time"].to_numpy(), rows["event"].to_numpy() == 1)
-    return float(np.clip(fit_cox(sets, rows[["risk"]].to_numpy(), np.ones(1)).coef[0], 0.05, 1))
-
-
-def _sentence(signature: dict[str, Any], full: dict[str, Any], n_horizons: int) -> str:
-    low, high = signature["delta_ci"]
-    change = (
-        f"At {signature['label']}, one chosen inside the folds changes C by"
-        f" {signature['delta']:+z.3f} ({interval_name(n_horizons)} {low:+z.3f} to {high:+z.3f})."
-    )
-    if signature["keeps_gain"]:
-        return (
-            f"A short signature keeps the gain. {change} On all patients it has"
-            f" {signature['length']} genes."
-        )
-    lead = (
-        "No short signature is shown to keep the gain"
-        if full["genes_add_value"]
-        else "With no gain shown, no short signature can be said to keep one"
-    )
-    return f"{lead}, so the {signature['length']} genes listed are only leads. {change}"
+def calibration_slope(held_out: HeldOut) -> float:
+    """Of the held-out signature risks. Below 1, it shows how much selection overfits."""
+    rows = held_out.of(ARM)
+    centred = rows["risk"] - rows.groupby(["repeat", "fold"])["risk"].transform("mean")
+    sets = held_out.outcome[held_out.cohort.clinical.index.get_indexer(rows["id"])].risk_sets()
+    slope = fit_cox(sets, sets.sorted(centred.to_numpy())[:, None], np.ones(1)).coef[0]
+    return float(np.clip(slope, _LEAST_SLOPE, 1))

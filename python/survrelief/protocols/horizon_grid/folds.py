@@ -9,13 +9,12 @@ import pandas as pd
 
 from survrelief._types import Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.evaluation.scoring import FoldScores
+from survrelief.evaluation.scoring import FoldScores, Tables
 from survrelief.evaluation.splits import Split
-from survrelief.execution.tasks import Tables
 from survrelief.horizons import Horizon
-from survrelief.models.cox.model import CoxPH
+from survrelief.models.cox.model import CoxPH, light_ridge
+from survrelief.models.encoding import beside_genes, encode_levels
 from survrelief.models.forest.model import RandomSurvivalForest
-from survrelief.models.tabular import coded, light_ridge
 from survrelief.models.three_levels import (
     ChainedImputer,
     Preparation,
@@ -24,11 +23,12 @@ from survrelief.models.three_levels import (
     three_levels,
 )
 from survrelief.prediction.model import StudyModel
+from survrelief.protocols.horizon_grid.options import GridOptions, HorizonGridOptions
 from survrelief.selection.labels import class_labels
 from survrelief.selection.relief import ReliefF
-from survrelief.settings.study import GridOptions, StudyConfig
 
-CLINICAL_ONLY, CLINICAL_GENE = "Clinical_Only", "Clinical_Gene"
+CLINICAL_ONLY = "Clinical_Only"
+CLINICAL_GENE = "Clinical_Gene"
 
 
 @dataclass(frozen=True)
@@ -50,22 +50,26 @@ class Prepared:
     """All patients' features, prepared as the training rows dictate."""
 
     def __init__(self, cohort: Cohort, grid: Grid, train: Indices, n_threads: int) -> None:
-        self.cohort, self.grid, self.train, self.n_threads = cohort, grid, train, n_threads
+        self.cohort = cohort
+        self.grid = grid
+        self.train = train
+        self.n_threads = n_threads
         self.sets = {
             name: binned(ChainedImputer.fit(table.iloc[train])(table), grid.options.bins)
             for name, table in grid.clinical_sets.items()
         }
         self.clinical = self.sets[CLINICAL_ONLY]
-        self.genes = three_levels(cohort.genes, level_edges(cohort.genes, train))
+        genes = cohort.expression.values
+        self.genes = three_levels(genes, level_edges(genes, train))
 
     def weights(self, horizon: Horizon) -> dict[int, Floats]:
         """Relief weights by method: 1 weighs clinical variables and genes together, 2 genes
         alone."""
         labels = class_labels(self.cohort, horizon, learned_on=self.train)
         rows = self.train[~np.isnan(labels[self.train])]
-        clinical, n_levels = coded(self.clinical)
+        clinical, n_levels = encode_levels(self.clinical)
         genes = self.genes[rows]
-        both = np.concatenate([clinical[rows], genes], axis=1, dtype=np.float32)
+        both = beside_genes(clinical[rows], genes)
         is_nominal = np.append(n_levels > 0, np.ones(genes.shape[1], dtype=bool))
         weights = {}
         for method, x in ((1, both), (2, genes)):
@@ -91,7 +95,7 @@ class Prepared:
                 levels = pd.DataFrame(
                     self.genes[:, genes].astype(float),
                     self.clinical.index,
-                    self.cohort.gene_names[genes],
+                    self.cohort.expression.names[genes],
                 )
                 table = pd.concat([self.clinical.iloc[:, clinical], levels], axis="columns")
                 yield {"feature_set": CLINICAL_GENE, "method": method, "size": size}, table
@@ -117,56 +121,41 @@ def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner
     prepared = Prepared(cohort, grid, split.train, n_threads)
     scores = FoldScores(cohort, split)
     for horizon in grid.horizons:
-        y = cohort.outcome(split.train, horizon.time)
+        outcome = cohort.outcome[split.train].cut_at(horizon.time)
         for labels, table in prepared.settings(horizon):
-            train, test = table.iloc[split.train], table.iloc[split.test]
+            train = table.iloc[split.train]
+            test = table.iloc[split.test]
             for name in ("cox", "forest"):
-                model = _estimator(name, train, grid.options, split.seed, n_threads).fit(train, y)
-                survival = (
-                    None
-                    if is_inner
-                    else model.predict_survival_function(test, times=[horizon.evaluation_time])[
-                        :, 0
-                    ]
-                )
-                scores.add(
-                    horizon,
-                    {"model": name} | labels,
-                    -model.predict_rmst(test, horizon.time),
-                    survival,
-                )
+                model = _estimator(name, train, grid.options, split.seed, n_threads)
+                risk = -model.fit(train, outcome).predict_rmst(test, horizon.time)
+                survival = None
+                if not is_inner:
+                    at = [horizon.evaluation_time]
+                    survival = model.predict_survival_function(test, times=at)[:, 0]
+                scores.add(horizon, {"model": name} | labels, risk, survival)
     return {"inner_scores": scores.tables()["scores"]} if is_inner else scores.tables()
 
 
 def refit(
-    cohort: Cohort, grid: Grid, config: StudyConfig, choices: list[tuple[str, list[str]]]
+    cohort: Cohort, grid: Grid, options: HorizonGridOptions, choices: list[tuple[str, list[str]]]
 ) -> StudyModel:
     """On all patients, from each horizon's model name and features."""
-    everyone = np.arange(len(cohort))
-    genes = np.flatnonzero(
-        pd.Index(cohort.gene_names).isin([name for _, names in choices for name in names])
-    )
-    preparation = Preparation(
-        ChainedImputer.fit(cohort.clinical),
-        dict(grid.options.bins),
-        level_edges(cohort.genes[:, genes], everyone),
-    )
-    table = preparation(cohort.features(everyone, genes))
-    estimators = [
-        _estimator(model, table[names], grid.options, config.seed, config.jobs).fit(
-            table[names], cohort.outcome(everyone, horizon.time)
-        )
-        for horizon, (model, names) in zip(grid.horizons, choices, strict=True)
-    ]
-    return StudyModel.of(
-        cohort, config.time_unit, grid.horizons, estimators, preparation=preparation
-    )
+    chosen = [name for _, names in choices for name in names]
+    narrow = cohort.with_genes(np.flatnonzero(pd.Index(cohort.expression.names).isin(chosen)))
+    edges = level_edges(narrow.expression.values, np.arange(len(cohort)))
+    preparation = Preparation(ChainedImputer.fit(cohort.clinical), dict(grid.options.bins), edges)
+    table = preparation(narrow.X)
+    estimators = []
+    for horizon, (name, features) in zip(grid.horizons, choices, strict=True):
+        model = _estimator(name, table[features], grid.options, options.seed, options.jobs)
+        estimators.append(model.fit(table[features], cohort.outcome.cut_at(horizon.time)))
+    return StudyModel.of(cohort, grid.horizons, estimators, preparation=preparation)
 
 
 def rank_everyone(cohort: Cohort, n_threads: int, grid: Grid) -> Tables:
     """The top features on all patients, by horizon and method."""
     prepared = Prepared(cohort, grid, np.arange(len(cohort)), n_threads)
-    names = np.append(prepared.clinical.columns.to_numpy(dtype=object), cohort.gene_names)
+    names = np.append(prepared.clinical.columns.to_numpy(dtype=object), cohort.expression.names)
     lists = []
     for horizon in grid.horizons:
         for method, weights in prepared.weights(horizon).items():

@@ -11,12 +11,14 @@ from scipy import stats
 
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
-from survrelief.evaluation.contrasts import gain_figures, gain_sentences, gain_summary
+from survrelief.evaluation.arms import Arm
+from survrelief.evaluation.contrasts import Contrast, HeldOut
 from survrelief.evaluation.heat_map import heat_map, three_clusters, z_scores
-from survrelief.evaluation.splits import describe_splits, inner_splits, survival_splits
-from survrelief.execution.tasks import Findings, Tables, Task
-from survrelief.horizons import parse_horizons, yearly_times
-from survrelief.outcome import censoring_table
+from survrelief.evaluation.scoring import Tables
+from survrelief.evaluation.splits import describe_splits, inner_splits, planned_splits
+from survrelief.execution.tasks import Task
+from survrelief.horizons import Horizon, yearly_times
+from survrelief.protocols.base import Findings, StudyProtocol
 from survrelief.protocols.horizon_grid.folds import (
     CLINICAL_GENE,
     CLINICAL_ONLY,
@@ -25,8 +27,9 @@ from survrelief.protocols.horizon_grid.folds import (
     rank_everyone,
     refit,
 )
+from survrelief.protocols.horizon_grid.options import HorizonGridOptions
 from survrelief.selection.labels import class_labels
-from survrelief.settings.study import StudyConfig
+from survrelief.surv import censoring_table
 
 SETTING = ["model", "feature_set", "method", "size"]
 _FOLD = ["repeat", "fold"]
@@ -43,24 +46,27 @@ class Choice:
     """Its concordant and other pairs in the first repeat."""
     nested: pd.DataFrame
     """Each outer fold's row for the setting that its inner folds chose."""
+    arm: Arm
+    predictions: pd.DataFrame
+    """Those of the same settings, under the name of that arm."""
 
 
-class HorizonGrid:
-    def __init__(self, cohort: Cohort, config: StudyConfig) -> None:
-        if not len(cohort.gene_names):
+class HorizonGrid(StudyProtocol):
+    tables = (
+        *("scores", "inner_scores", "predictions", "grid", "nested", "comparisons", "signature"),
+        *("top_features", "shared_genes", "censoring_table", "heat_map_*"),
+    )
+
+    def __init__(self, cohort: Cohort, study: HorizonGridOptions) -> None:
+        super().__init__(cohort, study)
+        if not cohort.blocks:
             raise DataError("The horizon-grid protocol needs an expression file.")
-        self.cohort, self.config = cohort, config
-        options = config.horizon_grid
-        horizons = parse_horizons(config.horizons, config.time_unit, cohort.time)
-        self.splits = survival_splits(cohort, horizons, config)
-        horizons = [
-            h.within_follow_up(cohort.time, cohort.event, [s.test for s in self.splits])
-            for h in horizons
-        ]
+        options = study.horizon_grid
+        horizons, self.splits = planned_splits(cohort, study)
         self.inner = [
-            s
+            split
             for outer in self.splits
-            for s in inner_splits(cohort, horizons, outer, options.inner_folds)
+            for split in inner_splits(cohort, horizons, outer, options.inner_folds)
         ]
         for horizon in horizons:
             class_labels(cohort, horizon)
@@ -87,69 +93,64 @@ class HorizonGrid:
         self.grid = Grid(options, horizons, sets)
 
     def tasks(self) -> list[Task]:
-        return [
-            *(
-                Task(fit_split, {"grid": self.grid, "split": s, "is_inner": False})
-                for s in self.splits
-            ),
-            *(
-                Task(fit_split, {"grid": self.grid, "split": s, "is_inner": True})
-                for s in self.inner
-            ),
-            Task(rank_everyone, {"grid": self.grid}),
+        tasks = [
+            Task(fit_split, {"grid": self.grid, "split": split, "is_inner": is_inner})
+            for splits, is_inner in ((self.splits, False), (self.inner, True))
+            for split in splits
         ]
+        return [*tasks, Task(rank_everyone, {"grid": self.grid})]
 
     def summarize(self, tables: Tables) -> Findings:
-        rows, comparisons, nested, choices = [], [], [], []
-        top = tables["top_features"]
+        cohort = self.cohort
+        rows = []
+        comparisons = []
+        nested = []
+        choices = []
         for number, horizon in enumerate(self.grid.horizons, 1):
-            outer, inner = (
-                tables[name][tables[name]["horizon"] == horizon.time]
-                for name in ("scores", "inner_scores")
-            )
+            at_horizon = {
+                name: tables[name][tables[name]["horizon"] == horizon.time]
+                for name in ("scores", "inner_scores", "predictions", "top_features")
+            }
             for table, first, second in self._contrasts():
-                a, b = _choose(outer, inner, first), _choose(outer, inner, second)
-                names = {
-                    "table": table,
-                    "first": "/".join(first.values()),
-                    "second": "/".join(second.values()),
-                }
-                comparisons.append({"horizon": horizon.time} | names | self._comparison(a, b))
-            genes = _choose(outer, inner, {"feature_set": CLINICAL_GENE})
+                a = _choose(at_horizon, first)
+                b = _choose(at_horizon, second)
+                names = {"table": table, "first": a.arm.model, "second": b.arm.model}
+                comparisons.append(
+                    {"horizon": horizon.time} | names | self._comparison(horizon, a, b)
+                )
+            genes = _choose(at_horizon, {"feature_set": CLINICAL_GENE})
             clinical = None
-            if self.cohort.clinical.shape[1]:
-                clinical = _choose(outer, inner, {"feature_set": CLINICAL_ONLY}).nested
-            nested += [clinical, genes.nested]
-            gain = gain_summary(
-                self.cohort, horizon, clinical, genes.nested, len(self.grid.horizons)
-            )
-            model, signature = self._signature(top[top["horizon"] == horizon.time], genes.nested)
-            kept = [] if signature["method"].iloc[0] == 1 else list(self.cohort.clinical.columns)
-            choices.append((model, kept + signature["feature"].tolist()))
-            rows.append(gain | {"c_best_of_many": genes.best_c, "best_of_many": genes.best})
+            if cohort.clinical.shape[1]:
+                clinical = _choose(at_horizon, {"feature_set": CLINICAL_ONLY})
+            nested += [clinical and clinical.nested, genes.nested]
+            contrast, held_out = self._contrast(horizon, clinical, genes)
+            verdict = contrast.verdict(held_out, horizon, len(self.grid.horizons))
+            rows.append(verdict | {"c_best_of_many": genes.best_c, "best_of_many": genes.best})
 
-            size = _choose(outer, inner, {"model": "forest", "method": 2}).best["size"]
-            mapped = top[(top["horizon"] == horizon.time) & (top["method"] == 2)]["feature"][:size]
-            clusters = three_clusters(z_scores(self.cohort, mapped.tolist()), self.config.seed)
-            tables |= heat_map(
-                f"heat_map_{number}", self.cohort, mapped.tolist(), horizon, clusters
-            )
+            top = at_horizon["top_features"]
+            model, signature = self._signature(top, genes.nested)
+            kept = [] if signature["method"].iloc[0] == 1 else list(cohort.clinical.columns)
+            choices.append((model, kept + signature["feature"].tolist()))
+            size = _choose(at_horizon, {"model": "forest", "method": 2}).best["size"]
+            mapped = top[top["method"] == 2]["feature"][:size].tolist()
+            clusters = three_clusters(z_scores(cohort, mapped), self.options.seed)
+            tables |= heat_map(f"heat_map_{number}", cohort, mapped, horizon, clusters)
 
         grid = tables["scores"].groupby(["horizon", *SETTING], as_index=False)["c_harrell"].mean()
         tables |= {
             "grid": grid,
             "nested": pd.concat(nested, ignore_index=True),
-            "shared_genes": self._shared_genes(top),
+            "shared_genes": self._shared_genes(tables["top_features"]),
             "censoring_table": self._censoring_table(),
             "signature": signature,
             "comparisons": pd.DataFrame(comparisons),
         }
-        summary = {"horizons": rows, "answer": gain_sentences(rows, self.cohort)} | describe_splits(
-            self.splits
-        )
-        return Findings(
-            summary, tables, {"model": refit(self.cohort, self.grid, self.config, choices)}
-        )
+        models = {"model": refit(cohort, self.grid, self.options, choices)}
+        return Findings({"horizons": rows} | describe_splits(self.splits), tables, models)
+
+    def _contrast(self, horizon: Horizon, a: Choice | None, b: Choice) -> tuple[Contrast, HeldOut]:
+        predictions = pd.concat([a and a.predictions, b.predictions])
+        return Contrast(a.arm if a else None, b.arm), HeldOut.at(horizon, self.cohort, predictions)
 
     def _contrasts(self) -> Iterator[tuple[int, dict[str, str], dict[str, str]]]:
         """The number of the paper's table, and the two groups of settings that it compares."""
@@ -165,8 +166,9 @@ class HorizonGrid:
                 {"feature_set": CLINICAL_GENE, "model": "forest"},
             )
 
-    def _comparison(self, a: Choice, b: Choice) -> dict[str, Any]:
-        gain = gain_figures(self.cohort, a.nested, b.nested, len(self.grid.horizons))
+    def _comparison(self, horizon: Horizon, a: Choice, b: Choice) -> dict[str, Any]:
+        contrast, held_out = self._contrast(horizon, a, b)
+        gain = contrast.gain(held_out, len(self.grid.horizons))
         counts = np.array([a.pairs, b.pairs])
         return {
             "best_first": a.best_c,
@@ -176,12 +178,13 @@ class HorizonGrid:
             "chi_square_p": (
                 stats.chi2_contingency(counts).pvalue if counts.sum(axis=0).all() else 1.0
             ),
-            "nested_first": gain["c_clinical"],
-            "nested_second": gain["c_combined"],
-            "delta": gain["delta"],
-            "delta_low": gain["delta_ci"][0],
-            "delta_high": gain["delta_ci"][1],
-            "p_value": gain["p_value"],
+            "nested_first": gain.c_before,
+            "nested_second": gain.c_after,
+            "delta": gain.delta,
+            "delta_low": gain.delta_ci[0],
+            "delta_high": gain.delta_ci[1],
+            "confidence": gain.confidence,
+            "p_value": gain.p_value,
         }
 
     def _shared_genes(self, top: pd.DataFrame) -> pd.DataFrame:
@@ -204,19 +207,20 @@ class HorizonGrid:
         return model, ranked[["feature", "kind", "weight", "method"]].reset_index(drop=True)
 
     def _censoring_table(self) -> pd.DataFrame:
-        times = yearly_times(self.grid.horizons, self.config.time_unit)
-        table = censoring_table(self.cohort.time, self.cohort.event, list(times.values())).astype(
-            object
-        )
+        times = yearly_times(self.grid.horizons, self.cohort.time_unit)
+        outcome = self.cohort.outcome
+        table = censoring_table(outcome.time, outcome.event, list(times.values())).astype(object)
         table = table.set_axis(list(times), axis="columns")
         table.insert(0, "id", self.cohort.ids)
         return table[self.cohort.is_first_row].reset_index(drop=True)
 
 
-def _choose(outer: pd.DataFrame, inner: pd.DataFrame, among: dict[str, Any]) -> Choice:
+def _choose(tables: Tables, among: dict[str, Any]) -> Choice:
     outer, inner = (
-        t[(t[list(among)] == list(among.values())).all(axis="columns")] for t in (outer, inner)
+        table[(table[list(among)] == list(among.values())).all(axis="columns")]
+        for table in (tables["scores"], tables["inner_scores"])
     )
+    arm = Arm("/".join(map(str, among.values())), "chosen by inner folds")
     means = outer.groupby(SETTING)["c_harrell"].mean()
     first_repeat = (
         outer[outer["repeat"] == 1]
@@ -231,4 +235,6 @@ def _choose(outer: pd.DataFrame, inner: pd.DataFrame, among: dict[str, Any]) -> 
         float(means.max()),
         (concordant + tied / 2, discordant + tied / 2),
         chosen.merge(outer)[outer.columns],
+        arm,
+        chosen.merge(tables["predictions"]).assign(**arm.labels),
     )

@@ -4,14 +4,13 @@ import operator
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from survrelief._types import Array, Flags, Floats
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical
-from survrelief.models.design import column_means, filled
-from survrelief.settings.study import Condition
+from survrelief.models.design import column_means, fill_missing_in_place
+from survrelief.protocols.hybrid_signature.options import Condition
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -23,36 +22,16 @@ _COMPARISONS = {
 }
 
 
-def nested_lda(x: Array, labels: Flags, is_training: Flags) -> Floats:
-    """Held-out rows x k: the score of LDA on the first k columns, for every k.
-
-    Priors are equal, so 0 divides the classes, and the unit is the score's standard deviation
-    within a class. A leading block of a Cholesky factor is the leading block's factor, so one
-    serves all k.
-    """
-    x = filled(np.array(x, dtype=float), column_means(x[is_training]))
-    train, is_poor = x[is_training], labels[is_training]
-    good, poor = train[~is_poor].mean(axis=0), train[is_poor].mean(axis=0)
-    spread = train.std(axis=0)
-    scale = np.where(np.ptp(train, axis=0) > 0, spread, np.inf)
-    residuals = (train - np.where(is_poor[:, None], poor, good)) / scale
-    # The tiny ridge lets a column repeat earlier ones, as the last indicator of a nominal one does.
-    covariance = residuals.T @ residuals / (len(train) - 2) + 1e-8 * np.eye(x.shape[1])
-    rows = np.vstack([poor - good, x[~is_training] - (good + poor) / 2]) / scale
-    direction, *held_out = linalg.solve_triangular(
-        np.linalg.cholesky(covariance), rows.T, lower=True, check_finite=False
-    ).T
-    length = np.sqrt(np.cumsum(direction**2))
-    return np.cumsum(np.array(held_out) * direction, axis=1) / np.where(length > 0, length, 1)
-
-
 def outcome_correlations(genes: Array, labels: Flags, is_training: Flags) -> Floats:
     """Fits x genes: correlation with the label among each fit's training rows, with gaps at the
     mean."""
     is_known = ~np.isnan(genes)
-    x, known = np.where(is_known, genes, 0).astype(float), is_known.astype(float)
-    train, poor = is_training.astype(float), (is_training & labels).astype(float)
-    total, squares = train @ x, train @ x**2
+    x = np.where(is_known, genes, 0).astype(float)
+    known = is_known.astype(float)
+    train = is_training.astype(float)
+    poor = (is_training & labels).astype(float)
+    total = train @ x
+    squares = train @ x**2
     mean = total / np.maximum(train @ known, 1)
     variation = squares - total * mean
     variation[variation <= 1e-12 * squares] = np.inf
@@ -68,7 +47,7 @@ def correlation_scores(genes: Array, labels: Flags, is_training: Flags) -> Float
     Genes are centred on the training mean, as her log ratios were on a pool of all tumours.
     """
     means = column_means(genes[is_training])
-    x = filled(genes.astype(float), means) - means
+    x = fill_missing_in_place(genes.astype(float), means) - means
     profiles = np.vstack([x[is_training & ~labels].mean(axis=0), x[~is_training]])
     if x.shape[1] > 2:
         profiles -= profiles.mean(axis=1, keepdims=True)
@@ -81,11 +60,13 @@ def rule_flags(cohort: Cohort, name: str, conditions: list[Condition]) -> Flags:
     """Who meets any condition. A patient whose value is missing cannot be cleared of it."""
     flags = np.zeros(len(cohort), dtype=bool)
     for condition in conditions:
-        column, value = cohort.column(condition.column, f"the rule {name}"), condition.value
+        column = cohort.column(condition.column, f"the rule {name}")
+        value = condition.value
         where = f"The rule {name} compares {column.name!r} {condition.comparison} {value!r}"
         is_missing = column.isna().to_numpy()
         if isinstance(column.dtype, pd.CategoricalDtype):
-            levels, value = list(column.cat.categories), canonical(str(value))
+            levels = list(column.cat.categories)
+            value = canonical(str(value))
             if condition.comparison not in ("==", "!=") or value not in map(canonical, levels):
                 raise DataError(
                     f"{where}, but that column is nominal: use == or != with one of"

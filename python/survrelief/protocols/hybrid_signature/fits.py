@@ -6,16 +6,16 @@ import pandas as pd
 from survrelief import _core
 from survrelief._types import Array, Flags, Indices
 from survrelief.cohort import Cohort
-from survrelief.execution.tasks import Tables
+from survrelief.evaluation.scoring import Tables
 from survrelief.models.design import expand_levels
-from survrelief.models.tabular import coded
+from survrelief.models.discriminant import nested_lda
+from survrelief.models.encoding import beside_genes, encode_levels
 from survrelief.protocols.hybrid_signature.classifiers import (
     correlation_scores,
-    nested_lda,
     outcome_correlations,
 )
+from survrelief.protocols.hybrid_signature.options import SignatureOptions
 from survrelief.selection.irelief import IRelief
-from survrelief.settings.study import SignatureOptions
 
 NO_FOLD = -1
 
@@ -41,17 +41,17 @@ def fit_without(
     ``held_out`` gets a row per scored patient, with the ``other`` fold that was left out beside
     their own (NO_FOLD in the outer loop). ``rankings`` gets the outer and the all-patient rankings.
     """
-    clinical, n_levels = coded(cohort.clinical.iloc[rows])
+    clinical, n_levels = encode_levels(cohort.clinical.iloc[rows])
     indicators, source, level = expand_levels(clinical, n_levels, 0)
-    genes = cohort.genes[rows]
-    x = np.concatenate([indicators, genes], axis=1, dtype=np.float32)
+    genes = cohort.expression.values[rows]
+    x = beside_genes(indicators, genes)
     feature = np.append(source, len(n_levels) + np.arange(genes.shape[1]))
     is_indicator = np.append(level >= 0, np.zeros(genes.shape[1], dtype=bool))
     first_column = np.searchsorted(feature, np.arange(feature[-1] + 2))
-    names = np.append(cohort.clinical.columns.to_numpy(dtype=object), cohort.gene_names)
+    names = np.append(cohort.clinical.columns.to_numpy(dtype=object), cohort.expression.names)
 
     is_training = np.array([~np.isin(fold, pair) for pair in left_out])
-    native = IRelief(sigma=options.sigma, outlier_term=options.outlier_term)._native_options(
+    native = IRelief(sigma=options.sigma, outlier_term=options.outlier_term).native_options(
         len(rows)
     )
     weights, n_iter, converged = _core.irelief(

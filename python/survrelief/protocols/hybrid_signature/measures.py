@@ -6,14 +6,14 @@ import numpy as np
 from scipy import stats
 
 from survrelief._types import Array, Flags, Floats
+from survrelief.metrics.kaplan_meier import Z_95
 from survrelief.models.cox.model import CoxPH
-
-_Z = 1.959963984540054
 
 
 def auc(scores: Array, labels: Flags) -> Floats:
     """The area under the ROC curve of each column of scores; NaN if only one class is present."""
-    n_poor, n_good = labels.sum(), np.sum(~labels)
+    n_poor = labels.sum()
+    n_good = np.sum(~labels)
     ranks = stats.rankdata(scores, axis=0)[labels].sum(axis=0)
     return (ranks - n_poor * (n_poor + 1) / 2) / (n_poor * n_good or np.nan)
 
@@ -26,8 +26,10 @@ def threshold_at(sensitivity: float, scores: Floats, labels: Flags) -> float:
 
 def classification(is_flagged: Flags, labels: Flags, y: Array) -> dict[str, float]:
     """Rates with Wilson's intervals, the odds ratio with Woolf's, and Cox's hazard ratio."""
-    caught, missed = np.sum(is_flagged & labels), np.sum(~is_flagged & labels)
-    spared, overtreated = np.sum(~is_flagged & ~labels), np.sum(is_flagged & ~labels)
+    caught = np.sum(is_flagged & labels)
+    missed = np.sum(~is_flagged & labels)
+    spared = np.sum(~is_flagged & ~labels)
+    overtreated = np.sum(is_flagged & ~labels)
     row = {"n_caught": int(caught), "n_spared": int(spared)}
     figures = dict.fromkeys(("odds_ratio", "hazard_ratio"), (np.nan,) * 3)
     for name, hits, total in (
@@ -38,10 +40,8 @@ def classification(is_flagged: Flags, labels: Flags, y: Array) -> dict[str, floa
         figures[name] = hits / total, interval.low, interval.high
     cells = np.array([caught, spared, missed, overtreated], dtype=float)
     if cells.all():
-        odds, margin = (
-            cells[:2].prod() / cells[2:].prod(),
-            math.exp(_Z * math.sqrt(np.sum(1 / cells))),
-        )
+        odds = cells[:2].prod() / cells[2:].prod()
+        margin = math.exp(Z_95 * math.sqrt(np.sum(1 / cells)))
         figures["odds_ratio"] = odds, odds / margin, odds * margin
         cox = CoxPH(alpha=1e-9).fit(is_flagged[:, None].astype(float), y).summary().iloc[0]
         figures["hazard_ratio"] = cox["hazard_ratio"], cox["ci_low"], cox["ci_high"]

@@ -1,0 +1,35 @@
+"""What every protocol is."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from survrelief.cohort import Cohort
+from survrelief.evaluation.scoring import Tables
+from survrelief.execution.tasks import Task
+from survrelief.prediction.model import StudyModel
+
+
+@dataclass(frozen=True)
+class Findings:
+    summary: dict[str, Any]
+    """Figures under names. The report makes the sentences."""
+    tables: Tables
+    models: dict[str, StudyModel] = field(default_factory=dict)
+
+
+class StudyProtocol:
+    """A list of fold tasks, and a summary of them. Its constructor refuses what cannot work."""
+
+    tables: ClassVar[tuple[str, ...]] = ()
+    """The names of those that it may write, or patterns for them."""
+
+    def __init__(self, cohort: Cohort, options: Any) -> None:
+        self.cohort = cohort
+        self.options = options
+
+    def tasks(self) -> list[Task]:
+        return []
+
+    def summarize(self, tables: Tables) -> Findings:
+        """From all tasks' rows, in task order, to what the study saves."""
+        raise NotImplementedError
