@@ -6,17 +6,13 @@ import numpy as np
 import pandas as pd
 
 from survrelief.evaluation.absolute_risk import RISK_GROUPS, risk_groups
-from survrelief.evaluation.scoring import CLINICAL
-from survrelief.report.blocks import Block, Plot, Section, Table, number
+from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
+from survrelief.report.blocks import Block, Plot, Sections, Table, numbers
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier, time_axis
 from survrelief.storage.run_folder import StudyResult
 
-FEATURE_SETS = {
-    CLINICAL: "clinical",
-    "clinical+genes": "with genes",
-    "clinical+signature": "with signature",
-}
+FEATURE_SETS = {CLINICAL: "clinical", COMBINED: "with genes", SIGNATURE: "with signature"}
 
 
 def evaluation_label(horizon: dict[str, Any], unit: str | None) -> str:
@@ -27,137 +23,88 @@ def evaluation_label(horizon: dict[str, Any], unit: str | None) -> str:
     return f"{time} {name.lower()}" if unit else f"time {time}"
 
 
-def absolute_risk_sections(result: StudyResult, model: str) -> list[Section]:
+def absolute_risk_sections(result: StudyResult, model: str) -> Sections:
     """``model`` names the rows of the scores and predictions to show."""
-    horizons, unit = result.summary["horizons"], result.summary["settings"]["time_unit"]
-    titles = [evaluation_label(h, unit) for h in horizons]
+    summary = result.summary
+    unit = summary["settings"]["time_unit"]
+    labels = {h["horizon"]: h["label"] for h in summary["horizons"]}
+    titles = {h["horizon"]: evaluation_label(h, unit) for h in summary["horizons"]}
     accuracy: list[Block] = [
-        _accuracy_table(result.scores[result.scores["model"] == model], horizons, titles)
+        _accuracy_table(result.scores[result.scores["model"] == model], titles)
     ]
-    if titles != [h["label"] for h in horizons]:
+    if titles != labels:
         accuracy.append(
             "Where few patients are followed to a horizon, these measures are taken at the earlier"
             " time shown. It was set before any fitting."
         )
     if "calibration" not in result.tables:
-        reason = (
-            "With competing events, one minus survival would overstate the risk."
-            if result.summary["n_competing"] or result.summary.get("has_competing_model")
-            else "Too few patients are followed to the model's horizons."
-        )
-        withheld = (
-            "Brier scores, Kaplan-Meier curves, calibration and decision curves are withheld."
-        )
-        return [Section("Accuracy at each horizon", [*accuracy, f"{reason} {withheld}"])]
-    predictions = result.predictions
-    calibration = result.tables["calibration"]
-    shown = predictions[
-        (predictions["model"] == model)
-        & (predictions["repeat"] == 1)
-        & (predictions["feature_set"] == calibration["feature_set"].max())
-        & ~predictions["id"].isin(result.tables.get("further_rows", {"id": []})["id"])
-    ]
-    judged = [
-        title
-        for h, title in zip(horizons, titles, strict=True)
-        if h["horizon"] in set(calibration["horizon"])
-    ]
-    return [
-        Section("Accuracy at each horizon", accuracy),
-        Section("Risk groups", [_risk_groups(shown, horizons, unit)]),
-        Section("Calibration", [_calibration(calibration, judged)]),
-        Section("Decision curves", [_decisions(result.tables["decision_curves"], judged)]),
-    ]
+        reason = "Too few patients are followed to the model's horizons."
+        if summary["n_competing"] or summary.get("has_competing_model"):
+            reason = "With competing events, one minus survival would overstate the risk."
+        return {"Accuracy at each horizon": [*accuracy, f"{reason} Absolute risks are withheld."]}
+    shown = result.predictions.query("model == @model and repeat == 1")
+    shown = shown[shown["feature_set"] == (COMBINED if summary["n_genes"] else CLINICAL)]
+    shown = shown[~shown["id"].isin(result.tables.get("further_rows", {"id": []})["id"])]
+    return {
+        "Accuracy at each horizon": accuracy,
+        "Risk groups": [_risk_groups(shown, list(labels.values()), unit)],
+        "Calibration": [_calibration(result.tables["calibration"], titles)],
+        "Decision curves": [_decisions(result.tables["decision_curves"], titles)],
+    }
 
 
-def _accuracy_table(
-    scores: pd.DataFrame, horizons: list[dict[str, Any]], titles: list[str]
-) -> Table:
-    title_of = {h["horizon"]: title for h, title in zip(horizons, titles, strict=True)}
-    means = scores.groupby(["horizon", "feature_set"])[["auc", "brier"]].mean()
-    rows = [
-        [title_of[horizon], FEATURE_SETS[name], number(auc), number(brier, ".4f")]
-        for (horizon, name), (auc, brier) in means.iterrows()
-    ]
-    return Table(
-        "Time-dependent AUC (higher is better) and Brier score (lower is better), weighted for"
-        " censoring.",
-        ["Time", "Model", "AUC", "Brier score"],
-        rows,
-        2,
-    )
+def _accuracy_table(scores: pd.DataFrame, titles: dict[float, str]) -> Table:
+    means = scores.groupby(["horizon", "feature_set"], as_index=False)[["auc", "brier"]].mean()
+    columns = {
+        "Time": means["horizon"].map(titles),
+        "Model": means["feature_set"].map(FEATURE_SETS),
+        "AUC (higher is better)": numbers(means["auc"]),
+        "Brier score (lower is better)": numbers(means["brier"], ".4f"),
+    }
+    return Table("Time-dependent AUC and Brier score, weighted for censoring.", columns, 2)
 
 
-def _risk_groups(
-    predictions: pd.DataFrame, horizons: list[dict[str, Any]], unit: str | None
-) -> Plot:
-    figure, axes = panels([h["label"] for h in horizons], height=3.4)
+def _risk_groups(predictions: pd.DataFrame, labels: list[str], unit: str | None) -> Plot:
+    figure, axes = panels(labels, height=3.4)
     for panel, (horizon, rows) in zip(axes, predictions.groupby("horizon"), strict=True):
-        group = risk_groups(rows)
-        kaplan_meier(
-            panel,
-            {f"{name} risk": rows[group == name] for name in RISK_GROUPS},
-            unit,
-            min(horizon, rows["time"].max()),
-        )
+        groups = {f"{name} risk": rows[risk_groups(rows) == name] for name in RISK_GROUPS}
+        kaplan_meier(panel, groups, unit, min(horizon, rows["time"].max()))
     legend_below(figure, axes[0])
-    return Plot(
-        "risk_groups",
-        "Kaplan-Meier curves by third of held-out risk, with numbers at risk.",
-        figure,
-    )
+    caption = "Kaplan-Meier curves by third of held-out risk, with numbers at risk."
+    return Plot("risk_groups", caption, figure)
 
 
-def _calibration(table: pd.DataFrame, titles: list[str]) -> Plot:
-    figure, axes = panels(titles, height=3.1)
+def _line(feature_set: str) -> dict[str, Any]:
+    return {"color": COLORS[feature_set != CLINICAL], "label": FEATURE_SETS[feature_set]}
+
+
+def _calibration(table: pd.DataFrame, titles: dict[float, str]) -> Plot:
+    figure, axes = panels([titles[horizon] for horizon in table["horizon"].unique()], height=3.1)
     for panel, (_, at_horizon) in zip(axes, table.groupby("horizon"), strict=True):
         top = min(1, 1.05 * at_horizon[["predicted", "observed", "ci_high"]].max(axis=None))
         panel.plot([0, top], [0, top], ":", color=GREY)
         for name, rows in at_horizon.groupby("feature_set"):
             margins = np.abs(rows[["ci_low", "ci_high"]].to_numpy().T - rows["observed"].to_numpy())
-            panel.errorbar(
-                rows["predicted"],
-                rows["observed"],
-                margins,
-                fmt="o",
-                markersize=3.5,
-                linewidth=0.8,
-                color=COLORS[name != CLINICAL],
-                label=FEATURE_SETS[name],
-            )
+            panel.errorbar(rows["predicted"], rows["observed"], margins, fmt="o", **_line(name))
         panel.set(xlabel="Predicted risk", ylabel="Observed risk")
     legend_below(figure, axes[0])
-    return Plot(
-        "calibration",
+    caption = (
         "Held-out predicted risk against the Kaplan-Meier estimate, in groups of equal size, with"
-        " 95% intervals. A calibrated model follows the dotted line.",
-        figure,
+        " 95% intervals. A calibrated model follows the dotted line."
     )
+    return Plot("calibration", caption, figure)
 
 
-def _decisions(table: pd.DataFrame, titles: list[str]) -> Plot:
-    figure, axes = panels(titles, height=3.1)
+def _decisions(table: pd.DataFrame, titles: dict[float, str]) -> Plot:
+    figure, axes = panels([titles[horizon] for horizon in table["horizon"].unique()], height=3.1)
     for panel, (_, at_horizon) in zip(axes, table.groupby("horizon"), strict=True):
         for name, rows in at_horizon.groupby("feature_set"):
-            panel.plot(
-                rows["threshold"],
-                rows["net_benefit"],
-                color=COLORS[name != CLINICAL],
-                label=FEATURE_SETS[name],
-            )
+            panel.plot(rows["threshold"], rows["net_benefit"], **_line(name))
         panel.plot(rows["threshold"], rows["treat_all"], "--", color=GREY, label="treat all")
         panel.axhline(0, color="black", linewidth=0.8, label="treat none")
         top = max(at_horizon[["net_benefit", "treat_all"]].max(axis=None), 0.02)
-        panel.set(
-            xlabel="Risk threshold",
-            ylabel="Net benefit",
-            ylim=(-0.12 * top, 1.08 * top),
-            xlim=(0, min(0.9, 0.15 + 2.2 * top)),
-        )
+        panel.set(xlabel="Risk threshold", xlim=(0, min(0.9, 0.15 + 2.2 * top)))
+        panel.set(ylabel="Net benefit", ylim=(-0.12 * top, 1.08 * top))
     legend_below(figure, axes[0])
-    return Plot(
-        "decision_curves",
-        "Net benefit of treating the patients whose held-out risk exceeds each threshold. Higher is"
-        " better.",
-        figure,
-    )
+    caption = "Net benefit of treating those whose held-out risk exceeds each threshold."
+    return Plot("decision_curves", f"{caption} Higher is better.", figure)

@@ -3,47 +3,37 @@
 from typing import Any
 
 from survrelief.errors import listing
-from survrelief.report.blocks import Block, Section, Table
+from survrelief.report.blocks import Block, Table, numbers
 from survrelief.storage.run_folder import StudyResult
 
 _MOST_LEVELS = 12
 
 
-def cohort_section(result: StudyResult) -> Section:
+def patient_blocks(result: StudyResult) -> list[Block]:
     summary = result.summary
-    values = summary["status_values"]
-    n_censored = summary["n_patients"] - summary["n_events"] - summary["n_competing"]
-    flow = [
-        ["In the files", summary["n_patients"] + summary["n_excluded"]],
-        *([f"Left out: {reason}", count] for reason, count in summary["excluded"].items()),
-        ["Analysed", summary["n_patients"]],
-        [f"\N{EM SPACE}With an event ({listing(values['event'])})", summary["n_events"]],
-        [f"\N{EM SPACE}Censored ({listing(values['censored'])})", n_censored],
-    ]
-    if summary["n_competing"]:
-        flow.append(
-            [
-                f"\N{EM SPACE}With a competing event ({listing(values['competing'])})",
-                summary["n_competing"],
-            ]
-        )
-    caption = "Patient flow." + (
-        " Those left out are listed in excluded.csv." if summary["n_excluded"] else ""
-    )
-    blocks: list[Block] = [Table(caption, ["", "Patients"], [[step, f"{n:,}"] for step, n in flow])]
-    if summary["clinical"]:
-        rows = [
-            [c["name"], c["type"], _distribution(c), c["n_missing"]] for c in summary["clinical"]
-        ]
-        header = ["Variable", "Type", "Median (quartiles), or patients per level", "Missing"]
-        blocks.append(Table("Clinical variables.", header, rows, n_text_columns=3))
-    plan = Table(
-        "How the files were read.",
-        ["File", "Piece", "Read as", "Source", "Set by"],
-        result.tables["plan"].to_numpy().tolist(),
-        n_text_columns=5,
-    )
-    return Section("Patients", [*blocks, plan, *summary["notes"], *summary["warnings"]])
+    flow = {"In the files": summary["n_patients"] + summary["n_excluded"]}
+    flow |= {f"Left out: {reason}": count for reason, count in summary["excluded"].items()}
+    flow["Analysed"] = summary["n_patients"]
+    for step, kind, count in (
+        ("With an event", "event", summary["n_events"]),
+        ("Censored", "censored", flow["Analysed"] - summary["n_events"] - summary["n_competing"]),
+        ("With a competing event", "competing", summary["n_competing"]),
+    ):
+        if count:
+            flow[f"\N{EM SPACE}{step} ({listing(summary['status_values'].get(kind, []))})"] = count
+    listed = " Those left out are listed in excluded.csv." if summary["n_excluded"] else ""
+    blocks = [Table("Patient flow." + listed, {"": flow, "Patients": numbers(flow.values(), ",")})]
+    if clinical := summary["clinical"]:
+        columns = {
+            "Variable": [column["name"] for column in clinical],
+            "Type": [column["type"] for column in clinical],
+            "Median (quartiles), or patients per level": list(map(_distribution, clinical)),
+            "Missing": [column["n_missing"] for column in clinical],
+        }
+        blocks.append(Table("Clinical variables.", columns, n_text_columns=3))
+    if len(plan := result.tables["plan"].rename(columns=str.capitalize)):
+        blocks.append(Table("How the files were read.", plan.to_dict("list"), n_text_columns=5))
+    return [*blocks, *summary["notes"], *summary["warnings"]]
 
 
 def _distribution(column: dict[str, Any]) -> str:

@@ -1,22 +1,13 @@
 """The report of the hybrid-signature protocol."""
 
-from typing import Any
+from itertools import cycle
 
-import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from survrelief.report.blocks import (
-    Block,
-    Plot,
-    Section,
-    Table,
-    number,
-    outcome_text,
-    p_text,
-    with_interval,
-)
-from survrelief.report.cohort import cohort_section
+from survrelief.report.blocks import Block, Plot, Sections, Table, intervals, numbers, p_text
+from survrelief.report.cohort import patient_blocks
+from survrelief.report.sentences import change, paragraph
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier
 from survrelief.storage.run_folder import StudyResult
@@ -31,71 +22,78 @@ _THRESHOLDS = {
 }
 
 
-def sections(result: StudyResult) -> list[Section]:
-    tables = [_performance_table(result, threshold) for threshold in _THRESHOLDS]
-    return [
-        Section("Classification", [*tables, _roc(result)]),
-        Section(
-            "Survival by predicted prognosis",
-            [_curves(result, threshold) for threshold in _THRESHOLDS],
-        ),
-        Section("The signature", _signature(result)),
-        Section("Results by fixed length (not nested)", _by_length(result)),
-        cohort_section(result),
-        Section("Methods", [_methods(result.summary)]),
+def answer(result: StudyResult) -> list[str]:
+    summary = result.summary
+    (gain,) = summary["horizons"]
+    performance = result.tables["performance"].set_index(["model", "threshold"])
+    honest = performance.loc[summary["headline_model"], "inner"]
+    baseline = "the clinical variables" if summary["clinical"] else "chance"
+    sentences = [
+        f"At {gain['label']}, with its length and threshold set in the inner loop, the hybrid"
+        f" signature catches {honest['n_caught']} of {summary['n_poor']} patients with an event and"
+        f" spares {honest['n_spared']} of {summary['n_labelled'] - summary['n_poor']} without one.",
+        f"Its pooled AUC is {gain['auc_hybrid']:.3f}, against {gain['auc_clinical']:.3f} for"
+        f" {baseline}: a difference of {change(gain)}, treating the held-out scores as fixed.",
     ]
+    if n_unknown := len(result.tables["unlabelled"]):
+        sentences.append(
+            f"{n_unknown:,} patients whose status at {gain['label']} is unknown are left out, and"
+            " listed in unlabelled.csv."
+        )
+    if not summary["settings"]["horizons"]:
+        sentences.append(
+            f"No horizon was given, so status was taken at {gain['label']}, when it tells the most"
+            " pairs of patients apart."
+        )
+    if summary["n_rows"] > summary["n_patients"]:
+        sentences.append("This protocol takes one row of each patient: the first by id.")
+    if len(summary["settings"]["horizons"]) > 1:
+        sentences.append("This protocol takes one horizon, so only the earliest was used.")
+    return sentences
 
 
-def _figure(row: pd.Series, name: str, spec: str) -> str:
-    return with_interval(row[name], (row[f"{name}_low"], row[f"{name}_high"]), spec)
+def sections(result: StudyResult) -> Sections:
+    return {
+        "Classification": [*(_performance(result, name) for name in _THRESHOLDS), _roc(result)],
+        "Survival by predicted prognosis": [_curves(result, name) for name in _THRESHOLDS],
+        "The signature": _signature(result),
+        "Results by fixed length (not nested)": _by_length(result),
+        "Patients": patient_blocks(result),
+        "Methods": [paragraph("hybrid_signature", result)],
+    }
 
 
-def _performance_table(result: StudyResult, threshold: str) -> Table:
-    summary, table = result.summary, result.tables["performance"]
-    n_poor, n_good = summary["n_poor"], summary["n_labelled"] - summary["n_poor"]
-    rows = [
-        [
-            r["model"],
-            f"{r['n_caught']}/{n_poor}",
-            f"{r['n_spared']}/{n_good}",
-            _figure(r, "specificity", ".0%"),
-            _figure(r, "odds_ratio", ".1f"),
-            _figure(r, "hazard_ratio", ".1f"),
-            p_text(r["log_rank_p"]),
-        ]
-        for _, r in table[table["threshold"] == threshold].iterrows()
-    ]
-    aim = summary["settings"]["hybrid_signature"]["sensitivity"]
+def _performance(result: StudyResult, threshold: str) -> Table:
+    summary = result.summary
+    rows = result.tables["performance"].query("threshold == @threshold")
+    columns = {
+        "Model": rows["model"],
+        f"Caught, of {summary['n_poor']}": rows["n_caught"],
+        f"Spared, of {summary['n_labelled'] - summary['n_poor']}": rows["n_spared"],
+    }
+    for name, spec in (("specificity", ".0%"), ("odds_ratio", ".1f"), ("hazard_ratio", ".1f")):
+        cells = intervals(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], spec)
+        columns[name.capitalize().replace("_", " ")] = cells
     caption = (
-        f"Aiming at {aim:.0%} sensitivity, with {_THRESHOLDS[threshold]}. Intervals are 95%; a"
-        " ratio with an empty cell is not given."
+        f"Aiming at {summary['settings']['hybrid_signature']['sensitivity']:.0%} sensitivity, with"
+        f" {_THRESHOLDS[threshold]}. Intervals are 95%; a ratio with an empty cell is not given."
     )
-    return Table(
-        caption,
-        ["Model", "Caught", "Spared", "Specificity", "Odds ratio", "Hazard ratio", "Log-rank p"],
-        rows,
-    )
+    return Table(caption, columns | {"Log-rank p": rows["log_rank_p"].map(p_text)})
 
 
 def _roc(result: StudyResult) -> Plot:
     figure, (panel,) = panels([""], height=4.4)
-    areas = result.tables["performance"].groupby("model")[["auc", "auc_se"]].first()
-    for k, (model, rows) in enumerate(result.predictions.groupby("model", sort=False)):
-        false_rate, true_rate, _ = roc_curve(rows["event"], rows["risk"])
-        color = COLORS[k % len(COLORS)]
-        if rows["feature_set"].iloc[0] == "rule":
+    areas = result.tables["performance"].groupby("model").first()
+    for color, (model, rows) in zip(cycle(COLORS), result.predictions.groupby("model", sort=False)):
+        if areas.at[model, "feature_set"] == "rule":
             shares = rows.groupby("event")["risk"].mean()
             panel.plot(shares[0], shares[1], "s", color=color, label=model, clip_on=False)
         else:
-            panel.plot(
-                false_rate,
-                true_rate,
-                color=color,
-                label=(
-                    f"{model}: AUC {areas.at[model, 'auc']:.2f} (SE"
-                    f" {areas.at[model, 'auc_se']:.2f})"
-                ),
+            false_rate, true_rate, _ = roc_curve(rows["event"], rows["risk"])
+            label = (
+                f"{model}: AUC {areas.at[model, 'auc']:.2f} (SE {areas.at[model, 'auc_se']:.2f})"
             )
+            panel.plot(false_rate, true_rate, color=color, label=label)
     panel.plot([0, 1], [0, 1], ":", color=GREY)
     panel.set(xlabel="1 - specificity", ylabel="Sensitivity")
     panel.legend(loc="lower right")
@@ -107,115 +105,63 @@ def _roc(result: StudyResult) -> Plot:
 
 
 def _curves(result: StudyResult, threshold: str) -> Plot:
-    table = result.tables["performance"]
-    rows = table[table["threshold"] == threshold]
-    figure, axes = panels(
-        [f"{r.model}\nlog-rank p: {p_text(r.log_rank_p)}" for r in rows.itertuples()], height=3.1
-    )
+    rows = result.tables["performance"].query("threshold == @threshold")
+    titles = [f"{row.model}\nlog-rank p: {p_text(row.log_rank_p)}" for row in rows.itertuples()]
+    figure, axes = panels(titles, height=3.1)
+    horizon = result.summary["horizons"][0]["horizon"]
     for panel, model in zip(axes, rows["model"], strict=True):
         patients = result.predictions[result.predictions["model"] == model]
         is_poor = patients[f"poor_by_{threshold}_threshold"]
         groups = {"good prognosis": patients[~is_poor], "poor prognosis": patients[is_poor]}
-        kaplan_meier(
-            panel,
-            groups,
-            result.summary["settings"]["time_unit"],
-            result.summary["horizons"][0]["horizon"],
-        )
+        kaplan_meier(panel, groups, result.summary["settings"]["time_unit"], horizon)
     legend_below(figure, axes[0])
     caption = (
         f"Kaplan-Meier curves and numbers at risk, with {_THRESHOLDS[threshold]}. Only patients"
-        " whose status is known are included, so the curves compare the groups but do not give"
-        " absolute risks."
+        " whose status is known are included, so the curves give no absolute risks."
     )
     return Plot(f"kaplan_meier_{threshold}", caption, figure)
 
 
 def _signature(result: StudyResult) -> list[Block]:
-    rows = [
-        [r.feature, number(r.weight), f"{r.selection_frequency:.0%}"]
-        for r in result.tables["signature"].itertuples()
-    ]
+    table = result.tables["signature"]
+    columns = {
+        "Feature": table["feature"],
+        "Weight": numbers(table["weight"]),
+        "Selected in outer folds": numbers(table["selection_frequency"], ".0%"),
+    }
     frequent = result.tables["selection_frequency"][:25]
     figure, (panel,) = panels([""], height=1 + 0.17 * len(frequent))
-    panel.barh(
-        range(len(frequent)),
-        100 * frequent["selection_frequency"],
-        color=COLORS[0],
-        tick_label=frequent["feature"].str[:40],
-    )
+    names = frequent["feature"].str[:40]
+    panel.barh(frequent.index, 100 * frequent["selection_frequency"], tick_label=names)
     panel.set(xlabel="Outer folds (%)", xlim=(0, 100), ylim=(len(frequent) - 0.4, -0.6))
     lengths = result.scores[result.scores["model"] == result.summary["headline_model"]]["length"]
     caption = (
         f"How often each feature was selected. The inner loop chose {lengths.min()} to"
         f" {lengths.max()} features, with a median of {lengths.median():g}."
     )
-    return [
-        Table(
-            "The signature on all patients, at the length that scores best over the outer folds.",
-            ["Feature", "Weight", "Selected in outer folds"],
-            rows,
-        ),
-        Plot("selection_frequency", caption, figure),
-    ]
+    title = "The signature on all patients, at the length that scores best over the outer folds."
+    return [Table(title, columns), Plot("selection_frequency", caption, figure)]
 
 
 def _by_length(result: StudyResult) -> list[Block]:
-    table, summary = result.tables["by_length"], result.summary
-    specificity = table["n_spared"] / (summary["n_labelled"] - summary["n_poor"])
-    nested = (
-        result.tables["performance"]
-        .set_index(["model", "threshold"])
-        .loc[summary["headline_model"], "paper"]
+    summary = result.summary
+    table = result.tables["by_length"]
+    table = table.assign(
+        specificity=table["n_spared"] / (summary["n_labelled"] - summary["n_poor"])
     )
+    performance = result.tables["performance"].set_index(["model", "threshold"])
+    nested = performance.loc[summary["headline_model"], "paper"]
     figure, axes = panels(["Pooled AUC", "Specificity at the paper's threshold"])
-    for panel, values, honest in zip(
-        axes, (table["auc"], specificity), nested[["auc", "specificity"]], strict=True
-    ):
-        panel.plot(
-            table["length"],
-            values,
-            "o-",
-            color=COLORS[1],
-            markersize=4,
-            label="fixed length (not nested)",
-        )
-        panel.axhline(honest, color=COLORS[0], label="length chosen in the inner loop")
+    for panel, name in zip(axes, ("auc", "specificity"), strict=True):
+        panel.plot(table["length"], table[name], "o-", color=COLORS[1], label="fixed length")
+        panel.axhline(nested[name], color=COLORS[0], label="length chosen in the inner loop")
         panel.set_xlabel("Features")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure, axes[0])
-    rows = [[r.length, number(r.auc), r.n_spared] for r in table.itertuples()]
-    return [
-        Plot(
-            "by_length",
-            "Not nested: picking the best length from these curves uses the held-out outcomes, and"
-            " overstates performance.",
-            figure,
-        ),
-        Table(
-            "The same figures, by fixed length (not nested).",
-            ["Features", "AUC", "Spared"],
-            rows,
-            is_long=True,
-        ),
-    ]
-
-
-def _methods(summary: dict[str, Any]) -> str:
-    options = summary["settings"]["hybrid_signature"]
-    loops = (
-        "leave-one-out"
-        if summary["n_folds"] == summary["n_labelled"]
-        else f"{summary['n_folds']}-fold"
-    )
-    return (
-        f"{outcome_text(summary)} This follows Sun et al. (2007), on the {summary['n_labelled']:,}"
-        f" patients whose status at {summary['horizons'][0]['label']} is known. I-RELIEF (sigma ="
-        f" {options['sigma']:g}) ranked clinical variables and genes together, and linear"
-        f" discriminant analysis with equal priors classified on the first 1 to"
-        f" {options['max_length']} features. The outer and inner loops were {loops}. Scaling, mean"
-        f" imputation and I-RELIEF were learned afresh in each of the {summary['n_fits']:,} fits,"
-        f" of which {summary['n_not_converged']:,} did not converge. The correlation classifier"
-        f" chose its genes again in each fit. Hazard ratios come from Cox regression with follow-up"
-        f" cut at the horizon."
-    )
+    caption = "Not nested: picking the best length here uses held-out outcomes, and overstates."
+    columns = {
+        "Features": table["length"],
+        "AUC": numbers(table["auc"]),
+        "Spared": table["n_spared"],
+    }
+    return [Plot("by_length", caption, figure), Table("The same figures.", columns, is_long=True)]

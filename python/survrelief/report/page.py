@@ -4,30 +4,22 @@ import base64
 import io
 import warnings
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 import jinja2
 import matplotlib
 
 from survrelief.files import write_if_absent
-from survrelief.report import added_value, horizon_grid, hybrid_signature, style, validation
+from survrelief.report import style
 from survrelief.report.blocks import Plot, Table
 from survrelief.storage.run_folder import StudyResult
-
-_LAYOUTS: dict[str, ModuleType] = {
-    "added-value": added_value,
-    "horizon-grid": horizon_grid,
-    "hybrid-signature": hybrid_signature,
-    "validation": validation,
-}
-
 
 _NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
 """One of these in a gene's name would make a browser refuse the whole figure."""
 
 
-def write_report(result: StudyResult, folder: Path) -> None:
-    layout = _LAYOUTS[result.summary["protocol"]]
+def write_report(result: StudyResult, layout: Any, folder: Path) -> None:
+    """``layout`` has the report's ``TITLE`` and ``sections``."""
     (folder / "figures").mkdir(exist_ok=True)
 
     def embed(plot: Plot) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours stay distinct for colour-blind readers and in grey print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -14,6 +15,9 @@ SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=COLORS),
+    "lines.markersize": 3.5,
+    "lines.linewidth": 1.2,
     "legend.frameon": False,
     "legend.fontsize": 8,
     "text.parse_math": False,  # A name with dollar signs is text, not a formula.

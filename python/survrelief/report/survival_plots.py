@@ -1,5 +1,7 @@
 """Kaplan-Meier curves and clustered heat maps."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,11 +9,12 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
 from scipy.cluster import hierarchy
 
 from survrelief.evaluation.heat_map import GENE_PREFIX
 from survrelief.horizons import PER_YEAR
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.outcome import Outcome
 from survrelief.report.style import COLORS
 
 _STATUS = {
@@ -37,30 +40,17 @@ def kaplan_meier(
     ticks = np.array(MaxNLocator(5, steps=[1, 2, 3, 5, 10]).tick_values(0, end))
     ticks = ticks[ticks <= end * (1 + 1e-9)]
     for k, (name, rows) in enumerate(groups.items()):
-        time, color = (
-            rows["time"].to_numpy() / divisor,
-            COLORS[k if len(groups) < 3 else (0, 4, 1)[k]],
-        )
+        time = rows["time"].to_numpy() / divisor
+        color = COLORS[k if len(groups) < 3 else (0, 4, 1)[k]]
         if len(rows):
-            curve = stats.ecdf(stats.CensoredData.right_censored(time, rows["event"] == 0)).sf
-            panel.step(
-                np.append(0, curve.quantiles),
-                np.append(1, curve.probabilities),
-                where="post",
-                color=color,
-                label=name,
-            )
+            curve = KaplanMeier.of_events(Outcome.checked(time, rows["event"]))
+            times = np.concatenate([[0], curve.times, [time.max()]])
+            survival = np.append(curve.steps, curve.steps[-1])
+            panel.step(times, survival, where="post", color=color, label=name)
+        text: Any = {"textcoords": "offset points", "ha": "center", "fontsize": 7.5, "color": color}
         for tick in ticks:
-            at_risk = str(np.sum(time >= tick * (1 - 1e-12)))
-            panel.annotate(
-                at_risk,
-                (tick, 0),
-                (0, -41 - 10 * k),
-                textcoords="offset points",
-                ha="center",
-                fontsize=7.5,
-                color=color,
-            )
+            at_risk = np.sum(time >= tick * (1 - 1e-12))
+            panel.annotate(str(at_risk), (tick, 0), (0, -41 - 10 * k), **text)
     panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     panel.set(xlim=(0, end * 1.02), ylim=(0, 1.02), xlabel=label, ylabel="Event-free")
 

@@ -1,56 +1,48 @@
 """The report of a saved model on another cohort."""
 
+import pandas as pd
+
+from survrelief.protocols.external.protocol import SAVED
 from survrelief.report.absolute_risk import absolute_risk_sections
-from survrelief.report.blocks import (
-    Block,
-    Section,
-    Table,
-    gain_table,
-    number,
-    outcome_text,
-    with_interval,
-)
-from survrelief.report.cohort import cohort_section
+from survrelief.report.blocks import Block, Sections, Table, gain_table, intervals, numbers
+from survrelief.report.cohort import patient_blocks
+from survrelief.report.sentences import change, paragraph
 from survrelief.storage.run_folder import StudyResult
 
 TITLE = "How does the model do in new patients?"
 
 
-def sections(result: StudyResult) -> list[Section]:
+def answer(result: StudyResult) -> list[str]:
+    summary = result.summary
+    sentences = [
+        f"At {h['label']}, the model reaches C = {h['c']:.3f} (95% interval {h['c_ci'][0]:.3f} to"
+        f" {h['c_ci'][1]:.3f}) in {summary['n_patients']:,} new patients"
+        + (f"; its genes change C by {change(h)}." if "delta" in h else ".")
+        for h in summary["horizons"]
+    ]
+    for label in summary["too_few_followed"]:
+        sentences.append(f"Too few patients are followed to {label} to judge calibration there.")
+    for label in summary["too_few_events"]:
+        sentences.append(f"Too few events precede {label} to validate there.")
+    return [*sentences, paragraph("overlap", result)]
+
+
+def sections(result: StudyResult) -> Sections:
     horizons = result.summary["horizons"]
-    rows = [
-        [
-            h["label"],
-            h["n_events"],
-            with_interval(h["c"], h["c_ci"]),
-            number(h["calibration_slope"], ".2f"),
-        ]
-        for h in horizons
-    ]
-    blocks: list[Block] = [
-        Table(
-            "Harrell's C. A calibration slope under 1 means that the risks are spread too widely"
-            " for this cohort.",
-            ["Horizon", "Events", "C (95% interval)", "Calibration slope"],
-            rows,
-        )
-    ]
-    if "delta" in horizons[0]:
+    rows = pd.DataFrame(horizons)
+    columns = {
+        "Horizon": rows["label"],
+        "Events": rows["n_events"],
+        "C (95% interval)": intervals(rows["c"], rows["c_ci"].str[0], rows["c_ci"].str[1]),
+        "Calibration slope": numbers(rows["calibration_slope"], ".2f"),
+    }
+    caption = "Harrell's C. A calibration slope under 1 means that the risks are spread too widely."
+    blocks: list[Block] = [Table(caption, columns)]
+    if "delta" in rows:
         blocks.append(gain_table("The model against its own form without genes.", horizons))
-    applied = (
-        "Each gene was given its training mean and spread within this cohort, and the saved model"
-        " was then applied"
-        if result.summary["settings"]["standardize"]
-        else "The saved model was applied unchanged"
-    )
-    methods = (
-        f"{outcome_text(result.summary)} {applied}, with follow-up cut at each of its horizons."
-        f" {' '.join(result.summary['overlap_checks'])} Patients who matched were left out."
-        " Intervals use the infinitesimal jackknife."
-    )
-    return [
-        cohort_section(result),
-        Section("Discrimination", blocks),
-        *absolute_risk_sections(result, "saved"),
-        Section("Methods", [methods]),
-    ]
+    return {
+        "Patients": patient_blocks(result),
+        "Discrimination": blocks,
+        **absolute_risk_sections(result, SAVED),
+        "Methods": [paragraph("validation", result)],
+    }

@@ -1,0 +1,88 @@
+"""The sentences that several reports share, made from the fields of a summary."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+
+from survrelief.errors import listing
+from survrelief.storage.run_folder import StudyResult
+
+_FEW_GROUPS = 5
+_TEXTS = jinja2.Environment(loader=jinja2.PackageLoader("survrelief.report"))
+_TEXTS.filters["listing"] = listing
+
+
+def paragraph(name: str, result: StudyResult) -> str:
+    """One of those in ``templates/methods.txt``, as plain text."""
+    macro = getattr(_TEXTS.get_template("methods.txt").module, name)
+    return " ".join(macro(result.summary, result.tables).split())
+
+
+def interval_name(gain: dict[str, Any]) -> str:
+    return f"{100 * gain['confidence']:.3g}% interval"
+
+
+def change(gain: dict[str, Any]) -> str:
+    low, high = gain["delta_ci"]
+    return f"{gain['delta']:+z.3f} ({interval_name(gain)} {low:+z.3f} to {high:+z.3f})"
+
+
+def joined(items: list[str], word: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
+
+
+def warning_sentences(problems: Iterable[str]) -> list[str]:
+    """Without the remedies, which are the estimators' parameters and not a study's."""
+    return [f"In some folds, a model reported: {problem}" for problem in sorted(problems)]
+
+
+def gain_sentences(summary: dict[str, Any]) -> list[str]:
+    """The answer in a sentence, then each horizon's figures."""
+    rows = summary["horizons"]
+    if not summary["n_genes"]:
+        return [
+            f"At {row['label']}, the clinical variables reach C = {row['c_clinical']:.3f}. No genes"
+            " were given."
+            for row in rows
+        ]
+    baseline = "the clinical variables" if summary["clinical"] else "chance"
+    gained = [row for row in rows if row["genes_add_value"]]
+    others = [row for row in rows if not row["genes_add_value"]]
+    sentences = [f"There is no evidence that the genes improve on {baseline}."]
+    if gained:
+        sizes = sorted(row["delta"] for row in gained)
+        size = " to ".join(dict.fromkeys(f"{gain:.3f}" for gain in (sizes[0], sizes[-1])))
+        labels = joined([row["label"] for row in gained])
+        sentences = [f"At {labels}, the genes improve on {baseline}, by {size} in C."]
+        if others:
+            sentences[0] += f" At {joined([row['label'] for row in others])}, no gain is shown."
+    for row in rows:
+        sentences.append(
+            f"At {row['label']}, C goes from {row['c_clinical']:.3f} to {row['c_combined']:.3f}, a"
+            f" change of {change(row)}."
+        )
+        if row["delta_ci"][0] > 0 and not row["genes_add_value"]:
+            sentences[-1] += " The model with genes is not clearly better than chance."
+    if len(rows) > 1:
+        sentences.append(
+            f"These intervals are widened so that all {len(rows)} hold together at 95%."
+        )
+    if others:
+        bound = max(0, *(row["delta_ci"][1] for row in others))
+        sentences.append(
+            f"{'Where there is no evidence, a' if gained else 'A'} gain of up to {bound:.3f} in C"
+            f" fits these data. That bounds what this learner gains from {summary['n_patients']:,}"
+            " patients; it does not show that the genes carry nothing."
+        )
+    if others and (summary["n_groups"] or _FEW_GROUPS) < _FEW_GROUPS:
+        sentences.append(
+            f"Leaving out only {summary['n_groups']} groups gives a wide interval whatever the"
+            f" genes do. A study without --group asks about new patients from the same sites."
+        )
+    if summary["n_competing"]:
+        sentences.append(
+            "There are competing events, so rankings are cause-specific and absolute risks are"
+            " withheld."
+        )
+    return sentences
