@@ -5,7 +5,6 @@ Usage: python benchmarks/accuracy.py learner | noise | forest | defaults | relie
 
 import sys
 import warnings
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -17,11 +16,13 @@ from simulated_cohorts import as_cohort
 from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
 from survrelief.evaluation.splits import stratified_splits
 from survrelief.horizons import parse_horizons
-from survrelief.models.cox.solver import RiskSets, fit_cox
+from survrelief.models.cox.solver import fit_cox
 from survrelief.models.ensemble.gene_space import GeneSpace
+from survrelief.outcome import Outcome
 from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
 from survrelief.reference.models import NumericDesign, ReferenceModel
-from survrelief.selection.filters import SELECTORS, TrainingGenes
+from survrelief.selection.filters import TrainingGenes
+from survrelief.selection.registry import SELECTORS
 
 
 def c_index(y, risk):
@@ -40,7 +41,7 @@ def cross_validated(cohorts, risks_of, n_repeats):
     calls = (
         joblib.delayed(fold)(name, data, split)
         for name, data in cohorts.items()
-        for split in stratified_splits(~data.event, 5, n_repeats, 0)
+        for split in stratified_splits(~data.outcome.event, 5, n_repeats, 0)
     )
     return pd.DataFrame(joblib.Parallel(-1)(calls)).groupby("cohort", sort=False).mean()
 
@@ -49,11 +50,8 @@ def tuned_ridge(x, y, x_test, seed):
     """One penalty for all standardised columns, chosen by five inner folds."""
 
     def path(train, outcome, test):
-        order = np.argsort(outcome["time"])
-        sets, space = (
-            RiskSets(outcome["time"][order], outcome["event"][order]),
-            GeneSpace(train[order].astype(np.float32)),
-        )
+        sets = Outcome.of(outcome).risk_sets()
+        space = GeneSpace(sets.sorted(train).astype(np.float32))
         for penalty in x.shape[1] * np.geomspace(0.1, 100, 7):
             fit = fit_cox(sets, space.scores, np.full(space.scores.shape[1], penalty), None, 1e-5)
             yield test @ space.gene_coef(fit.coef)
@@ -72,7 +70,9 @@ def default_risk(cohort, table, split):
 
 def with_noise_genes(cohort, split):
     """The noise is the cohort's own profiles, dealt to other patients."""
-    shuffled = replace(cohort, genes=np.random.default_rng(split.seed).permutation(cohort.genes))
+    shuffled = cohort.with_values(
+        "genes", np.random.default_rng(split.seed).permutation(cohort.expression.values)
+    )
     for name, table in (
         ("clinical only", cohort.clinical),
         ("noise genes", shuffled.X),
@@ -113,8 +113,7 @@ def forests(settings, with_peer):
 
 
 def all_cohorts():
-    bundled = {name: bundled_cohort(name) for name in BUNDLED}
-    return {name: as_cohort(table, y, list(table)) for name, (table, y) in bundled.items()} | {
+    return {name: bundled_cohort(name) for name in BUNDLED} | {
         name: real_cohort(name) for name in DEVELOPMENT
     }
 
@@ -148,13 +147,13 @@ def relief_against_univariate(n_runs=20, n=800):
                 [],
             )
             data = TrainingGenes(
-                cohort, np.arange(n), *parse_horizons([], None, cohort.time), seed, 1
+                cohort, np.arange(n), *parse_horizons([], None, cohort.outcome.time), seed, 1
             )
             rows.append(
                 {"effect": effect}
                 | {
-                    name: {0, 1} <= set(np.argsort(-SELECTORS[name](data))[:5])
-                    for name in ("SurvivalReliefF", "univariate Cox")
+                    name: {0, 1} <= set(np.argsort(-SELECTORS[name].weigh_genes(data))[:5])
+                    for name in ("survival-relieff", "univariate-cox")
                 }
             )
     return pd.DataFrame(rows).groupby("effect", sort=False).mean()

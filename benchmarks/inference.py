@@ -12,10 +12,10 @@ import pandas as pd
 
 from simulated_cohorts import CLINICAL, as_cohort, simulate
 from survrelief import HybridEnsemble
-from survrelief.evaluation.contrasts import gain_summary
-from survrelief.protocols.added_value.folds import hybrid_pair, score_models
+from survrelief.evaluation.contrasts import HeldOut
+from survrelief.protocols.added_value.folds import fit_fold
+from survrelief.protocols.added_value.options import AddedValueOptions
 from survrelief.protocols.added_value.protocol import AddedValue
-from survrelief.settings.study import StudyConfig
 
 N_FRESH = 10_000
 SIZES, CENSORED_SHARES = (150, 300, 450, 600), (0.2, 0.5, 0.8)
@@ -36,13 +36,13 @@ def one_cohort(scenario, number):
     rng = np.random.default_rng([list(SCENARIOS).index(scenario), number])
     table, y = simulate(kind, n + N_FRESH, censored, rng, clinical_strength)
     cohort = as_cohort(table[:n], y[:n])
-    protocol = AddedValue(cohort, StudyConfig(seed=number))
+    protocol = AddedValue(cohort, AddedValueOptions(seed=number))
     (horizon,) = protocol.horizons
-    scores = pd.concat(
-        score_models(cohort, split, horizon, list(hybrid_pair(cohort, split.seed, 1)))["scores"]
-        for split in protocol.splits
+    arms = [protocol.contrast.baseline, protocol.contrast.arm]
+    predictions = pd.concat(
+        fit_fold(cohort, 1, s, horizon, arms)["predictions"] for s in protocol.splits
     )
-    verdict = gain_summary(cohort, horizon, *(rows for _, rows in scores.groupby("feature_set")), 1)
+    verdict = protocol.contrast.verdict(HeldOut.at(horizon, cohort, predictions), horizon, 1)
     clinical, combined = (
         HybridEnsemble(CLINICAL, number, n_jobs=1).fit(x[:n], y[:n]).score(x[n:], y[n:])
         for x in (table[CLINICAL], table)

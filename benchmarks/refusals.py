@@ -79,8 +79,9 @@ def refused_patients(cohort, n_genes, most_patients=100):
     """The messages for patients that training never saw, each given alone; and their number."""
     rng = np.random.default_rng(0)
     test, train = np.split(rng.permutation(len(cohort)), [min(len(cohort) // 3, most_patients)])
-    training = replace(cohort, clinical=cohort.clinical.iloc[train], genes=cohort.genes[train])
-    genes = rng.permutation(cohort.gene_names)[:n_genes]
+    training = replace(cohort, clinical=cohort.clinical.iloc[train])
+    training = training.with_values("genes", cohort.expression.values[train])
+    genes = rng.permutation(cohort.expression.names)[:n_genes]
     inputs = Inputs.of(training, {*cohort.clinical.columns, *genes})
     table = cohort.features(test)
     messages = []

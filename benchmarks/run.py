@@ -28,10 +28,9 @@ SLOWER, LARGER, LESS_ACCURATE = 1.3, 1.3, 0.01
 def measured(arguments):
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "run.json")
-        subprocess.run(
-            [sys.executable, "-m", "pytest", HERE, f"--benchmark-json={output}", *arguments],
-            check=False,
-        )
+        command = [sys.executable, "-m", "pytest", HERE, f"--benchmark-json={output}", *arguments]
+        if subprocess.run(command, check=False).returncode:
+            sys.exit("A benchmark failed, or none ran.")
         run = json.loads(output.read_text())
     rows = [
         {

@@ -5,32 +5,21 @@ import pandas as pd
 from scipy import optimize
 
 from survrelief import Cohort, Surv
-from survrelief.io.tables import TextTable
-from survrelief.settings.reading import CohortOptions
+from survrelief.blocks import GENES, Block
+from survrelief.outcome import Outcome
 
 CLINICAL = ["age", "size", "grade", "receptor", "site"]
 N_GENES = 400
 
 
 def as_cohort(table, y, clinical=CLINICAL):
-    """What `read_cohort` would give, without the files."""
+    """In the table's own order, and without the reader's checks."""
     table = table.set_axis(pd.Index(map(str, range(len(table))), dtype=object))
     genes = table.drop(columns=clinical)
-    return Cohort(
-        table[clinical],
-        np.ascontiguousarray(genes, dtype=np.float32),
-        genes.columns.to_numpy(dtype=object),
-        y["time"].copy(),
-        y["event"].copy(),
-        competing=np.zeros(len(y), dtype=bool),
-        status_values={"event": ["1"], "censored": ["0"], "competing": []},
-        excluded=pd.DataFrame(columns=["id", "reason"]),
-        notes=(),
-        options=CohortOptions(),
-        source=TextTable("simulated", pd.DataFrame(), CohortOptions()),
-        scale="log",
-        groups=None,
+    block = Block(
+        np.ascontiguousarray(genes, dtype=np.float32), genes.columns.to_numpy(dtype=object)
     )
+    return Cohort(table[clinical], {GENES: block} if genes.shape[1] else {}, Outcome.of(y))
 
 
 def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):

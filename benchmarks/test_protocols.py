@@ -8,10 +8,10 @@ from real_cohorts import EXAMPLES, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import IRelief, concordance, run_study
 from survrelief.protocols.horizon_grid.folds import Prepared
+from survrelief.protocols.horizon_grid.options import HorizonGridOptions
 from survrelief.protocols.horizon_grid.protocol import HorizonGrid
 from survrelief.reference.models import NumericDesign
 from survrelief.selection.labels import class_labels
-from survrelief.settings.study import StudyConfig
 from workloads import N_THREADS, survival_cohort
 
 NESTED = "Nested I-RELIEF on van 't Veer, 4,753 fits"
@@ -34,7 +34,7 @@ def test_nested_survrelief(measure, data_folder):
 def test_nested_numpy(measure, data_folder):
     """One fit over a stored float32 difference matrix is timed, and multiplied."""
     cohort = real_cohort("vantveer")
-    table, labels = cohort.X[2:], cohort.event[2:]
+    table, labels = cohort.X[2:], cohort.outcome.event[2:]
     x = table.fillna(table.mean()).fillna(0).to_numpy(dtype=np.float32)
     x = (x - x.min(axis=0)) / np.maximum(np.ptp(x, axis=0), 1e-9)
     is_hit, is_miss = (
@@ -91,7 +91,7 @@ def test_grid_survrelief(measure, cohort):
 
 @pytest.fixture(scope="module")
 def grid(cohort):
-    return HorizonGrid(cohort, StudyConfig(horizons=["1826"]))
+    return HorizonGrid(cohort, HorizonGridOptions(horizons=["1826"]))
 
 
 def test_fold_survrelief(measure, cohort, grid):
@@ -120,7 +120,9 @@ def test_fold_peers(measure, cohort, grid):
     )
     rows = split.train[~np.isnan(labels[split.train])]
     both = np.concatenate([prepared.clinical, prepared.genes], axis=1, dtype=np.float32)[rows]
-    y, y_test = (cohort.outcome(part, horizon.time) for part in (split.train, split.test))
+    y, y_test = (
+        cohort.outcome[part].cut_at(horizon.time).to_array() for part in (split.train, split.test)
+    )
     relieff.fit(both[:60, :40], labels[rows][:60])  # Compiles its kernels, which is not timed.
 
     def fold():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survrelief.outcome import Surv
+from survrelief import Surv
 
 N_TEST = 2000
 N_THREADS = 2

@@ -1,5 +1,6 @@
 """Simulated cohorts, and a way to run the command."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from survrelief import Surv, read_cohort
+from survrelief.catalog import config_model
 
+Config = config_model()
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "survrelief"]
 
@@ -131,6 +134,18 @@ def write_tables(folder, clinical, expression):
     clinical.to_csv(paths[0])
     expression.to_csv(paths[1])
     return paths
+
+
+def disturbed(cohort, rows, keep):
+    """Changes the outcomes of ``rows``, and the features of those not in ``keep``."""
+    order = np.arange(len(cohort))
+    order[rows] = rows[::-1]
+    genes, clinical = cohort.expression.values.copy(), cohort.clinical.copy()
+    others = np.setdiff1d(rows, keep)
+    genes[others] = 3 * genes[others] + 5
+    clinical.iloc[others, 0] = np.where(others % 2, 150, np.nan)
+    changed = dataclasses.replace(cohort, outcome=cohort.outcome[order], clinical=clinical)
+    return changed.with_values("genes", genes)
 
 
 def cohort_of(folder, tables, **options):

@@ -3,7 +3,6 @@
 Blocks marked `console` install software, need a cluster or run benchmarks, and are left out.
 """
 
-import os
 import re
 import shlex
 import shutil
@@ -12,9 +11,11 @@ import sys
 
 import pandas as pd
 import pytest
+import typer
 
 import survrelief
-from helpers import COMMAND, ROOT, command
+from helpers import COMMAND, ROOT
+from survrelief.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -68,18 +69,15 @@ def test_a_page_s_links_lead_somewhere(page):
 
 
 def test_every_public_name_and_option_is_documented():
+    """Each must stand whole in code, and not merely inside a longer name or a sentence."""
     manual = "\n".join(page.read_text() for page in PAGES)
+    code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", manual))
+    commands = typer.main.get_command(app).commands
     options = {
-        option
-        for name in ("study", "validate")
-        for option in re.findall(
-            r"--[a-z-]{2,}", command(name, "--help", env=os.environ | {"COLUMNS": "200"}).stdout
-        )
+        flag for own in commands.values() for p in own.params for flag in p.opts if flag[0] == "-"
     }
-    assert len(options) > 30
-    assert [
-        name for name in {*survrelief.__all__, *options} - {"--help"} if name not in manual
-    ] == []
+    assert len(options) > 40
+    assert {*survrelief.__all__, *commands, *options} - set(re.findall(r"[\w-]+", code)) == set()
 
 
 def test_help_imports_nothing_heavy():

@@ -7,7 +7,9 @@ from sksurv import metrics
 
 from helpers import simulate
 from survrelief import Surv, brier_score, time_dependent_auc
-from survrelief.metrics.at_horizon import net_benefit, observed_risk
+from survrelief.metrics.at_horizon import net_benefit
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.outcome import Outcome
 
 
 @pytest.mark.parametrize("horizon", [0.1, 0.5, 1.5])
@@ -49,11 +51,11 @@ def test_observed_risk_agrees_with_lifelines():
     _, y = simulate(n_times=30)
     fitted = KaplanMeierFitter().fit(y["time"], y["event"])
     expected = [fitted.predict(12), *fitted.confidence_interval_.loc[12][::-1]]
-    assert observed_risk(y["time"], y["event"], 12) == pytest.approx(1 - np.array(expected))
+    assert KaplanMeier.of_events(Outcome.of(y)).risk_by(12) == pytest.approx(1 - np.array(expected))
 
 
 def test_net_benefit_counts_true_and_false_positives():
     is_treated = np.array([True, True, True, False])
     assert net_benefit(
-        np.array([1, 2, 9, 9]), np.ones(4, bool), is_treated, 5, 0.2
+        Outcome.checked([1, 2, 9, 9], np.ones(4, bool)), is_treated, 5, 0.2
     ) == pytest.approx(2 / 4 - 1 / 4 * 0.25)

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_files import CLINICAL, EXPRESSION, by_pandas
 
 from helpers import ONE_THREAD, STUDY, STUDY_FLAGS, command, write_tables
 from survrelief import DataError, limits, read_cohort
-from test_files import CLINICAL, EXPRESSION, by_pandas
 
 
 @pytest.mark.parametrize(
@@ -184,6 +184,6 @@ def test_damaged_text_gives_a_cohort_or_a_clear_error(
     files[which].write_bytes(content)
     with contextlib.suppress(DataError):
         cohort = read_cohort(*files, **STUDY)
-        assert cohort.genes.shape == (len(cohort), len(cohort.gene_names))
-        assert np.isfinite(cohort.time).all()
-        assert not np.isinf(cohort.genes).any()
+        assert cohort.expression.values.shape == (len(cohort), len(cohort.expression.names))
+        assert np.isfinite(cohort.outcome.time).all()
+        assert not np.isinf(cohort.expression.values).any()

@@ -4,12 +4,21 @@ import shutil
 import stat
 
 import pytest
-
-from helpers import QUICK, ROOT, STUDY, STUDY_FLAGS, cohort_of, command, study_tables, write_tables
-from survrelief import DataError, run_study
-from survrelief.catalog import study_identity
-from survrelief.settings.study import StudyConfig
 from test_long_runs import contents
+
+from helpers import (
+    QUICK,
+    ROOT,
+    STUDY,
+    STUDY_FLAGS,
+    Config,
+    cohort_of,
+    command,
+    study_tables,
+    write_tables,
+)
+from survrelief import DataError, run_study
+from survrelief.workflow import study_identity
 
 CLINICAL, EXPRESSION = study_tables(80, 6)
 SETTINGS = STUDY | QUICK | {"folds": 2}
@@ -76,10 +85,10 @@ def test_an_earlier_release_s_folder_is_kept_if_finished_and_run_afresh_if_not(r
 
 
 def test_a_new_option_at_its_default_leaves_a_run_s_identity(tmp_path):
-    class LaterConfig(StudyConfig):
+    class LaterConfig(Config):
         novelty: int = 1
 
     cohort = cohort_of(tmp_path, (CLINICAL, EXPRESSION))
-    today = study_identity(cohort, StudyConfig(seed=3))
+    today = study_identity(cohort, Config(seed=3))
     assert study_identity(cohort, LaterConfig(seed=3, novelty=1)) == today
     assert study_identity(cohort, LaterConfig(seed=3, novelty=2)) != today

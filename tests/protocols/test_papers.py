@@ -1,6 +1,5 @@
 """The two papers' protocols, ranking and the cross-check."""
 
-import dataclasses
 import sys
 
 import numpy as np
@@ -9,15 +8,24 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from helpers import QUICK, STUDY_FLAGS, cohort_of, command, study_tables, write_tables
+from helpers import (
+    QUICK,
+    STUDY_FLAGS,
+    Config,
+    cohort_of,
+    command,
+    disturbed,
+    study_tables,
+    write_tables,
+)
 from survrelief import DataError, IRelief, Surv, run_study
+from survrelief.models.discriminant import nested_lda
 from survrelief.models.three_levels import ChainedImputer, binned, level_edges, three_levels
 from survrelief.protocols.horizon_grid.protocol import HorizonGrid
-from survrelief.protocols.hybrid_signature.classifiers import nested_lda, outcome_correlations
+from survrelief.protocols.hybrid_signature.classifiers import outcome_correlations
 from survrelief.protocols.hybrid_signature.measures import classification, threshold_at
 from survrelief.protocols.hybrid_signature.protocol import HybridSignature
 from survrelief.reference.crosscheck import bundled_cohort, crosscheck
-from survrelief.settings.study import StudyConfig
 
 GRID = {
     "sizes": [4, 8],
@@ -38,21 +46,6 @@ def cohort(tmp_path_factory):
         stage=np.resize(["I", "II", None], 140), age=clinical["age"].mask(np.arange(140) % 11 == 0)
     )
     return cohort_of(tmp_path_factory.mktemp("cohort"), (clinical, expression.mask(expression > 4)))
-
-
-def disturbed(cohort, rows, keep):
-    """Changes the outcomes of ``rows``, and the features of those not in ``keep``."""
-    time, event, genes, clinical = (
-        cohort.time.copy(),
-        cohort.event.copy(),
-        cohort.genes.copy(),
-        cohort.clinical.copy(),
-    )
-    time[rows], event[rows] = time[rows][::-1], event[rows][::-1]
-    others = np.setdiff1d(rows, keep)
-    genes[others] = 3 * genes[others] + 5
-    clinical.iloc[others, 0] = np.where(others % 2, 150, np.nan)
-    return dataclasses.replace(cohort, time=time, event=event, genes=genes, clinical=clinical)
 
 
 def test_lda_of_every_length_is_scikit_learn_s():
@@ -96,7 +89,7 @@ def test_sun_s_counts_give_sun_s_odds_ratio():
 
 
 def test_the_nested_loop_refits_i_relief_without_both_folds(cohort):
-    protocol = HybridSignature(cohort, StudyConfig(folds=4, horizons=["30"]))
+    protocol = HybridSignature(cohort, Config(folds=4, horizons=["30"]))
     held_out = pd.concat(task(cohort, 1)["held_out"] for task in protocol.tasks())
     is_training = ~np.isin(protocol.fold, [1, 3])
     table = cohort.features(protocol.rows)
@@ -111,7 +104,7 @@ def test_the_nested_loop_refits_i_relief_without_both_folds(cohort):
 
 
 def test_hybrid_signature_learns_nothing_from_held_out_patients(cohort):
-    protocol = HybridSignature(cohort, StudyConfig(folds=4))
+    protocol = HybridSignature(cohort, Config(folds=4))
     in_fold = np.flatnonzero(protocol.fold == 0)
     test = protocol.rows[in_fold]
 
@@ -133,10 +126,10 @@ def test_hybrid_signature_learns_nothing_from_held_out_patients(cohort):
 
 
 def test_the_grid_learns_nothing_from_held_out_patients(cohort):
-    protocol = HorizonGrid(cohort, StudyConfig(horizons=["30"], horizon_grid=GRID))
+    protocol = HorizonGrid(cohort, Config(horizons=["30"], horizon_grid=GRID))
     test = protocol.splits[0].test
     changed = disturbed(cohort, test, test[:8])
-    other = HorizonGrid(changed, StudyConfig(horizons=["30"], horizon_grid=GRID))
+    other = HorizonGrid(changed, Config(horizons=["30"], horizon_grid=GRID))
     task = protocol.tasks()[0]
     original, after = (
         task.function(c, 1, **task.arguments | {"grid": p.grid})["predictions"]
@@ -226,7 +219,9 @@ def test_hybrid_signature_runs_and_leaves_a_model(cohort, tmp_path):
     flagged = result.predictions.query("model == 'old or untreated'").set_index("id")["risk"]
     clinical = cohort.clinical.loc[flagged.index]
     assert_array_equal(flagged, ~(clinical["age"] <= 65) | (clinical["therapy"] == "None"))
-    assert len(result.tables["unlabelled"]) == np.sum(~cohort.event & (cohort.time < 30))
+    assert len(result.tables["unlabelled"]) == np.sum(
+        ~cohort.outcome.event & (cohort.outcome.time < 30)
+    )
     assert result.models["model"].score(cohort.X, cohort.y) > 0.7
 
 
@@ -272,7 +267,7 @@ def test_rank_writes_the_planted_genes_first(tmp_path, selector):
 
 @pytest.mark.parametrize("name", ["whas500", "gbsg2", "veterans"])
 def test_crosscheck_agrees_within_the_spread_between_seeds(name):
-    cox, forest = crosscheck(*bundled_cohort(name), folds=3, seeds=4, trees=40).itertuples()
+    cox, forest = crosscheck(bundled_cohort(name), Config(folds=3), seeds=4, trees=40).itertuples()
     assert abs(forest.c - forest.reference_c) < 2 * np.hypot(forest.c_sd, forest.reference_c_sd)
     assert (cox.c, cox.risk_correlation, cox.concordance_gap) == pytest.approx(
         (cox.reference_c, 1, 0), abs=1e-6

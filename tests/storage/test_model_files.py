@@ -166,8 +166,9 @@ def test_fuzzed_parts_with_a_valid_checksum_are_refused_or_usable(path):
         except DataError:
             n_refused += 1
             continue
-        with contextlib.suppress(ValueError, TypeError):
-            assert model.predict(table).shape == (200,)
+        named = table.set_axis(model.feature_names_in_, axis="columns")
+        assert model.predict(named).shape == (200,)
+        assert model.predict_survival_function(named, times=[1]).shape == (200, 1)
     assert n_refused > 100
 
 

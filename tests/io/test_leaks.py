@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from helpers import CASE, QUICK, case_tables, write_tables
+from helpers import CASE, QUICK, Config, case_tables, write_tables
 from survrelief import DataError, run_study
 from survrelief.horizons import parse_horizons
 from survrelief.selection.labels import class_labels
 from survrelief.selection.ranking import rank_features
-from survrelief.settings.study import load_config
 
 CLINICAL, EXPRESSION = case_tables()
 SIZES = [(120, 0), (60, 1), (900, 2)]
@@ -118,14 +117,15 @@ def test_a_reversed_status_is_asked_about(read_case, name):
     with pytest.raises(DataError, match="--event-values"):
         read_case(clinical, EXPRESSION, event=name)
     assert_array_equal(
-        read_case(clinical, EXPRESSION, event=name, event_values="0").event, CLINICAL["dead"]
+        read_case(clinical, EXPRESSION, event=name, event_values="0").outcome.event,
+        CLINICAL["dead"],
     )
 
 
 @pytest.mark.parametrize("name", ["status", "OS", "DFS_event", "e.dmfs", "Relapse", "verstorben"])
 def test_a_plain_status_needs_no_option(read_case, name):
     cohort = read_case(CLINICAL.rename(columns={"dead": name}), EXPRESSION, event=name)
-    assert_array_equal(cohort.event, CLINICAL["dead"])
+    assert_array_equal(cohort.outcome.event, CLINICAL["dead"])
 
 
 @pytest.mark.parametrize(("cell", "word"), [("", "blank"), ("NA", "NA"), (".", ".")])
@@ -134,9 +134,9 @@ def test_a_status_of_one_or_nothing_is_asked_about(read_case, cell, word):
     with pytest.raises(DataError, match=f"'dead'.* is {word} for .*--censored-values '{word}'"):
         read_case(clinical, EXPRESSION)
     assert_array_equal(
-        read_case(clinical, EXPRESSION, censored_values=word).event, CLINICAL["dead"]
+        read_case(clinical, EXPRESSION, censored_values=word).outcome.event, CLINICAL["dead"]
     )
-    assert read_case(clinical, EXPRESSION, waive="blank-status").event.all()
+    assert read_case(clinical, EXPRESSION, waive="blank-status").outcome.event.all()
 
 
 @pytest.mark.parametrize(
@@ -151,10 +151,10 @@ def test_dates_are_no_times(read_case, form):
 
 def test_with_no_horizon_an_early_censoring_is_no_survival(read_case):
     cohort = read_case(CLINICAL, EXPRESSION)
-    labels = class_labels(cohort, parse_horizons([], None, cohort.time)[0])
-    assert cohort.time[labels == 0].min() >= cohort.time[labels == 1].max()
+    labels = class_labels(cohort, parse_horizons([], None, cohort.outcome.time)[0])
+    assert cohort.outcome.time[labels == 0].min() >= cohort.outcome.time[labels == 1].max()
     assert np.isnan(labels).any()
-    ranking = rank_features(cohort, load_config(None, {}), "relieff")
+    ranking = rank_features(cohort, Config.load(None, {}), "relieff")
     assert set(ranking["n_patients"]) == {np.sum(~np.isnan(labels))}
     result = run_study(cohort, protocol="hybrid-signature", folds=4, **QUICK)
     assert set(result.tables["unlabelled"]["id"]) == set(cohort.ids[np.isnan(labels)])

@@ -17,5 +17,5 @@ def test_clean_cohorts_and_their_single_patients_pass(tmp_path):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_a_public_cohort_needs_no_waiver(data, name):
     cohort = real_cohort(name)
-    assert (cohort.scale, cohort.patients) == ("log", None)
+    assert (cohort.expression.scale, cohort.patients) == ("log", None)
     assert len(refused_patients(cohort, 20, 10)[0]) <= 1

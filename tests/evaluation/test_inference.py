@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from helpers import QUICK, cohort_of, study_tables
+from helpers import QUICK, Config, cohort_of, study_tables
 from survrelief import DataError, run_study
 from survrelief.evaluation.inference import NestedGain, corrected_mean
-from survrelief.protocols.added_value.folds import _donors
+from survrelief.protocols.added_value.folds import permuted_rows
 from survrelief.protocols.added_value.protocol import AddedValue
 from survrelief.protocols.added_value.signature import stability
-from survrelief.settings.study import StudyConfig
 
 
 def test_the_corrected_variance_is_nadeau_and_bengio_s():
@@ -85,13 +84,9 @@ def test_few_sites_are_left_out_one_by_one(tmp_path):
     cohort = cohort_of(
         tmp_path, (clinical.assign(site=np.resize(list("abcdd"), 160)), expression), group="site"
     )
-    splits = AddedValue(cohort, StudyConfig()).splits
-    assert sorted(sorted(set(cohort.source.cells["site"].iloc[s.test])) for s in splits) == [
-        ["a"],
-        ["b"],
-        ["c"],
-        ["d"],
-    ]
+    splits = AddedValue(cohort, Config()).splits
+    held_out = [[cohort.group_names[k] for k in set(cohort.groups[s.test])] for s in splits]
+    assert sorted(held_out) == [["a"], ["b"], ["c"], ["d"]]
 
 
 def test_a_tiny_site_is_refused_by_name(tmp_path):
@@ -122,7 +117,7 @@ def test_a_briefly_followed_site_limits_neither_the_model_nor_the_interval_s_sen
 def test_permutations_move_most_rows_and_respect_groups(sizes):
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    donor = _donors(groups, rng)
+    donor = permuted_rows(groups, rng)
     assert sorted(donor) == list(range(80))
     assert np.mean(donor != np.arange(80)) > 0.9
     assert (pd.Series(groups[donor]).groupby(groups).nunique() == 1).all()
@@ -130,7 +125,7 @@ def test_permutations_move_most_rows_and_respect_groups(sizes):
 
 def test_a_horizon_at_the_edge_of_follow_up_is_judged_earlier(tmp_path):
     cohort = cohort_of(tmp_path, study_tables())
-    result = run_study(cohort, horizons=[cohort.time.max()], **QUICK)
+    result = run_study(cohort, horizons=[cohort.outcome.time.max()], **QUICK)
     (horizon,) = result.summary["horizons"]
     assert horizon["evaluation_time"] < horizon["horizon"]
     assert np.isfinite(result.scores[["auc", "brier", "c_uno"]]).all(axis=None)

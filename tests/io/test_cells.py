@@ -56,7 +56,9 @@ def test_a_bare_code_never_hits_real_copy_numbers(read_case):
     clinical = with_cell(CLINICAL, "P004", "size", -1)
     with pytest.raises(DataError, match="-1 also occurs in the genes"):
         read_case(clinical, copies, missing_values="-1")
-    assert_array_equal(read_case(clinical, copies, missing_values="size:-1").genes, copies)
+    assert_array_equal(
+        read_case(clinical, copies, missing_values="size:-1").expression.values, copies
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_thousands_beside_decimal_commas(tmp_path):
         age=CLINICAL["age"] + 0.5, months=days.map("{:,}".format).str.replace(",", ".")
     )
     clinical.to_csv(tmp_path / "c.csv", sep=";", decimal=",")
-    assert_array_equal(read_cohort(tmp_path / "c.csv", **CASE).time, days)
+    assert_array_equal(read_cohort(tmp_path / "c.csv", **CASE).outcome.time, days)
 
 
 @pytest.mark.parametrize(
@@ -182,4 +184,4 @@ def test_the_plan_is_printed_and_saved_and_each_piece_can_be_given(tmp_path):
         "expression_scale": "log",
     }
     assert set(plan["option"].str.lstrip("'")) == {"--" + key.replace("_", "-") for key in given}
-    assert set(read_cohort(*files, **CASE, **given).plan["source"]) == {"given"}
+    assert set(read_cohort(*files, **CASE, **given).origin.plan["source"]) == {"given"}

@@ -1,6 +1,5 @@
 """The added-value protocol, and the runner under it."""
 
-import dataclasses
 import json
 
 import numpy as np
@@ -8,11 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from helpers import QUICK, STUDY, cohort_of, study_tables, write_tables
+from helpers import QUICK, STUDY, Config, cohort_of, disturbed, study_tables, write_tables
 from survrelief import DataError, StudyResult, run_study
 from survrelief.horizons import parse_horizons
 from survrelief.protocols.added_value.protocol import AddedValue
-from survrelief.settings.study import StudyConfig
 
 
 @pytest.fixture(scope="module")
@@ -80,27 +78,14 @@ def test_another_study_s_folder_is_left_alone(cohort, run):
 def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort, function):
     task = next(
         t
-        for t in AddedValue(cohort, StudyConfig(horizons=["30"])).tasks()
+        for t in AddedValue(cohort, Config(horizons=["30"])).tasks()
         if t.function.__name__ == function
     )
-    split = task.arguments["split"]
-    time, event, genes, clinical = (
-        cohort.time.copy(),
-        cohort.event.copy(),
-        cohort.genes.copy(),
-        cohort.clinical.copy(),
-    )
-    time[split.test], event[split.test] = 7 * time[split.test][::-1], ~event[split.test]
-    others = split.test[10:]
-    genes[others] = 100 * genes[others] + 5
-    clinical.iloc[others, 0] = np.where(others % 2, 1e4, np.nan)
+    test = task.arguments["split"].test
     original = task(cohort, 1)["predictions"]
-    for changed, rows in (
-        (dataclasses.replace(cohort, time=time, event=event), split.test),
-        (dataclasses.replace(cohort, genes=genes, clinical=clinical), split.test[:10]),
-    ):
-        same = original["id"].isin(cohort.ids[rows])
-        predictions = task(changed, 1)["predictions"]
+    for kept in (test, test[:10]):
+        same = original["id"].isin(cohort.ids[kept])
+        predictions = task(disturbed(cohort, test, kept), 1)["predictions"]
         assert_array_equal(
             predictions.loc[same, ["risk", "survival"]], original.loc[same, ["risk", "survival"]]
         )
@@ -119,9 +104,17 @@ def test_pure_noise_scores_a_half(tmp_path):
 
 
 def test_folds_are_balanced_in_events_at_every_horizon(cohort):
-    splits = AddedValue(cohort, StudyConfig(horizons=["5", "20", "60"])).splits
+    splits = AddedValue(cohort, Config(horizons=["5", "20", "60"])).splits
     for horizon in (5, 20, 60):
-        assert np.ptp([cohort.outcome(split.test, horizon)["event"].sum() for split in splits]) <= 1
+        assert (
+            np.ptp(
+                [
+                    cohort.outcome[split.test].cut_at(horizon).to_array()["event"].sum()
+                    for split in splits
+                ]
+            )
+            <= 1
+        )
 
 
 def test_degenerate_clinical_columns_do_not_stop_a_study(tmp_path):

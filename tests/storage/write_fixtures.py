@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+from test_model_files import ESTIMATORS, fitted, output
+
 from helpers import QUICK, ROOT, cohort_of, mixed_table, study_tables
 from survrelief import HybridEnsemble, run_study, save
 from survrelief.storage import archive
-from test_model_files import ESTIMATORS, fitted, output
 
 if __name__ == "__main__":
     folder = ROOT / "tests" / "fixtures" / f"format_{archive.FORMAT_VERSION}"

@@ -1,18 +1,20 @@
 """Interrupted runs, shared folders and clusters."""
 
 import fcntl
-import fnmatch
 import resource
 import signal
 import subprocess
 
 import distributed
+import pandas as pd
 import psutil
 import pytest
 
-from helpers import COMMAND, ROOT, STUDY, STUDY_FLAGS, command, study_tables, write_tables
-from survrelief import DataError, run_study
-from survrelief.execution.folder import OUTPUTS
+from helpers import COMMAND, STUDY, STUDY_FLAGS, command, study_tables, write_tables
+from survrelief import DataError, run_study, validate_model
+from survrelief.catalog import PROTOCOLS
+from survrelief.execution.folder import output_patterns
+from survrelief.protocols.external.protocol import TABLES
 
 SETTINGS = {"repeats": 2, "folds": 4}
 FLAGS = [*STUDY_FLAGS, "--repeats", "2", "--folds", "4", "--jobs", "1"]
@@ -106,12 +108,29 @@ def test_a_user_s_own_table_is_not_overwritten(files, tmp_path):
     assert list(contents(tmp_path).values()) == [b"mine"]
 
 
-def test_every_output_is_guarded():
-    written = {path.name for path in (ROOT / "tests" / "fixtures").glob("format_*/*/*")}
-    assert len(written) > 20
-    assert [
-        name for name in written if not any(fnmatch.fnmatch(name, pattern) for pattern in OUTPUTS)
-    ] == []
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_every_file_that_a_run_writes_is_guarded(tmp_path, protocol):
+    clinical, expression = study_tables(160, 10)
+    twice = pd.concat([clinical[:80].assign(visit=k) for k in (1, 2)])
+    options = {"permutations": 1} if protocol == "added-value" else {}
+    run_study(
+        *write_tables(tmp_path, twice, expression),
+        **STUDY | {"clinical": "age,visit", "group": "id", "folds": 4, "repeats": 1, "jobs": 1},
+        protocol=protocol,
+        horizon_grid={"sizes": [4], "trees": 5},
+        out=tmp_path / "run",
+        **options,
+    )
+    new = write_tables(tmp_path, clinical[80:].assign(visit=1), expression)
+    validate_model(tmp_path / "run", *new, time="months", event="dead", out=tmp_path / "check")
+    for folder, tables in (
+        ("run", PROTOCOLS[protocol].loaded().protocol.tables),
+        ("check", TABLES),
+    ):
+        written = {path for path in contents(tmp_path / folder) if str(path)[0] != "."}
+        guarded = {path for path in written if any(map(path.match, output_patterns(tables)))}
+        assert len(written) > 8
+        assert guarded == written
 
 
 def test_a_local_run_opens_no_socket(files):

@@ -164,7 +164,7 @@ def test_a_series_matrix_holds_both_tables(tmp_path, clean):
     )
     assert_same(read_cohort(tmp_path / "GSE1.txt", **STUDY), clean)
     chosen = read_cohort(tmp_path / "GSE1.txt", genes="G01:G02", **STUDY)
-    assert list(chosen.gene_names) == ["G01", "G02"]
+    assert list(chosen.expression.names) == ["G01", "G02"]
 
 
 def test_ids_match_in_any_letter_case_and_a_total_is_no_gene(tmp_path, clean):
@@ -192,7 +192,9 @@ def test_blank_and_repeated_symbols(tmp_path):
     matrix = EXPRESSION.T.reset_index(drop=True)
     matrix.insert(0, "Entrez_Gene_Id", [1, 1, 3, 4, 5, 6, "", ""])
     matrix.insert(0, "Hugo_Symbol", ["A", "A", "NA", "", "B", "C", "D", ""])
-    assert list(read_cohort(*write_tables(tmp_path, CLINICAL, matrix), **STUDY).gene_names) == [
+    assert list(
+        read_cohort(*write_tables(tmp_path, CLINICAL, matrix), **STUDY).expression.names
+    ) == [
         "4",
         "A",
         "B",
@@ -218,7 +220,7 @@ def test_repeated_genes_are_averaged_and_reported(tmp_path):
         *write_tables(tmp_path, CLINICAL, EXPRESSION.rename(columns={"G07": "G02"}).T), **STUDY
     )
     assert_allclose(cohort.X["G02"], EXPRESSION[["G02", "G07"]].mean(axis="columns"), atol=1e-6)
-    assert "averaged within each patient: 'G02'" in cohort.notes[0]
+    assert "averaged within each patient: 'G02'" in cohort.origin.notes[0]
 
 
 def test_rows_are_chosen_by_value_or_by_list(tmp_path):
@@ -239,7 +241,7 @@ def test_thousands_or_decimals_is_asked_not_guessed(tmp_path):
     files = write_tables(tmp_path, table, EXPRESSION)
     with pytest.raises(DataError, match=r"'months'.*decimal or thousands.*--decimal"):
         read_cohort(*files, **STUDY)
-    assert_array_equal(read_cohort(*files, decimal=".", **STUDY).time, days)
+    assert_array_equal(read_cohort(*files, decimal=".", **STUDY).outcome.time, days)
 
 
 def test_numbered_genes_and_patients_need_an_option(tmp_path):
@@ -251,4 +253,4 @@ def test_numbered_genes_and_patients_need_an_option(tmp_path):
     )
     with pytest.raises(DataError, match="--genes-in"):
         read_cohort(*files, **STUDY)
-    assert read_cohort(*files, genes_in="rows", **STUDY).genes.shape == (60, 8)
+    assert read_cohort(*files, genes_in="rows", **STUDY).expression.values.shape == (60, 8)

@@ -2,11 +2,10 @@
 
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, Config
 from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study
-from survrelief.io.reading import cohort_from
 from survrelief.protocols.hybrid_signature.classifiers import rule_flags
-from survrelief.settings.study import load_config
+from survrelief.workflow import read_for_study
 
 
 def files(data, cohort):
@@ -35,7 +34,7 @@ def test_the_kaggle_table_s_one_means_alive(data):
     with pytest.raises(DataError, match="--event-values"):
         read_cohort(path, **options)
     cohort = read_cohort(path, event_values="0", genes="brca1:ugt2b7", **options)
-    assert (cohort.event.sum(), len(cohort.gene_names)) == (1103, 489)
+    assert (cohort.outcome.event.sum(), len(cohort.expression.names)) == (1103, 489)
     with pytest.raises(DataError, match=r"'death_from_cancer'.*repeats the status"):
         read_cohort(path, event_values="0", **options | {"clinical": "death_from_cancer"})
 
@@ -45,14 +44,14 @@ def test_nki_gives_a_time_to_metastasis_for_events_only(data):
     with pytest.raises(DataError, match=r"194 of the 194 censored.*--censored-time"):
         read_cohort(*files(data, "nki295"), **options)
     cohort = read_cohort(*files(data, "nki295"), censored_time="TIMEsurvival", **options)
-    assert (len(cohort), cohort.event.sum()) == (295, 101)
+    assert (len(cohort), cohort.outcome.event.sum()) == (295, 101)
 
 
 def test_van_t_veer_s_patients_give_sun_s_signature_and_st_gallen_s_count(data):
     paths = dict(zip(("clinical_file", "expression_file"), files(data, "vantveer"), strict=True))
-    config = load_config(ROOT / "examples" / "vantveer.toml", paths)
-    cohort = cohort_from(config)
-    selector = IRelief().fit(cohort.X, cohort.event)
+    config = Config.load(ROOT / "examples" / "vantveer.toml", paths)
+    cohort = read_for_study(config)
+    selector = IRelief().fit(cohort.X, cohort.outcome.event)
     assert list(cohort.X.columns[selector.top_features_[:5]]) == [
         "Angioinvasion",
         "grade",
@@ -63,9 +62,9 @@ def test_van_t_veer_s_patients_give_sun_s_signature_and_st_gallen_s_count(data):
     assert selector.converged_
     is_poor = rule_flags(cohort, "St. Gallen", config.hybrid_signature.rules["St. Gallen"])
     assert (
-        is_poor[cohort.event].sum(),
-        (~is_poor[~cohort.event]).sum(),
-        (~cohort.event).sum(),
+        is_poor[cohort.outcome.event].sum(),
+        (~is_poor[~cohort.outcome.event]).sum(),
+        (~cohort.outcome.event).sum(),
     ) == (46, 6, 51)
 
 
@@ -80,7 +79,11 @@ def test_cbioportal_s_patient_and_sample_files(data, release, options):
         clinical="AGE_AT_DIAGNOSIS,TUMOR_SIZE,GRADE",
         **options,
     )
-    assert (len(cohort), cohort.event.sum(), len(cohort.gene_names)) == (1904, 1103, 489)
+    assert (len(cohort), cohort.outcome.event.sum(), len(cohort.expression.names)) == (
+        1904,
+        1103,
+        489,
+    )
     assert cohort.clinical.loc["MB-0000"].tolist() == [75.65, 22, 3]
 
 

@@ -6,10 +6,11 @@ from numpy.testing import assert_allclose
 
 from helpers import outcome
 from survrelief import CoxPH, HybridEnsemble, concordance
-from survrelief.metrics.at_horizon import observed_risk
-from survrelief.models.cox.solver import RiskSets, fit_cox
+from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.models.cox.solver import fit_cox
 from survrelief.models.ensemble import gene_space
 from survrelief.models.ensemble.block_ridge import _held_out
+from survrelief.outcome import Outcome
 
 
 def draw(n_rows, n_columns, log_hazard, seed=0):
@@ -46,14 +47,16 @@ def test_curves_are_calibrated_for_new_patients():
     risk = 1 - HybridEnsemble([0], 0).fit(*train).predict_survival_function(x, times=[0.7])[:, 0]
     for group in np.array_split(np.argsort(risk), 4):
         assert risk[group].mean() == pytest.approx(
-            observed_risk(y["time"][group], y["event"][group], 0.7)[0], abs=0.06
+            KaplanMeier.of_events(Outcome.of(y[group])).risk_by(0.7)[0], abs=0.06
         )
 
 
 def ordered(n_rows, n_columns):
     (x, y), _, _ = draw(n_rows, n_columns, lambda x: x[:, 0])
     order = np.argsort(y["time"])
-    return x[order] - x.mean(axis=0), RiskSets(y["time"][order], y["event"][order])
+    return x[order] - x.mean(axis=0), Outcome.checked(
+        y["time"][order], y["event"][order]
+    ).risk_sets()
 
 
 def test_approximate_leave_one_out_matches_refitting():
@@ -63,7 +66,7 @@ def test_approximate_leave_one_out_matches_refitting():
     exact = [
         x[i]
         @ fit_cox(
-            RiskSets(np.delete(sets.time, i), np.delete(sets.event, i)),
+            Outcome.checked(np.delete(sets.time, i), np.delete(sets.event, i)).risk_sets(),
             np.delete(x, i, axis=0),
             penalty,
         ).coef

@@ -102,7 +102,7 @@ def test_files_are_joined_on_real_ids_and_not_on_row_numbers(read_case, counter,
 
     cohort = read_case(numbered(CLINICAL, 1), numbered(EXPRESSION, 2))
     assert_array_equal(cohort.ids, CLINICAL.index)
-    assert_array_equal(cohort.genes, EXPRESSION.to_numpy(np.float32))
+    assert_array_equal(cohort.expression.values, EXPRESSION.to_numpy(np.float32))
 
 
 @pytest.mark.parametrize("counter", ["X", "row", None])

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from helpers import CASE, QUICK, as_counts, case_tables, with_cell, write_tables
+from helpers import CASE, QUICK, Config, as_counts, case_tables, with_cell, write_tables
 from survrelief import DataError, predict_cohort, run_study, validate_model
 from survrelief.protocols.horizon_grid.folds import refit
 from survrelief.protocols.horizon_grid.protocol import HorizonGrid
-from survrelief.settings.study import load_config
 
 CLINICAL, EXPRESSION = case_tables(400, 20, gene_effect=1.0)
 CLINICAL["node"] = np.arange(400) % 3 // 2
@@ -146,7 +145,7 @@ def test_training_patients_are_recognised_on_the_genes_at_hand(models, tmp_path,
     ]
     summary = validate_model(models[model], *write_tables(tmp_path, *tables), **OUTCOME).summary
     assert (summary["n_patients"], summary["n_excluded"]) == (250, 150)
-    assert f"on {20 - len(unused)} genes, and 150 matched" in summary["overlap_checks"][1]
+    assert f"on {20 - len(unused)} genes, and 150 matched" in summary["answer"][-1]
 
 
 def test_validation_says_which_checks_ran_and_what_it_did(models, tmp_path):
@@ -183,7 +182,7 @@ def test_validation_checks_its_own_predictors_for_leaks(models, tmp_path):
 def test_the_grid_s_risk_is_a_log_hazard_ratio(read_case, tmp_path, kind):
     """The log of its cumulative hazard then follows it with a slope near 1."""
     cohort = read_case(*OLD)
-    config = load_config(None, {"horizons": "30", "horizon_grid": {"min_deaths_leaf": 8}})
+    config = Config.load(None, {"horizons": "30", "horizon_grid": {"min_deaths_leaf": 8}})
     grid = HorizonGrid(cohort, config).grid
     model = refit(cohort, grid, config, [(kind, ["age", "size", "G00", "G01"])])
     table = predict_cohort(model, *write_tables(tmp_path, *NEW))

@@ -10,7 +10,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 import twins
 from helpers import mixed_table, simulate
 from survrelief import CoxPH, DataError, FitWarning, Surv
-from survrelief.models.cox.solver import RiskSets
+from survrelief.outcome import Outcome
 
 
 @given(st.integers(0, 10**6), st.integers(3, 25), st.sampled_from([None, 3]), st.booleans())
@@ -18,7 +18,7 @@ def test_likelihood_and_derivatives_match_the_definition(seed, n_rows, n_times, 
     x, y = simulate(n_rows, 2, seed, n_times)
     order = np.argsort(y["time"])
     x, time, event = x[order], y["time"][order], y["event"][order]
-    coef, sets = np.array([0.4, -0.3]), RiskSets(time, event, efron)
+    coef, sets = np.array([0.4, -0.3]), Outcome.checked(time, event).risk_sets(efron)
 
     def gradient(at):
         return (
@@ -81,7 +81,7 @@ def test_the_patients_space_gives_the_solution_of_the_full_problem():
     alpha = np.append(0, np.linspace(5, 50, 149))
     model = CoxPH(alpha).fit(x, y)
     order = np.argsort(y["time"])
-    x, sets = x[order], RiskSets(y["time"][order], y["event"][order])
+    x, sets = x[order], Outcome.checked(y["time"][order], y["event"][order]).risk_sets()
     expected = sets.likelihood(x @ model.coef_)[1]
     assert_allclose(x.T @ (sets.event - expected), alpha * model.coef_, atol=1e-8)
     covariance = np.linalg.inv(sets.information(x, x @ model.coef_, expected) + np.diag(alpha))

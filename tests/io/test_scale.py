@@ -39,8 +39,8 @@ def test_any_increasing_change_of_each_gene_gives_one_result(read_case):
 def test_one_cell_does_not_decide_the_scale(read_case, clean, stray):
     expected = read_case(CLINICAL, clean)
     cohort = read_case(CLINICAL, with_cell(clean, "P001", "G20", stray))
-    assert cohort.scale == expected.scale
-    assert_array_equal(cohort.genes[1:], expected.genes[1:])
+    assert cohort.expression.scale == expected.expression.scale
+    assert_array_equal(cohort.expression.values[1:], expected.expression.values[1:])
 
 
 def test_what_is_not_plainly_counts_is_not_divided(read_case):
@@ -56,7 +56,9 @@ def test_what_is_not_plainly_counts_is_not_divided(read_case):
         ),
     ):
         cohort = read_case(CLINICAL, expression)
-        assert_array_equal(pd.DataFrame(cohort.genes).rank(), expression.astype(float).rank())
+        assert_array_equal(
+            pd.DataFrame(cohort.expression.values).rank(), expression.astype(float).rank()
+        )
 
 
 def test_a_panel_whose_total_is_prognostic_is_asked_about(read_case):
@@ -65,7 +67,9 @@ def test_a_panel_whose_total_is_prognostic_is_asked_about(read_case):
     with pytest.raises(DataError, match=r"--expression-scale counts.*--expression-scale linear"):
         read_case(CLINICAL, panel)
     assert_allclose(
-        read_case(CLINICAL, panel, expression_scale="linear").genes, np.log2(panel + 1), rtol=1e-6
+        read_case(CLINICAL, panel, expression_scale="linear").expression.values,
+        np.log2(panel + 1),
+        rtol=1e-6,
     )
 
 
@@ -77,7 +81,7 @@ def test_counts_and_their_logs_lose_their_depth(read_case, expression):
         ("log-counts", np.log2(counts + 1).round(4)),
     ):
         cohort = read_case(CLINICAL, table)
-        assert cohort.plan.set_index("piece").loc["scale", "value"].startswith(scale)
+        assert cohort.origin.plan.set_index("piece").loc["scale", "value"].startswith(scale)
         assert_allclose(cohort.X[counts.columns], log_cpm(counts), atol=1e-3)
     assert_allclose(
         read_case(CLINICAL, log_cpm(counts)).X[counts.columns], log_cpm(counts), rtol=1e-6
@@ -88,7 +92,7 @@ def test_chosen_genes_keep_the_whole_file_s_totals_either_way_round(read_case):
     counts = as_counts(WIDE)
     for table in (counts, counts.T):
         assert_allclose(
-            read_case(CLINICAL, table, genes="G00:G04").genes,
+            read_case(CLINICAL, table, genes="G00:G04").expression.values,
             log_cpm(counts).iloc[:, :5],
             rtol=1e-6,
         )
