@@ -31,6 +31,7 @@ endif()
 
 add_library(survrelief STATIC
   cpp/concordance/concordance.cpp
+  cpp/concordance/later_weights.cpp
   cpp/cox/partial_likelihood.cpp
   cpp/forest/every_cut.cpp
   cpp/forest/forest.cpp

@@ -15,7 +15,7 @@ def test_event_codes_are_never_cast_to_boolean(event):
 
 def test_a_start_stop_outcome_is_refused():
     y = np.zeros(4, dtype=[("event", bool), ("start", float), ("stop", float)])
-    with pytest.raises(DataError, match="Start/stop"):
+    with pytest.raises(DataError, match="entry= for start/stop"):
         CoxPH().fit(np.eye(4, 1), y)
 
 

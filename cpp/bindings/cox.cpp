@@ -3,26 +3,47 @@
 #include "cox/partial_likelihood.hpp"
 
 namespace survrelief {
+namespace {
+
+/// In the order of `CoxOutcomes`.
+using OutcomeTuple =
+    std::tuple<Array<double>, Array<bool>, Array<std::int32_t>, Array<double>, Array<double>, bool>;
+
+CoxOutcomes outcomes_of(const OutcomeTuple& parts) {
+  const auto& [time, event, first_at_risk, uncensored, lingering, efron] = parts;
+  return {span_of(time),       span_of(event),     span_of(first_at_risk),
+          span_of(uncensored), span_of(lingering), efron};
+}
+
+}  // namespace
 
 void bind_cox(py::module_& module) {
-  module.def("partial_likelihood", [](const Array<double>& time, const Array<bool>& event,
-                                      const Array<double>& predictor, bool efron, int n_threads) {
-    const CoxState state{span_of(time), span_of(event), span_of(predictor), efron};
-    auto result =
-        run_without_gil(n_threads, 20.0 * static_cast<double>(time.size()),
-                        [&](const RunContext& run) { return partial_likelihood(state, run); });
+  module.def("partial_likelihood", [](const OutcomeTuple& parts, const Array<double>& predictor,
+                                      const Array<double>& multiplier, int n_threads) {
+    const CoxOutcomes outcomes = outcomes_of(parts);
+    const auto risks = span_of(predictor), scales = span_of(multiplier);
+    auto result = run_without_gil(
+        n_threads, 20.0 * static_cast<double>(risks.size()),
+        [&](const RunContext& run) { return partial_likelihood(outcomes, risks, scales, run); });
     return py::make_tuple(result.log_likelihood, to_array(std::move(result.expected)));
   });
-  module.def("risk_set_means", [](const Array<double>& time, const Array<bool>& event,
-                                  const Array<double>& predictor, bool efron,
+  module.def("log_risk_totals", [](const OutcomeTuple& parts, const Array<double>& predictor) {
+    const CoxOutcomes outcomes = outcomes_of(parts);
+    const auto risks = span_of(predictor);
+    return to_array(run_without_gil(
+        1, 20.0 * static_cast<double>(risks.size()),
+        [&](const RunContext& run) { return log_risk_totals(outcomes, risks, run); }));
+  });
+  module.def("risk_set_means", [](const OutcomeTuple& parts, const Array<double>& predictor,
                                   const Array<double>& x, int n_threads) {
     require(x.ndim() == 2 && x.shape(1) > 0, "x must be a matrix with at least one column.");
-    const CoxState state{span_of(time), span_of(event), span_of(predictor), efron};
-    const auto values = span_of(x);
+    const CoxOutcomes outcomes = outcomes_of(parts);
+    const auto risks = span_of(predictor), values = span_of(x);
     const Index n_cols = x.shape(1);
-    auto means = run_without_gil(
-        n_threads, static_cast<double>(x.size()),
-        [&](const RunContext& run) { return risk_set_means(state, values, n_cols, run); });
+    auto means =
+        run_without_gil(n_threads, static_cast<double>(x.size()), [&](const RunContext& run) {
+          return risk_set_means(outcomes, risks, values, n_cols, run);
+        });
     const Index n_events = std::ssize(means) / n_cols;
     return to_array(std::move(means), {n_events, n_cols});
   });

@@ -1,6 +1,8 @@
 #include "cox/partial_likelihood.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <ranges>
 
 namespace survrelief {
 namespace {
@@ -9,106 +11,216 @@ namespace {
 constexpr double kLowestLogRisk = -600;
 
 /// The patients [begin, end) who share a time, and the risk of the events among them and of all
-/// who are followed that long.
+/// who are at risk then.
 struct TiedTime {
   Index begin, end, n_events;
   double event_risk, total_risk;
+  /// Nobody here is at risk at any earlier time, as at the start of a stratum. Running sums start
+  /// again there, so that no rounding carries over.
+  bool is_fresh;
 };
 
 struct RiskSets {
-  RiskSets(const CoxState& state, const RunContext& run) : efron(state.efron) {
-    const Index n = std::ssize(state.time);
-    require(n > 0 && std::ssize(state.event) == n && std::ssize(state.predictor) == n,
-            "time, event and predictor must have the same positive length.");
-    const double largest = *std::max_element(state.predictor.begin(), state.predictor.end());
+  RiskSets(const CoxOutcomes& given, std::span<const double> predictor, const RunContext& run)
+      : outcomes(given) {
+    const Index n = std::ssize(outcomes.time);
+    const auto fits = [&](auto part) { return part.empty() || std::ssize(part) == n; };
+    require(n > 0 && std::ssize(outcomes.event) == n && std::ssize(predictor) == n &&
+                fits(outcomes.first_at_risk) && fits(outcomes.lingering) &&
+                outcomes.uncensored.size() == outcomes.lingering.size(),
+            "The outcomes and the predictor must have the same positive length.");
+    largest = *std::max_element(predictor.begin(), predictor.end());
     log_risk.resize(n);
     risk.resize(n);
     parallel_blocks(run, n, 1 << 14, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        log_risk[i] = std::max(state.predictor[i] - largest, kLowestLogRisk);
+        log_risk[i] = std::max(predictor[i] - largest, kLowestLogRisk);
         risk[i] = std::exp(log_risk[i]);
       }
     });
+    if (has_entry()) list_entrants();
+    sum_risks(run);
+    if (is_fine_gray()) add_lingering();
+  }
+
+  bool has_entry() const { return !outcomes.first_at_risk.empty(); }
+  bool is_fine_gray() const { return !outcomes.lingering.empty(); }
+
+  /// Those who enter just before this time. A patient who is never at risk is among none.
+  std::span<const std::int32_t> entrants(const TiedTime& tie) const {
+    if (!has_entry()) return {};
+    return {by_entry.data() + entry_start[tie.begin], by_entry.data() + entry_start[tie.end]};
+  }
+
+  /// The share of the tied events' risk that has left the risk set at the k-th of them.
+  double departed(const TiedTime& tie, Index k) const {
+    return outcomes.efron ? static_cast<double>(k) / static_cast<double>(tie.n_events) : 0.0;
+  }
+  double denominator(const TiedTime& tie, Index k) const {
+    return tie.total_risk - departed(tie, k) * tie.event_risk;
+  }
+
+  const CoxOutcomes& outcomes;
+  double largest;
+  Index n_events = 0;
+  Buffer<double> log_risk, risk;
+  std::vector<TiedTime> latest_first;
+  std::vector<std::int32_t> by_entry, entry_start;
+
+ private:
+  void list_entrants() {
+    const Index n = std::ssize(risk);
+    entry_start.assign(n + 2, 0);
+    for (Index i = 0; i < n; ++i) {
+      const Index first = outcomes.first_at_risk[i];
+      require(first >= 0 && first <= n, "An entry is out of range.");
+      if (first <= i) ++entry_start[first + 2];
+      if (first > i) risk[i] = 0;
+    }
+    std::partial_sum(entry_start.begin(), entry_start.end(), entry_start.begin());
+    by_entry.resize(entry_start.back());
+    for (std::int32_t i = 0; i < n; ++i) {
+      const Index first = outcomes.first_at_risk[i];
+      if (first <= i) by_entry[entry_start[first + 1]++] = i;
+    }
+  }
+
+  void sum_risks(const RunContext& run) {
     double total = 0;
-    for (Index end = n; end > 0;) {
+    Index n_at_risk = 0;
+    for (Index end = std::ssize(risk); end > 0;) {
       run.check_cancelled();
-      TiedTime tie{end, end, 0, 0, 0};
+      TiedTime tie{end, end, 0, 0, 0, false};
       do {
         const Index i = --tie.begin;
         total += risk[i];
-        tie.n_events += state.event[i];
-        tie.event_risk += state.event[i] ? risk[i] : 0;
-      } while (tie.begin > 0 && state.time[tie.begin - 1] == state.time[tie.begin]);
-      tie.total_risk = total;
+        n_at_risk += risk[i] > 0;
+        tie.n_events += outcomes.event[i];
+        tie.event_risk += outcomes.event[i] ? risk[i] : 0;
+      } while (tie.begin > 0 && outcomes.time[tie.begin - 1] == outcomes.time[tie.begin]);
+      tie.total_risk = std::max(total, tie.event_risk);
+      for (const Index i : entrants(tie)) total -= risk[i];
+      n_at_risk -= std::ssize(entrants(tie));
+      tie.is_fresh = n_at_risk == 0;
+      if (tie.is_fresh) total = 0;
       n_events += tie.n_events;
       latest_first.push_back(tie);
       end = tie.begin;
     }
   }
 
-  /// The share of the tied events' risk that has left the risk set at the k-th of them.
-  double departed(const TiedTime& tie, Index k) const {
-    return efron ? static_cast<double>(k) / static_cast<double>(tie.n_events) : 0.0;
+  void add_lingering() {
+    double earlier = 0;
+    for (TiedTime& tie : latest_first | std::views::reverse) {
+      tie.total_risk += outcomes.uncensored[tie.begin] * earlier;
+      for (Index i = tie.begin; i < tie.end; ++i) earlier += outcomes.lingering[i] * risk[i];
+    }
   }
-  double denominator(const TiedTime& tie, Index k) const {
-    return tie.total_risk - departed(tie, k) * tie.event_risk;
-  }
-
-  bool efron;
-  Index n_events = 0;
-  Buffer<double> log_risk, risk;
-  std::vector<TiedTime> latest_first;
 };
+
+/// Adds to each event's mean the part of those who had a competing event earlier.
+void add_lingering_means(const RiskSets& sets, const double* x, Index n_cols, Index width,
+                         double* means, const RunContext& run) {
+  std::vector<double> earlier(width, 0.0);
+  Index written = sets.n_events;
+  for (const TiedTime& tie : sets.latest_first | std::views::reverse) {
+    run.check_cancelled();
+    written -= tie.n_events;
+    for (Index k = 0; k < tie.n_events; ++k) {
+      const double scale = sets.outcomes.uncensored[tie.begin] / sets.denominator(tie, k);
+      for (Index j = 0; j < width; ++j) means[(written + k) * n_cols + j] += scale * earlier[j];
+    }
+    for (Index i = tie.begin; i < tie.end; ++i) {
+      const double weight = sets.outcomes.lingering[i] * sets.risk[i];
+      if (weight == 0) continue;
+      for (Index j = 0; j < width; ++j) earlier[j] += weight * x[i * n_cols + j];
+    }
+  }
+}
 
 }  // namespace
 
-PartialLikelihood partial_likelihood(const CoxState& state, const RunContext& run) {
-  const RiskSets sets(state, run);
-  PartialLikelihood result{0, Buffer<double>(sets.risk.size())};
+PartialLikelihood partial_likelihood(const CoxOutcomes& outcomes, std::span<const double> predictor,
+                                     std::span<const double> multiplier, const RunContext& run) {
+  const RiskSets sets(outcomes, predictor, run);
+  require(multiplier.empty() || multiplier.size() == predictor.size(), "One multiplier a row.");
+  // Until a patient's own time, `expected` holds minus the cumulative hazard at their entry.
+  PartialLikelihood result{0, Buffer<double>(sets.risk.size(), 0.0)};
   double hazard = 0;
-  for (auto tie = sets.latest_first.rbegin(); tie != sets.latest_first.rend(); ++tie) {
+  for (const TiedTime& tie : sets.latest_first | std::views::reverse) {
     run.check_cancelled();
+    if (tie.is_fresh) hazard = 0;
+    for (const Index i : sets.entrants(tie)) result.expected[i] = -hazard;
+    const double scale = multiplier.empty() ? 1.0 : multiplier[tie.begin];
     double hazard_of_events = hazard;
-    for (Index k = 0; k < tie->n_events; ++k) {
-      const double denominator = sets.denominator(*tie, k);
+    for (Index k = 0; k < tie.n_events; ++k) {
+      const double denominator = sets.denominator(tie, k);
       result.log_likelihood -= std::log(denominator);
-      hazard += 1 / denominator;
-      hazard_of_events += (1 - sets.departed(*tie, k)) / denominator;
+      hazard += scale / denominator;
+      hazard_of_events += scale * (1 - sets.departed(tie, k)) / denominator;
     }
-    for (Index i = tie->begin; i < tie->end; ++i) {
-      if (state.event[i]) result.log_likelihood += sets.log_risk[i];
-      result.expected[i] = sets.risk[i] * (state.event[i] ? hazard_of_events : hazard);
+    for (Index i = tie.begin; i < tie.end; ++i) {
+      if (outcomes.event[i]) result.log_likelihood += sets.log_risk[i];
+      result.expected[i] += outcomes.event[i] ? hazard_of_events : hazard;
+      result.expected[i] *= sets.risk[i];
+    }
+  }
+  if (!sets.is_fine_gray()) return result;
+  double later = 0;
+  for (const TiedTime& tie : sets.latest_first) {
+    for (Index i = tie.begin; i < tie.end; ++i) {
+      result.expected[i] += sets.risk[i] * outcomes.lingering[i] * later;
+    }
+    for (Index k = 0; k < tie.n_events; ++k) {
+      later += outcomes.uncensored[tie.begin] / sets.denominator(tie, k);
     }
   }
   return result;
 }
 
-Buffer<double> risk_set_means(const CoxState& state, std::span<const double> x, Index n_cols,
-                              const RunContext& run) {
-  const RiskSets sets(state, run);
+Buffer<double> log_risk_totals(const CoxOutcomes& outcomes, std::span<const double> predictor,
+                               const RunContext& run) {
+  const RiskSets sets(outcomes, predictor, run);
+  Buffer<double> totals(predictor.size());
+  for (const TiedTime& tie : sets.latest_first) {
+    std::fill(totals.begin() + tie.begin, totals.begin() + tie.end,
+              std::log(tie.total_risk) + sets.largest);
+  }
+  return totals;
+}
+
+Buffer<double> risk_set_means(const CoxOutcomes& outcomes, std::span<const double> predictor,
+                              std::span<const double> x, Index n_cols, const RunContext& run) {
+  const RiskSets sets(outcomes, predictor, run);
   require(std::ssize(x) == std::ssize(sets.risk) * n_cols, "x must have one row per patient.");
   Buffer<double> means(sets.n_events * n_cols);
   parallel_blocks(run, n_cols, 512, [&](Index first, Index last) {
     const Index width = last - first;
     std::vector<double> at_risk(width, 0.0), events(width, 0.0);
+    const auto add_row = [&](std::vector<double>& sums, Index i, double weight) {
+      const double* row = x.data() + i * n_cols + first;
+      for (Index j = 0; j < width; ++j) sums[j] += weight * row[j];
+    };
     double* mean = means.data() + first;
     Index written = 0;
     for (const TiedTime& tie : sets.latest_first) {
       for (Index i = tie.begin; i < tie.end; ++i) {
         run.check_cancelled();
-        const double* row = x.data() + i * n_cols + first;
-        double* sum = (state.event[i] ? events : at_risk).data();
-        for (Index j = 0; j < width; ++j) sum[j] += sets.risk[i] * row[j];
+        add_row(outcomes.event[i] ? events : at_risk, i, sets.risk[i]);
       }
-      if (tie.n_events == 0) continue;
       for (Index k = 0; k < tie.n_events; ++k, ++written) {
         const double staying = 1 - sets.departed(tie, k), scale = 1 / sets.denominator(tie, k);
         for (Index j = 0; j < width; ++j) {
           mean[written * n_cols + j] = (at_risk[j] + staying * events[j]) * scale;
         }
       }
-      for (Index j = 0; j < width; ++j) at_risk[j] += std::exchange(events[j], 0.0);
+      for (Index j = 0; tie.n_events > 0 && j < width; ++j) {
+        at_risk[j] += std::exchange(events[j], 0.0);
+      }
+      for (const Index i : sets.entrants(tie)) add_row(at_risk, i, -sets.risk[i]);
+      if (tie.is_fresh) std::ranges::fill(at_risk, 0.0);
     }
+    if (sets.is_fine_gray()) add_lingering_means(sets, x.data() + first, n_cols, width, mean, run);
   });
   return means;
 }

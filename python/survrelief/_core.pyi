@@ -20,17 +20,20 @@ def count_pairs(
 def concordance_influence(
     time: ArrayLike, event: ArrayLike, risk: ArrayLike, weight: ArrayLike, n_threads: int, /
 ) -> _Floats: ...
-def partial_likelihood(
-    time: ArrayLike, event: ArrayLike, predictor: ArrayLike, efron: bool, n_threads: int, /
-) -> tuple[float, _Floats]: ...
-def risk_set_means(
-    time: ArrayLike,
-    event: ArrayLike,
-    predictor: ArrayLike,
-    efron: bool,
-    x: ArrayLike,
-    n_threads: int,
+def later_weights(
+    query_time: ArrayLike,
+    query_rank: ArrayLike,
+    item_time: ArrayLike,
+    item_rank: ArrayLike,
+    weight: ArrayLike,
     /,
+) -> _Floats: ...
+def partial_likelihood(
+    outcomes: tuple[Any, ...], predictor: ArrayLike, multiplier: ArrayLike, n_threads: int, /
+) -> tuple[float, _Floats]: ...
+def log_risk_totals(outcomes: tuple[Any, ...], predictor: ArrayLike, /) -> _Floats: ...
+def risk_set_means(
+    outcomes: tuple[Any, ...], predictor: ArrayLike, x: ArrayLike, n_threads: int, /
 ) -> _Floats: ...
 def rank_scores(
     x: _Matrix, knots: ArrayLike, scores: ArrayLike, n_threads: int, /
@@ -94,6 +97,8 @@ def grow_forest(
     n_levels: ArrayLike,
     time_rank: ArrayLike,
     event: ArrayLike,
+    competing: ArrayLike,
+    entry_rank: ArrayLike,
     resampler: Resampler,
     options: ForestOptions,
     n_threads: int,
@@ -112,7 +117,7 @@ def predict_curves(
     forest: _Forest,
     x: _Matrix,
     out_of_bag: Resampler | None,
-    survival: bool,
+    kind: str,
     event_times: ArrayLike,
     times: ArrayLike,
     n_threads: int,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survrelief._types import Array, Flags, Floats, Indices
@@ -11,18 +12,51 @@ from survrelief.errors import DataError
 from survrelief.risk_sets import RiskSets
 from survrelief.vectors import checked_flags, checked_times
 
+_OPTIONAL_FIELDS = ("competing", "entry")
+
 
 @dataclass(frozen=True)
 class Outcome:
+    """A patient is at risk on (entry, time], and only beside others of their stratum."""
+
     time: Floats
     event: Flags
     competing: Flags
     """Patients whose follow-up was ended by an event that rules this one out."""
+    entry: Floats | None = None
+    strata: Indices | None = None
 
     @classmethod
-    def checked(cls, time: ArrayLike, event: ArrayLike) -> Self:
+    def checked(
+        cls,
+        time: ArrayLike,
+        event: ArrayLike,
+        competing: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> Self:
         times = checked_times(time, "time")
-        return cls(times, checked_flags(event, "event", len(times)), np.zeros(len(times), bool))
+        n_rows = len(times)
+        events = checked_flags(event, "event", n_rows)
+        others = checked_flags(
+            np.zeros(n_rows, bool) if competing is None else competing, "competing", n_rows
+        )
+        entries = None if entry is None else checked_times(entry, "entry", n_rows)
+        for is_bad, problem in (
+            (
+                events & others,
+                "has both the event and a competing one. Keep the one that came first",
+            ),
+            (False if entries is None else entries >= times, "enters at or after their exit"),
+        ):
+            if np.any(is_bad):
+                row = int(np.argmax(is_bad))
+                who = (
+                    f"Patient {time.index[row]!r}"
+                    if isinstance(time, pd.Series)
+                    else f"The patient in row {row}"
+                )
+                raise DataError(f"{who} {problem}.")
+        return cls(times, events, others, entries)
 
     @classmethod
     def of(cls, y: Any, n_rows: int | None = None) -> Self:
@@ -37,14 +71,14 @@ class Outcome:
     @classmethod
     def _of_array(cls, y: Array) -> Self:
         fields = list(y.dtype.names or ())
-        if len(fields) != 2:
+        if len(fields) < 2 or not set(fields[2:]) <= set(_OPTIONAL_FIELDS):
             raise DataError(
-                "y must be a structured array of an event flag and a time: build it with "
-                "Surv.from_arrays(event, time). Start/stop outcomes are not supported."
+                "y must be a structured array of an event flag and a time: build it with"
+                " Surv.from_arrays(event, time), with entry= for start/stop outcomes."
             )
         if y[fields[1]].dtype == bool and y[fields[0]].dtype != bool:
             raise DataError("y has its time first. Build it with Surv.from_arrays(event, time).")
-        return cls.checked(y[fields[1]], y[fields[0]])
+        return cls.checked(y[fields[1]], y[fields[0]], **{name: y[name] for name in fields[2:]})
 
     @classmethod
     def for_training(cls, y: Any, n_rows: int) -> Self:
@@ -56,16 +90,39 @@ class Outcome:
         return outcome
 
     def to_array(self, event_field: str = "event", time_field: str = "time") -> Array:
-        y = np.empty(len(self), dtype=[(event_field, bool), (time_field, float)])
-        y[event_field] = self.event
-        y[time_field] = self.time
+        """It has further fields only where they say something. Strata are a column of ``X``."""
+        fields: dict[str, Array] = {event_field: self.event, time_field: self.time}
+        if self.competing.any():
+            fields["competing"] = self.competing
+        if self.entry is not None:
+            fields["entry"] = self.entry
+        y = np.empty(len(self), dtype=[(name, values.dtype) for name, values in fields.items()])
+        for name, values in fields.items():
+            y[name] = values
         return y
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Indices | Flags | slice) -> Self:
-        return type(self)(self.time[rows], self.event[rows], self.competing[rows])
+        return replace(
+            self, **{k: part[rows] for k, part in vars(self).items() if part is not None}
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether everyone is in one risk set from the start."""
+        return self.entry is None and self.strata is None
+
+    @property
+    def is_ever_at_risk(self) -> Flags:
+        """Not so are those who enter after a horizon at which this was cut."""
+        return np.ones(len(self), bool) if self.entry is None else self.entry < self.time
+
+    def require_plain(self, method: str) -> None:
+        if not self.is_plain:
+            feature = "strata" if self.entry is None else "late entry"
+            raise DataError(f"{method} cannot honour {feature}.")
 
     def cut_at(self, horizon: float) -> Self:
         """As it was known at the horizon. An event at the horizon itself counts."""
@@ -75,21 +132,49 @@ class Outcome:
             time=np.minimum(self.time, horizon),
             event=self.event & is_seen,
             competing=self.competing & is_seen,
+            entry=None if self.entry is None else np.minimum(self.entry, horizon),
         )
 
+    def cause_specific(self) -> Self:
+        """With competing events as censorings, which is right for the event's own hazard."""
+        return replace(self, competing=np.zeros(len(self), bool))
+
+    def of_competing(self) -> Self:
+        """The same for the competing events' hazard."""
+        return replace(self.cause_specific(), event=self.competing)
+
     def status_at(self, horizon: float) -> Floats:
-        """1 for an event by the horizon, 0 if known to be free of it then, NaN otherwise."""
-        is_case = self.event & (self.time <= horizon)
-        return np.where(is_case, 1.0, np.where(self.time >= horizon, 0.0, np.nan))
+        """1 for an event by the horizon, 0 if seen to be free of any then, NaN otherwise."""
+        seen = self.cut_at(horizon)
+        is_free = (self.time >= horizon) & ~seen.competing & seen.is_ever_at_risk
+        return np.where(seen.event, 1.0, np.where(is_free, 0.0, np.nan))
 
     def n_at_risk(self, times: ArrayLike) -> Indices:
-        """A patient who leaves at t is still at risk at t."""
-        return len(self) - np.searchsorted(np.sort(self.time), np.asarray(times))
+        """Over all strata. A patient who leaves at t is still at risk at t."""
+        n_left = np.searchsorted(np.sort(self.time), np.asarray(times))
+        if self.entry is None:
+            return len(self) - n_left
+        return np.searchsorted(np.sort(self.entry), np.asarray(times)) - n_left
 
     def event_counts(self) -> tuple[Floats, Indices]:
         """The distinct event times, and the number of events at each."""
         return np.unique(self.time[self.event], return_counts=True)
 
+    def stacked(self) -> Self:
+        """Times as ranks, with each stratum on a stretch of its own. The risk sets are the same,
+        and need no strata: whatever honours late entry then honours those too."""
+        entry = np.full(len(self), -1.0) if self.entry is None else self.entry
+        ranks = np.unique(np.append(entry, self.time), return_inverse=True)[1].reshape(2, -1)
+        start = 0 if self.strata is None else self.strata * (ranks.max() + 1)
+        stacked = (ranks + start).astype(float)
+        return replace(self, entry=stacked[0], time=stacked[1], strata=None)
+
     def risk_sets(self, efron: bool = True, n_threads: int = 1) -> RiskSets:
-        order = np.argsort(self.time, kind="stable")
-        return RiskSets(order, self.time[order], self.event[order], efron, n_threads)
+        """Of the event's own hazard."""
+        line = self if self.strata is None else self.stacked()
+        order = np.argsort(line.time, kind="stable")
+        time = line.time[order]
+        entry = np.empty(0) if line.entry is None else line.entry[order]
+        first_at_risk = np.searchsorted(time, entry, side="right").astype(np.int32)
+        strata = None if self.strata is None else self.strata[order]
+        return RiskSets(order, time, self.event[order], first_at_risk, strata, efron, n_threads)

@@ -19,14 +19,31 @@ class Surv:
         time: ArrayLike,
         name_event: str | None = None,
         name_time: str | None = None,
+        *,
+        competing: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
     ) -> Array:
-        """Check and join event flags (true/false or 0/1) and times (zero or more)."""
-        return Outcome.checked(time, event).to_array(name_event or "event", name_time or "time")
+        """Check and join event flags (true/false or 0/1) and times (zero or more).
+
+        ``competing`` flags the patients whose follow-up ended in an event that rules this one out.
+        With ``entry``, a patient is at risk only after that time.
+        """
+        return Outcome.checked(time, event, competing, entry).to_array(
+            name_event or "event", name_time or "time"
+        )
 
     @staticmethod
     def from_dataframe(event: str, time: str, data: pd.DataFrame) -> Array:
         """The same, from two columns of a DataFrame."""
         return Surv.from_arrays(data[event], data[time], str(event), str(time))
+
+
+def status_words(outcome: Outcome, horizon: float) -> pd.Categorical:
+    codes = np.nan_to_num(outcome.status_at(horizon), nan=-1).astype(int)
+    codes[outcome.cut_at(horizon).competing] = 2
+    return pd.Categorical.from_codes(
+        codes, ["alive", "dead", "competing"][: 2 + outcome.competing.any()]
+    )
 
 
 def censoring_table(time: ArrayLike, event: ArrayLike, times: ArrayLike) -> pd.DataFrame:
@@ -38,9 +55,8 @@ def censoring_table(time: ArrayLike, event: ArrayLike, times: ArrayLike) -> pd.D
     """
     outcome = Outcome.checked(time, event)
     horizons = checked_vector(np.atleast_1d(times), "times")
-    codes = [np.nan_to_num(outcome.status_at(h), nan=-1).astype(int) for h in horizons]
     table = pd.DataFrame(
-        {k: pd.Categorical.from_codes(code, ["alive", "dead"]) for k, code in enumerate(codes)},
+        {k: status_words(outcome, horizon) for k, horizon in enumerate(horizons)},
         index=time.index if isinstance(time, pd.Series) else None,
     )
     return table.set_axis(np.atleast_1d(times), axis="columns")
