@@ -1,6 +1,7 @@
 """Simulated cohorts, and a way to run the command."""
 
 import dataclasses
+import json
 import os
 import subprocess
 import sys
@@ -150,3 +151,16 @@ def disturbed(cohort, rows, keep):
 
 def cohort_of(folder, tables, **options):
     return read_cohort(*write_tables(folder, *tables), **STUDY | options)
+
+
+ORACLE = pd.read_csv(ROOT / "tests/oracles/outcomes.csv")
+R = json.loads((ROOT / "tests/oracles/answers.json").read_text())
+
+
+def oracle_y(competing=False, entry=False):
+    return Surv.from_arrays(
+        ORACLE["cause"] == 1,
+        ORACLE["time"],
+        competing=ORACLE["cause"] == 2 if competing else None,
+        entry=ORACLE["entry"] if entry else None,
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from survrelief._types import Floats, Indices
 from survrelief.errors import DataError
-from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.metrics.kaplan_meier import chance_observed
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
@@ -43,8 +43,10 @@ class Horizon:
         """With an evaluation time to which enough patients are followed, and one in every fold."""
         time = outcome.time
         times = time[outcome.n_at_risk(time) >= min(_FEWEST_FOLLOWED, len(time))]
-        is_followed = KaplanMeier.of_censoring(outcome).before(times) >= _LEAST_UNCENSORED
-        reach = min(times[is_followed].max(), *(time[fold].max() for fold in folds))
+        is_followed = chance_observed(outcome, times) >= _LEAST_UNCENSORED
+        reach = min(
+            times[is_followed].max(initial=time.min()), *(time[fold].max() for fold in folds)
+        )
         return replace(self, evaluation_time=float(min(self.evaluation_time, reach)))
 
 

@@ -1,18 +1,21 @@
 """Harrell's and Uno's concordance, with standard errors and a paired comparison."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Flags, Floats
 from survrelief.errors import DataError
-from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.metrics.kaplan_meier import chance_observed
+from survrelief.metrics.pairs import Stays, weighted_pairs
 from survrelief.outcome import Outcome
 from survrelief.vectors import checked_vector
 
@@ -27,12 +30,12 @@ class Concordance:
     concordant: int
     discordant: int
     tied_risk: int
-    _data: tuple[Floats, Flags, Floats, Floats, int] = field(repr=False, compare=False)
+    _influence: Callable[[], Floats] = field(repr=False, compare=False)
 
     @cached_property
     def influence(self) -> Floats:
         """The estimate's derivative in each patient's case weight."""
-        return _core.concordance_influence(*self._data)
+        return self._influence()
 
     @property
     def se(self) -> float:
@@ -60,6 +63,8 @@ def concordance(
     *,
     method: Method = "harrell",
     tau: float | None = None,
+    competing: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> Concordance:
     """The share of comparable pairs in which the patient with the larger risk fails first.
@@ -75,8 +80,14 @@ def concordance(
         and t the earlier time. Its standard error treats those weights as known.
     tau : float, optional
         Count only the pairs whose earlier time is at most ``tau``.
+    competing : array-like of flags, optional
+        Gives Wolbers' concordance, in which these patients outlast every case. Leave it out for the
+        cause-specific one.
+    entry : array-like, optional
+        A patient is in a pair only if they entered before its event.
     """
-    return concordance_of(Outcome.checked(time, event), risk, method, tau, n_jobs)
+    outcome = Outcome.checked(time, event, competing, entry)
+    return concordance_of(outcome, risk, method, tau, n_jobs, is_cause_specific=False)
 
 
 def concordance_of(
@@ -85,23 +96,59 @@ def concordance_of(
     method: Method = "harrell",
     tau: float | None = None,
     n_jobs: int | None = 1,
+    is_cause_specific: bool = True,
 ) -> Concordance:
+    """Pairs are within strata."""
     if method not in ("harrell", "uno"):
         raise ValueError(f"method must be 'harrell' or 'uno', not {method!r}.")
-    times = outcome.time
-    events = outcome.event
-    risks = checked_vector(risk, "risk", len(times))
-    weight = np.empty(0)
-    if method == "uno":
-        weight = KaplanMeier.of_censoring(outcome).before(times) ** -2.0
-    if tau is not None:
-        events = events & (times <= tau)
-    # Copies, because the standard error may be read after the caller has reused the arrays.
-    data = (times.copy(), events.copy(), risks.copy(), weight, thread_count(n_jobs))
-    estimate, *counts = _core.count_pairs(*data)
-    if sum(counts) == 0:
+    outcome = outcome.cause_specific() if is_cause_specific else outcome
+    risks = checked_vector(risk, "risk", len(outcome))
+    weight = 1 / chance_observed(outcome, outcome.time) if method == "uno" else np.empty(0)
+    is_case = outcome.event if tau is None else outcome.event & (outcome.time <= tau)
+    if outcome.is_plain and not outcome.competing.any():
+        # Copies, because the standard error may be read after the caller has reused the arrays.
+        data = (outcome.time.copy(), is_case.copy(), risks.copy(), weight**2, thread_count(n_jobs))
+        result = Concordance(*_core.count_pairs(*data), partial(_native_influence, *data))
+    else:
+        result = _over_stays(outcome, is_case, risks, weight)
+    if result.concordant + result.discordant + result.tied_risk == 0:
         raise DataError("No pair is comparable: no patient is followed beyond another's event.")
-    return Concordance(estimate, counts[0], counts[1], counts[2], data)
+    return result
+
+
+def _native_influence(
+    time: Floats, event: Flags, risk: Floats, weight: Floats, n_threads: int
+) -> Floats:
+    return _core.concordance_influence(time, event, risk, weight, n_threads)
+
+
+def _over_stays(outcome: Outcome, is_case: Flags, risk: Floats, weight: Floats) -> Concordance:
+    line = outcome.stacked()
+    entry = np.asarray(line.entry)
+    rank = np.unique(risk, return_inverse=True)[1]
+    stratum_end = (
+        pd.Series(line.time)
+        .groupby(np.zeros(len(rank)) if outcome.strata is None else outcome.strata)
+        .transform("max")
+        .to_numpy()
+    )
+    ones = np.ones(len(rank))
+
+    def sums(own: Floats) -> list[Floats]:
+        # An event ends a stay just before its time, so that two at one time are no pair.
+        followed = Stays(entry, line.time - 0.5 * outcome.event, ones, own**2)
+        ruled_out = Stays(line.time, stratum_end, own * outcome.competing, own)
+        parts = [weighted_pairs(line.time, is_case, rank, stays) for stays in (followed, ruled_out)]
+        return [first + second for first, second in zip(*parts, strict=True)]
+
+    counts, credit, pairs = sums(ones)
+    if weight.size:
+        _, credit, pairs = sums(weight)
+    total = pairs.sum() / 2 or np.nan
+    estimate = float(credit.sum() / 2 / total)
+    lower, tied, every = map(round, counts)
+    influence = partial(np.divide, credit - estimate * pairs, total)
+    return Concordance(estimate, lower, every - lower - tied, tied, influence)
 
 
 def compare_concordance(

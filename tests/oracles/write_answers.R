@@ -1,0 +1,59 @@
+# Writes the tables in this folder, and R's answers for them, so that the tests need no R.
+# Usage: Rscript tests/oracles/write_answers.R
+suppressMessages({
+  library(survival); library(cmprsk); library(riskRegression); library(prodlim); library(jsonlite)
+})
+folder <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
+
+# Times are whole numbers, so that events, competing events, censorings and entries all tie.
+set.seed(1)
+n <- 150
+d <- data.frame(x = round(rnorm(n), 2), z = rbinom(n, 1, 0.4), grade = sample(c("a", "b", "c"), n, TRUE),
+                site = sample(c("north", "south"), n, TRUE))
+ends <- cbind(runif(n, 0, 40), rexp(n, exp(0.7 * d$x + 0.5 * d$z) / 20), rexp(n, exp(-0.5 * d$x) / 35))
+d$time <- ceiling(apply(ends, 1, min))
+d$cause <- apply(ends, 1, which.min) - 1
+d$entry <- floor(d$time * runif(n) * rbinom(n, 1, 0.6))
+d$risk <- round(plogis(d$x), 1)
+write.csv(d, file.path(folder, "outcomes.csv"), row.names = FALSE)
+d$event <- d$cause == 1
+times <- c(3, 10, 20)
+answers <- list(times = times)
+
+cox <- function(formula, ties) {
+  fit <- coxph(formula, d, ties = ties, control = coxph.control(eps = 1e-11))
+  list(coef = coef(fit), se = sqrt(diag(vcov(fit))), martingale = residuals(fit),
+       schoenfeld = colSums(residuals(fit, "schoenfeld")^2), zph = cox.zph(fit)$table,
+       c = concordance(fit)$concordance, c_se = sqrt(concordance(fit)$var),
+       survival = summary(survfit(fit, d[1:4, ], ctype = 1), times = times)$surv)
+}
+for (ties in c("efron", "breslow")) {
+  answers$cox[[ties]] <- list(
+    plain = cox(Surv(time, event) ~ x + z + grade, ties),
+    entry = cox(Surv(entry, time, event) ~ x + z + grade, ties),
+    strata = cox(Surv(time, event) ~ x + z + grade + strata(site), ties),
+    both = cox(Surv(entry, time, event) ~ x + z + grade + strata(site), ties))
+}
+
+d$state <- factor(d$cause, 0:2)
+d$id <- seq_len(n)
+curve <- function(fit) summary(fit, times = times)[c("pstate", "std.err")]
+answers$aalen_johansen <- curve(survfit(Surv(time, state) ~ 1, d))
+answers$aalen_johansen_entry <- curve(survfit(Surv(entry, time, state) ~ 1, d, id = id))
+causes <- coxph(Surv(time, state) ~ x + z, d, id = id, ties = "breslow")
+answers$cause_specific <- summary(survfit(causes, d[1:4, ]), times = times)$pstate[, , 2]
+
+fit <- crr(d$time, d$cause, cbind(d$x, d$z), gtol = 1e-12, maxiter = 50)
+predicted <- predict(fit, cbind(d$x, d$z)[1:4, ])
+answers$fine_gray <- list(coef = fit$coef, se = sqrt(diag(fit$var)),
+                          incidence = predicted[findInterval(times, predicted[, 1]), -1])
+answers$gray <- cuminc(d$time, d$cause, d$grade)$Tests[1, "stat"]
+answers$gray_strata <- cuminc(d$time, d$cause, d$grade, d$site)$Tests[1, "stat"]
+answers$log_rank <- survdiff(Surv(time, event) ~ grade + strata(site), d)$chisq
+
+# Off the whole numbers, since riskRegression takes a censoring at the horizon as unknown.
+scores <- Score(list(own = d$risk), Hist(time, cause) ~ 1, d, times = 10.5, cause = 1, null.model = FALSE)
+answers$brier <- scores$Brier$score$Brier
+answers$auc <- scores$AUC$score$AUC
+
+write_json(rapply(answers, unname, how = "replace"), file.path(folder, "answers.json"), digits = 12, auto_unbox = TRUE)
