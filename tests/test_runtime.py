@@ -172,7 +172,7 @@ def test_damaged_trees_never_crash():
     forest = RandomSurvivalForest(3, random_state=0).fit(table, y)
     intact, rng, n_refused = forest.trees_, np.random.default_rng(0), 0
     for _ in range(400):
-        name = rng.choice(intact._fields)
+        name = rng.choice([name for name in intact._fields if getattr(intact, name).size])
         array = getattr(intact, name).copy()
         array.flat[rng.integers(array.size)] = np.array(
             rng.choice([-(2**31), -2, -1, 0, 3, 50, 2**31 - 1])
@@ -193,8 +193,10 @@ def test_damaged_trees_never_crash():
     "call",
     [
         lambda: _core.count_pairs([1, 2], [True], [1, 2], [], 1),
-        lambda: _core.partial_likelihood([], [], [], True, 1),
-        lambda: _core.risk_set_means([1], [True], [0], True, np.eye(2), 1),
+        lambda: _core.partial_likelihood(([], [], [], [], [], True), [], [], 1),
+        lambda: _core.partial_likelihood(([1], [True], [5], [], [], True), [0], [], 1),
+        lambda: _core.later_weights([1], [-1], [1], [0], [1]),
+        lambda: _core.risk_set_means(([1], [True], [], [], [], True), [0], np.eye(2), 1),
         lambda: _core.relieff(np.eye(3), [False] * 3, [0, 1, -1], [0], 1, 1),
         lambda: _core.relieff(np.eye(3), [False] * 3, [0, 1, 1], [5], 1, 1),
         lambda: _core.relieff(np.diag([1, np.inf]), [False] * 2, [0, 1], [0], 1, 1),

@@ -12,11 +12,11 @@ constexpr Index kNodeFields = sizeof(Node) / sizeof(std::int32_t);
 
 /// The arrays of a forest, in the order of `ForestArrays`. A node is a row of four int32.
 using ForestTuple = std::tuple<Ints, Array<std::int64_t>, Array<std::uint32_t>, Array<std::int64_t>,
-                               Ints, Array<double>, Array<double>>;
+                               Ints, Array<double>, Array<double>, Array<double>, Array<float>>;
 
 ForestView forest_of(const ForestTuple& arrays) {
-  const auto& [nodes, tree_start, level_sets, leaf_start, step_time, step_hazard, leaf_risk] =
-      arrays;
+  const auto& [nodes, tree_start, level_sets, leaf_start, step_time, step_hazard, leaf_risk,
+               step_competing, leaf_weight] = arrays;
   const auto fields = span_of(nodes);
   return {{reinterpret_cast<const Node*>(fields.data()), fields.size() / kNodeFields},
           span_of(tree_start),
@@ -24,7 +24,9 @@ ForestView forest_of(const ForestTuple& arrays) {
           span_of(leaf_start),
           span_of(step_time),
           span_of(step_hazard),
-          span_of(leaf_risk)};
+          span_of(leaf_risk),
+          span_of(step_competing),
+          span_of(leaf_weight)};
 }
 
 py::tuple to_tuple(Forest&& forest) {
@@ -33,7 +35,8 @@ py::tuple to_tuple(Forest&& forest) {
       to_array<std::int32_t>(std::move(forest.nodes), {n_nodes, kNodeFields}),
       to_array(std::move(forest.tree_start)), to_array(std::move(forest.level_sets)),
       to_array(std::move(forest.leaf_start)), to_array(std::move(forest.step_time)),
-      to_array(std::move(forest.step_hazard)), to_array(std::move(forest.leaf_risk)));
+      to_array(std::move(forest.step_hazard)), to_array(std::move(forest.leaf_risk)),
+      to_array(std::move(forest.step_competing)), to_array(std::move(forest.leaf_weight)));
 }
 
 double walk_steps(const ForestView& forest, const MatrixView& x, Index n_times = 0) {
@@ -61,9 +64,11 @@ void bind_growing(py::module_& module) {
            py::arg("n_cuts"), py::arg("seed"), py::arg("block_of_feature"),
            py::arg("max_features"));
   module.def("grow_forest", [](const py::array& x, const Ints& n_levels, const Ints& time_rank,
-                               const Array<bool>& event, const Resampler& resampler,
+                               const Array<bool>& event, const Array<bool>& competing,
+                               const Ints& entry_rank, const Resampler& resampler,
                                const ForestOptions& options, int n_threads) {
-    const TrainingSet set{view_of(x), span_of(n_levels), span_of(time_rank), span_of(event)};
+    const TrainingSet set{view_of(x),     span_of(n_levels),  span_of(time_rank),
+                          span_of(event), span_of(competing), span_of(entry_rank)};
     const double steps =
         100.0 * static_cast<double>(x.size()) * static_cast<double>(options.n_estimators);
     return to_tuple(run_without_gil(n_threads, steps, [&](const RunContext& run) {
@@ -91,12 +96,14 @@ void bind_prediction(py::module_& module) {
             [&](const RunContext& run) { return predict_mean(forest, query, values, run); }));
       });
   module.def("predict_curves", [](const ForestTuple& arrays, const py::array& x,
-                                  const Resampler* out_of_bag, bool survival,
+                                  const Resampler* out_of_bag, const std::string& kind,
                                   const Array<double>& event_times, const Array<double>& times,
                                   int n_threads) {
     const ForestView forest = forest_of(arrays);
     const Query query{view_of(x), out_of_bag};
-    const Curve curve = survival ? Curve::survival : Curve::cumulative_hazard;
+    const Curve curve = kind == "survival"    ? Curve::survival
+                        : kind == "incidence" ? Curve::incidence
+                                              : Curve::cumulative_hazard;
     const auto steps = span_of(event_times), grid = span_of(times);
     return to_array(run_without_gil(n_threads, walk_steps(forest, query.x, times.size()),
                                     [&](const RunContext& run) {

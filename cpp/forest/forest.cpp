@@ -26,6 +26,9 @@ Forest concatenate(std::vector<Forest> trees, const RunContext& run) {
   forest.leaf_risk.resize(total.leaf);
   forest.step_time.resize(total.step);
   forest.step_hazard.resize(total.step);
+  forest.leaf_weight.resize(total.leaf);
+  const auto has_competing = [](const Forest& tree) { return !tree.step_competing.empty(); };
+  if (std::ranges::any_of(trees, has_competing)) forest.step_competing.resize(total.step);
   for (const Start& start : starts) forest.tree_start.push_back(start.node);
   forest.leaf_start.back() = total.step;
   parallel_for(run, std::ssize(trees), [&](Index t) {
@@ -43,6 +46,10 @@ Forest concatenate(std::vector<Forest> trees, const RunContext& run) {
     std::ranges::copy(tree.leaf_risk, forest.leaf_risk.begin() + start.leaf);
     std::ranges::copy(tree.step_time, forest.step_time.begin() + start.step);
     std::ranges::copy(tree.step_hazard, forest.step_hazard.begin() + start.step);
+    std::ranges::copy(tree.leaf_weight, forest.leaf_weight.begin() + start.leaf);
+    if (has_competing(tree)) {
+      std::ranges::copy(tree.step_competing, forest.step_competing.begin() + start.step);
+    }
   });
   return forest;
 }
@@ -77,6 +84,7 @@ void check_steps(const ForestView& forest, Index n_times, const RunContext& run)
   require(forest.leaf_start.size() == forest.leaf_risk.size() + 1 &&
               forest.leaf_start.front() == 0 && forest.leaf_start.back() == n_steps &&
               std::ssize(forest.step_hazard) == n_steps &&
+              (forest.step_competing.empty() || std::ssize(forest.step_competing) == n_steps) &&
               std::ranges::is_sorted(forest.leaf_start),
           "The forest is damaged: its leaves do not cover its steps.");
   parallel_blocks(run, n_steps, 1 << 18, [&](Index begin, Index end) {
@@ -84,6 +92,9 @@ void check_steps(const ForestView& forest, Index n_times, const RunContext& run)
     for (Index s = begin; s < end; ++s) {
       is_sound &= (forest.step_time[s] >= 0) & (forest.step_time[s] < n_times) &
                   (forest.step_hazard[s] >= 0) & (forest.step_hazard[s] <= 1);
+      if (!forest.step_competing.empty()) {
+        is_sound &= (forest.step_competing[s] >= 0) & (forest.step_competing[s] <= 1);
+      }
     }
     require(is_sound, "The forest is damaged: a leaf holds an impossible step.");
   });

@@ -37,6 +37,8 @@ struct ForestArrays {
   Array<std::int32_t> step_time;   ///< Indices into the training event times, increasing by leaf.
   Array<double> step_hazard;       ///< Deaths over weight at risk.
   Array<double> leaf_risk;         ///< The cumulative hazard summed over training event times.
+  Array<double> step_competing;    ///< The competing events' hazard. Empty if there were none.
+  Array<float> leaf_weight;        ///< Of its training rows. Empty in a forest of format 1.
 
   Index n_trees() const { return std::ssize(tree_start) - 1; }
 };

@@ -17,15 +17,17 @@ struct RowStore {
 
 RowWords words_of(const NodeRows& rows) { return {rows.position, rows.outcome, rows.weight}; }
 
+/// An entry's row counts like its patient's own.
 double total_weight(const NodeRows& rows) {
   constexpr Index kSums = 8;
   double sums[kSums] = {};
   Index i = 0;
   for (; i + kSums <= rows.n; i += kSums) {
-    for (Index k = 0; k < kSums; ++k) sums[k] += rows.weight[i + k];
+    for (Index k = 0; k < kSums; ++k) sums[k] += std::abs(rows.weight[i + k]);
   }
-  return std::accumulate(rows.weight + i, rows.weight + rows.n,
-                         std::accumulate(sums, sums + kSums, 0.0));
+  double total = std::accumulate(sums, sums + kSums, 0.0);
+  for (; i < rows.n; ++i) total += std::abs(rows.weight[i]);
+  return total;
 }
 
 /// The largest float32 that is not above the midpoint, so that it sorts values as the midpoint
@@ -44,19 +46,21 @@ class TreeGrower {
 
   Forest grow(const Buffer<float>& weights, const std::vector<FeatureBlock>& blocks, Rng rng) {
     Index n = 0;
-
     for (std::int32_t position = 0; position < data_.n_rows(); ++position) {
       const float weight = weights[data_.source_row[position]];
       rows_.position[n] = position;
       rows_.outcome[n] = data_.outcome[position];
-      rows_.weight[n] = weight;
-
+      rows_.weight[n] = data_.outcome[position].is_entry() ? -weight : weight;
       n += weight > 0;
     }
+    const Index copies = data_.rows_per_patient;
+    // With entries' rows the weights sum to zero, so there can be no limit on them.
     const LeafLimits limits{
-        static_cast<std::int32_t>(std::min(options_.min_samples_leaf, n)),
+        static_cast<std::int32_t>(std::min(copies * options_.min_samples_leaf, n)),
         static_cast<std::int32_t>(std::min(options_.min_deaths_leaf, n)),
-        static_cast<float>(options_.min_weight_fraction_leaf * total_weight(rows_.first(n)))};
+        copies > 1
+            ? -kInfinity
+            : static_cast<float>(options_.min_weight_fraction_leaf * total_weight(rows_.first(n)))};
     Splitter splitter(data_, blocks, n, limits, options_.n_cuts, rng, run_);
 
     const bool is_best_first = options_.max_leaf_nodes > 0;
@@ -64,7 +68,7 @@ class TreeGrower {
     const auto add_node = [&](const NodeRows& rows, Index depth) {
       Pending pending{rows, std::ssize(tree_.nodes), depth, {}};
       tree_.nodes.emplace_back();
-      if (depth != options_.max_depth && rows.n >= options_.min_samples_split) {
+      if (depth != options_.max_depth && rows.n >= copies * options_.min_samples_split) {
         pending.split = splitter.find(rows);
       }
       if (!pending.split.is_found()) return make_leaf(pending);
@@ -130,26 +134,49 @@ class TreeGrower {
     return n_left;
   }
 
-  void make_leaf(const Pending& pending) {
-    const NodeRows& rows = pending.rows;
-    const Index first = std::ssize(tree_.step_time);
+  /// Appends the leaf's steps, and returns their number.
+  template <bool HasCompeting>
+  Index add_steps(const NodeRows& rows, Index first) {
     tree_.step_time.resize(first + rows.n);
     tree_.step_hazard.resize(first + rows.n);
+    if (HasCompeting) tree_.step_competing.resize(first + rows.n);
     std::int32_t* time = tree_.step_time.data() + first;
     double* hazard = tree_.step_hazard.data() + first;
-    double at_risk = 0, deaths = 0;
+    double* other_hazard = HasCompeting ? tree_.step_competing.data() + first : nullptr;
+    double at_risk = 0, deaths = 0, others = 0;
     Index n_steps = 0;
     for (Index i = 0; i < rows.n; ++i) {
+      const Outcome outcome = rows.outcome[i];
       at_risk += rows.weight[i];
-      deaths += rows.weight[i] * static_cast<float>(rows.outcome[i].is_death());
-      time[n_steps] = rows.outcome[i].time_rank() - 1;
-      hazard[n_steps] = deaths / at_risk;
+      deaths += rows.weight[i] * static_cast<float>(outcome.has(Cause::event));
+      if (HasCompeting)
+        others += rows.weight[i] * static_cast<float>(outcome.has(Cause::competing));
+      // Rounding in the entries' weights must not lift a hazard above 1.
+      const double divisor = std::max(at_risk, deaths + others);
+      time[n_steps] = outcome.time_rank() - 1;
+      hazard[n_steps] = deaths / divisor;
+      if (HasCompeting) other_hazard[n_steps] = others / divisor;
       const bool ends = rows.ends_risk_set(i);
-      n_steps += ends & (deaths > 0);
+      n_steps += ends & (deaths + others > 0);
       deaths *= static_cast<double>(!ends);
+      others *= static_cast<double>(!ends);
     }
     std::reverse(time, time + n_steps);
     std::reverse(hazard, hazard + n_steps);
+    if (HasCompeting) {
+      std::reverse(other_hazard, other_hazard + n_steps);
+      tree_.step_competing.resize(first + n_steps);
+    }
+    return n_steps;
+  }
+
+  void make_leaf(const Pending& pending) {
+    const NodeRows& rows = pending.rows;
+    const Index first = std::ssize(tree_.step_time);
+    const Index n_steps =
+        data_.has_competing ? add_steps<true>(rows, first) : add_steps<false>(rows, first);
+    const std::int32_t* time = tree_.step_time.data() + first;
+    const double* hazard = tree_.step_hazard.data() + first;
     double risk = 0;
     for (Index s = 0; s < n_steps; ++s) {
       risk += hazard[s] * static_cast<double>(data_.n_event_times - time[s]);
@@ -159,6 +186,8 @@ class TreeGrower {
     tree_.nodes[pending.node] = {Node::kLeaf, 0, static_cast<std::int32_t>(tree_.leaf_risk.size()),
                                  0};
     tree_.leaf_risk.push_back(risk);
+    tree_.leaf_weight.push_back(
+        static_cast<float>(total_weight(rows) / static_cast<double>(data_.rows_per_patient)));
     tree_.leaf_start.push_back(first + n_steps);
   }
 

@@ -20,10 +20,11 @@ NodeStatistics::NodeStatistics(Index capacity, LeafLimits limits)
   scan_rows_.min_weight = limits.weight;
 }
 
-bool NodeStatistics::compute(const NodeRows& node) {
+bool NodeStatistics::compute(const NodeRows& node, Cause cause) {
   const Index n = node.n;
   if (n < 2 * Index{scan_rows_.min_rows}) return false;
   node_ = node;
+  cause_ = cause;
   has_leverage_ = false;
   float* __restrict at_risk = at_risk_.data();
   float* __restrict hazard = hazard_.data();
@@ -31,13 +32,14 @@ bool NodeStatistics::compute(const NodeRows& node) {
   float* __restrict factor = variance_factor_.data();
   std::int32_t* __restrict is_death = is_death_.data();
 
-  std::int32_t n_deaths = 0;
+  std::int32_t n_deaths = 0, n_of_cause = 0;
   for (Index i = 0; i < n; ++i) {
-    is_death[i] = node.outcome[i].is_death();
+    is_death[i] = node.outcome[i].has(Cause::event);
     n_deaths += is_death[i];
-    score[i] = node.weight[i] * static_cast<float>(is_death[i]);
+    n_of_cause += node.outcome[i].has(cause);
+    score[i] = node.weight[i] * static_cast<float>(node.outcome[i].has(cause));
   }
-  if (n_deaths < std::max<Index>(1, 2 * Index{scan_rows_.min_deaths})) return false;
+  if (n_of_cause == 0 || n_deaths < 2 * Index{scan_rows_.min_deaths}) return false;
 
   // A time's deaths are booked on its last row, where everyone at risk has been passed. They are
   // a difference of running totals because a sum that restarts would branch on the data.
@@ -56,7 +58,7 @@ bool NodeStatistics::compute(const NodeRows& node) {
   std::int32_t n_informative = 0;
   for (Index i = 0; i < n; ++i) {
     const float y = at_risk[i], d = hazard[i];
-    hazard[i] = d / y;
+    hazard[i] = d / (y > 0.5f ? y : 1);  // Before anyone's entry nobody is at risk.
     const float ratio = hazard[i] * (y - d) / ((y - 1) * y);
     factor[i] = ratio > 0 && y > 1 ? ratio : 0;
     n_informative += factor[i] > 0;
@@ -91,9 +93,9 @@ double NodeStatistics::precise_statistic(const float* values, float threshold,
     const double w = node_.weight[i], left = value != value ? missing_left : value <= threshold;
     y += w;
     y_left += w * left;
-    d += w * is_death_[i];
-    score += w * is_death_[i] * left;
-    if (!node_.ends_risk_set(i)) continue;
+    d += w * node_.outcome[i].has(cause_);
+    score += w * node_.outcome[i].has(cause_) * left;
+    if (d == 0 || !node_.ends_risk_set(i)) continue;
     score -= d * y_left / y;
     if (y > 1) variance += d * (y - d) / (y - 1) * y_left * (y - y_left) / (y * y);
     d = 0;

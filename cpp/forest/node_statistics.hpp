@@ -37,8 +37,9 @@ class NodeStatistics {
  public:
   NodeStatistics(Index capacity, LeafLimits limits);
 
-  /// Returns false if no split of these rows can be both allowed and informative.
-  bool compute(const NodeRows& node);
+  /// For one cause's hazard. Returns false if no split of these rows can be both allowed and
+  /// informative. The limit on deaths always counts the event itself.
+  bool compute(const NodeRows& node, Cause cause);
 
   const NodeRows& node() const { return node_; }
   const ScanRows& scan_rows() const { return scan_rows_; }
@@ -52,6 +53,7 @@ class NodeStatistics {
 
  private:
   NodeRows node_{};
+  Cause cause_ = Cause::event;
   ScanRows scan_rows_{};
   Buffer<float> at_risk_, hazard_, score_, variance_factor_, leverage_;
   Buffer<std::int32_t> is_death_;

@@ -7,6 +7,11 @@
 namespace survrelief {
 namespace {
 
+double any_hazard(const ForestView& forest, Index step) {
+  if (forest.step_competing.empty()) return forest.step_hazard[step];
+  return std::min(forest.step_hazard[step] + forest.step_competing[step], 1.0);
+}
+
 /// Calls `start(begin, end)` for blocks of rows, then `visit(row, tree, node, leaf)` for each tree
 /// in order, then `finish(row, n_trees)` with the number of trees that the row visited, or NaN.
 template <class Start, class Visit, class Finish>
@@ -91,8 +96,9 @@ Buffer<double> predict_curves(const ForestView& forest, const Query& query, Curv
         for (Index s = forest.leaf_start[leaf]; s < forest.leaf_start[leaf + 1]; ++s) {
           const Index t = first_shown[forest.step_time[s]];
           if (t == n_times) break;
-          jumps[t] += surviving * forest.step_hazard[s];
-          if (is_survival) surviving *= 1 - forest.step_hazard[s];
+          const double hazard = any_hazard(forest, s);
+          jumps[t] += surviving * (is_survival ? hazard : forest.step_hazard[s]);
+          if (curve != Curve::cumulative_hazard) surviving *= 1 - hazard;
         }
       },
       [&](Index row, double n_trees) {
@@ -113,7 +119,7 @@ Buffer<double> leaf_restricted_means(const ForestView& forest, std::span<const d
     for (Index leaf = begin; leaf < end; ++leaf) {
       double area = horizon, surviving = 1;
       for (Index s = forest.leaf_start[leaf]; s < forest.leaf_start[leaf + 1]; ++s) {
-        const double drop = surviving * forest.step_hazard[s];
+        const double drop = surviving * any_hazard(forest, s);
         area -= drop * std::max(horizon - event_times[forest.step_time[s]], 0.0);
         surviving -= drop;
       }

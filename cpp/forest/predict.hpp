@@ -16,9 +16,10 @@ struct Query {
 Buffer<double> predict_mean(const ForestView& forest, const Query& query,
                             std::span<const double> leaf_values, const RunContext& run);
 
-enum class Curve { survival, cumulative_hazard };
+/// Survival is free of any event. The other two are the event's own.
+enum class Curve { survival, cumulative_hazard, incidence };
 
-/// The mean of the leaves' Kaplan-Meier or Nelson-Aalen curves, as rows x times.
+/// The mean of the leaves' Kaplan-Meier, Nelson-Aalen or Aalen-Johansen curves, as rows x times.
 /// `event_times` are those of training; `times` must not decrease.
 Buffer<double> predict_curves(const ForestView& forest, const Query& query, Curve curve,
                               std::span<const double> event_times, std::span<const double> times,

@@ -19,13 +19,26 @@ Splitter::Splitter(const TrainingData& data, std::vector<FeatureBlock> blocks, I
 }
 
 Split Splitter::find(const NodeRows& node) {
-  if (!statistics_.compute(node)) return {};
-  BestSplit best(data_, statistics_, n_cuts_ == 0);
-  draw_cut_rows(node);
-  tried_.clear();
-  for (FeatureBlock& block : blocks_) {
-    for (Index k = 0; k < block.n_tried; ++k) tried_.push_back(draw(block, k));
+  Split split;
+  bool has_drawn = false;
+  for (const Cause cause : {Cause::event, Cause::competing}) {
+    if (cause == Cause::competing && !data_.has_competing) break;
+    if (!statistics_.compute(node, cause)) continue;
+    if (!std::exchange(has_drawn, true)) {
+      draw_cut_rows(node);
+      tried_.clear();
+      for (FeatureBlock& block : blocks_) {
+        for (Index k = 0; k < block.n_tried; ++k) tried_.push_back(draw(block, k));
+      }
+    }
+    Split own = best_of_tried();
+    if (own.statistic > split.statistic) split = std::move(own);
   }
+  return split;
+}
+
+Split Splitter::best_of_tried() {
+  BestSplit best(data_, statistics_, n_cuts_ == 0);
   for (std::size_t k = 0; k < tried_.size(); ++k) {
     search(tried_[k], tried_[std::min(k + 1, tried_.size() - 1)], best);
   }
@@ -140,7 +153,7 @@ void Splitter::search_nominal(std::int32_t feature, BestSplit& best) {
     levels_.resize(missing + 1);
     place_of_level_.resize(missing + 1);
   }
-  double squared_weight = 0;
+  double squared_weight = 0, total_weight = 0;
   levels_present_.clear();
   for (Index i = 0; i < node.n; ++i) {
     const float code = values[node.position[i]];
@@ -148,7 +161,8 @@ void Splitter::search_nominal(std::int32_t feature, BestSplit& best) {
     level_of_row_[i] = level;
     if (levels_[level].weight == 0) levels_present_.push_back(level);
     levels_[level].score += rows.score[i];
-    levels_[level].weight += rows.weight[i];
+    levels_[level].weight += std::abs(rows.weight[i]);
+    total_weight += std::abs(rows.weight[i]);
     squared_weight += rows.weight[i] * rows.weight[i];
   }
   const auto sort_key = [&](std::int32_t level) {
@@ -164,7 +178,7 @@ void Splitter::search_nominal(std::int32_t feature, BestSplit& best) {
   constexpr Index kFreeLevels = 6;
   const double handicap = 2 / std::numbers::pi *
                           static_cast<double>(std::max<Index>(0, n_present - kFreeLevels)) *
-                          squared_weight / rows.at_risk[node.n - 1];
+                          squared_weight / total_weight;
   const Index n_tried = n_cuts_ == 0 ? n_present - 1 : std::min(n_cuts_, n_present - 1);
   double statistic = best.split().statistic;
   Index last_left = -1;
@@ -186,7 +200,7 @@ void Splitter::search_nominal(std::int32_t feature, BestSplit& best) {
     for (Index k = 0; k <= last_left; ++k) left_weight += levels_[levels_present_[k]].weight;
     const bool missing_left = levels_[missing].weight > 0
                                   ? place_of_level_[missing] <= static_cast<float>(last_left)
-                                  : 2 * left_weight > rows.at_risk[node.n - 1];
+                                  : 2 * left_weight > total_weight;
     // Levels that the node does not hold go the way of missing values.
     std::vector<std::uint32_t> set(1 + ceil_div(missing, 32), missing_left ? ~0u : 0u);
     set[0] = static_cast<std::uint32_t>(missing);

@@ -18,9 +18,11 @@ class Splitter {
   Splitter(const TrainingData& data, std::vector<FeatureBlock> blocks, Index capacity,
            LeafLimits limits, Index n_cuts, Rng rng, const RunContext& run);
 
+  /// With competing events, the better of the best splits for each cause's hazard.
   Split find(const NodeRows& node);
 
  private:
+  Split best_of_tried();
   std::int32_t draw(FeatureBlock& block, Index n_drawn);
   void draw_cut_rows(const NodeRows& node);
   void search(std::int32_t feature, std::int32_t upcoming, BestSplit& best);

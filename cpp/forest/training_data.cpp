@@ -12,6 +12,11 @@ TrainingData::TrainingData(const TrainingSet& set, const Resampler& resampler, I
   require(std::ssize(set.time_rank) == set.x.n_rows && std::ssize(set.event) == set.x.n_rows &&
               resampler.n_rows() == set.x.n_rows && std::ssize(set.n_levels) == n_cols,
           "The outcome, the weights and the column types must match x.");
+  has_competing = !set.competing.empty();
+  rows_per_patient = set.entry_rank.empty() ? 1 : 2;
+  require((!has_competing || set.competing.size() == set.event.size()) &&
+              (set.entry_rank.empty() || set.entry_rank.size() == set.event.size()),
+          "Competing events and entries must match x.");
   // Beyond this, single precision could no longer count the patients at risk.
   require(set.x.n_rows <= 1 << 24, "A forest takes at most 16,777,216 rows.");
   order_rows(set, resampler);
@@ -36,22 +41,30 @@ TrainingData::TrainingData(const TrainingSet& set, const Resampler& resampler, I
 void TrainingData::order_rows(const TrainingSet& set, const Resampler& resampler) {
   const Index n = set.x.n_rows;
   std::vector<std::int32_t> next(n + 2, 0);
-  for (Index row = 0; row < n; ++row) {
-    const std::int32_t rank = set.time_rank[row];
-    if (!resampler.can_draw(row)) continue;
-    require(rank >= set.event[row] && rank <= n, "A time rank is out of range.");
+  const auto for_each_row = [&](const auto& visit) {
+    for (std::int32_t row = 0; row < n; ++row) {
+      if (!resampler.can_draw(row)) continue;
+      const std::int32_t rank = set.time_rank[row];
+      const std::int32_t flags = set.event[row] + 2 * (has_competing && set.competing[row]);
+      const std::int32_t entry = set.entry_rank.empty() ? 0 : set.entry_rank[row];
+      require(entry >= 0 && rank <= n && rank - (flags > 0) >= entry,
+              "A time rank is out of range.");
+      visit(row, rank, flags);
+      if (!set.entry_rank.empty()) visit(row, entry, 1 << Outcome::kEntryFlag);
+    }
+  };
+  for_each_row([&](std::int32_t, std::int32_t rank, std::int32_t) {
     n_event_times = std::max<Index>(n_event_times, rank);
     ++next[n - rank + 1];
-  }
+  });
   std::partial_sum(next.begin(), next.end(), next.begin());
   source_row.resize(next.back());
   outcome.resize(next.back());
-  for (std::int32_t row = 0; row < n; ++row) {
-    if (!resampler.can_draw(row)) continue;
-    const std::int32_t position = next[n - set.time_rank[row]]++;
+  for_each_row([&](std::int32_t row, std::int32_t rank, std::int32_t flags) {
+    const std::int32_t position = next[n - rank]++;
     source_row[position] = row;
-    outcome[position] = {2 * set.time_rank[row] + set.event[row]};
-  }
+    outcome[position] = {(rank << Outcome::kFlags) + flags};
+  });
 }
 
 void TrainingData::describe(Index col, std::int32_t n_levels, Index n_cuts, const RunContext& run) {

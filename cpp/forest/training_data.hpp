@@ -9,19 +9,30 @@ struct TrainingSet {
   MatrixView x;
   /// 0 for a numeric column; for a nominal one, its number of levels, which are coded from 0.
   Indices n_levels;
-  /// How many distinct event times are at or before each row's time.
+  /// How many distinct event times, of either cause, are at or before each row's time.
   Indices time_rank;
   std::span<const bool> event;
+  std::span<const bool> competing;  ///< Empty if there are no competing events.
+  Indices entry_rank;               ///< The same count for each entry. Empty if none is late.
 };
 
-/// A time rank and an event flag in one word. Rows of one rank share their risk sets.
+/// Each is also the place of its flag in `Outcome`.
+enum class Cause { event = 0, competing = 1 };
+
+/// A time rank and three flags in one word. Rows of one rank share their risk sets.
 struct Outcome {
+  static constexpr int kEntryFlag = 2, kFlags = 3;
   std::int32_t bits;
 
-  std::int32_t time_rank() const { return bits >> 1; }
-  std::int32_t is_death() const { return bits & 1; }
+  std::int32_t time_rank() const { return bits >> kFlags; }
+  std::int32_t has(Cause cause) const { return (bits >> static_cast<int>(cause)) & 1; }
+  std::int32_t is_entry() const { return (bits >> kEntryFlag) & 1; }
 };
 
+/// With late entry, every patient has a second row at their entry, whose weight is minus their
+/// own. Summed from the latest row on, the weights are then those at risk, and the scan needs no
+/// other change. The two rows have the same values, so no split parts them.
+///
 /// The training rows, latest first, as float32 columns. Nodes keep that order by partitioning
 /// stably, so times are sorted only here.
 class TrainingData {
@@ -45,7 +56,8 @@ class TrainingData {
 
   Buffer<std::int32_t> source_row;
   Buffer<Outcome> outcome;
-  Index n_event_times = 0;
+  Index n_event_times = 0, rows_per_patient = 1;
+  bool has_competing = false;
   std::vector<Column> columns;
 
  private:

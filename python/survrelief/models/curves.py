@@ -1,7 +1,7 @@
 """What every survival model predicts: risks, curves and restricted means."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from survrelief.models.encoding import TableEstimator
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 from survrelief.vectors import checked_vector
+
+Curve = Literal["survival", "hazard", "incidence"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class SurvivalModel(TableEstimator):
     def _risk(self, matrix: Array) -> Floats:
         raise NotImplementedError
 
-    def _curves(self, matrix: Array, times: Floats, survival: bool) -> Floats:
+    def _curves(self, matrix: Array, times: Floats, kind: Curve) -> Floats:
         """Rows x times, for times in increasing order."""
         raise NotImplementedError
 
@@ -66,18 +68,25 @@ class SurvivalModel(TableEstimator):
     def predict_survival_function(
         self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
     ) -> Array:
-        """The probability of staying event-free.
+        """The probability of staying free of any event, competing ones included.
 
         Returns one callable `StepFunction` per row; with ``return_array``, an array over
         ``unique_times_``; with ``times``, an n x len(times) array, and only those are computed.
         """
-        return self._predict_curves(X, return_array, times, survival=True)
+        return self._predict_curves(X, return_array, times, "survival")
+
+    def predict_cumulative_incidence(self, X: Table, times: ArrayLike | None = None) -> Floats:
+        """The probability of having had the event, as rows x ``times`` (``unique_times_``).
+
+        With competing events, theirs is what this and survival leave of 1.
+        """
+        return self._predict_curves(X, True, times, "incidence")
 
     def predict_cumulative_hazard_function(
         self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
     ) -> Array:
-        """The cumulative hazard, in the forms that `predict_survival_function` offers."""
-        return self._predict_curves(X, return_array, times, survival=False)
+        """The event's own cumulative hazard, in the forms of `predict_survival_function`."""
+        return self._predict_curves(X, return_array, times, "hazard")
 
     def predict_rmst(self, X: Table, horizon: float | None = None) -> Floats:
         """The area under each survival curve up to ``horizon`` (default: the last training time).
@@ -91,9 +100,13 @@ class SurvivalModel(TableEstimator):
         return self._restricted_mean(matrix, limit)
 
     def score(self, X: Table, y: Any) -> float:
-        """Harrell's concordance of `predict`."""
-        risk = self.predict(X)
-        return concordance_of(Outcome.of(y, len(risk)), risk, n_jobs=self.n_jobs).estimate
+        """Harrell's concordance of `predict`: cause-specific, and within any strata."""
+        matrix = self._encode(X)
+        outcome = self._stratified(Outcome.of(y, len(matrix)), matrix)
+        return concordance_of(outcome, self._risk(matrix), n_jobs=self.n_jobs).estimate
+
+    def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
+        return outcome
 
     def partial_dependence(
         self,
@@ -133,28 +146,34 @@ class SurvivalModel(TableEstimator):
         rows = []
         for code in codes:
             matrix[:, j] = code
-            survival = self._curves(matrix, grid, True).mean(axis=0)[place] if len(grid) else []
+            survival = (
+                self._curves(matrix, grid, "survival").mean(axis=0)[place] if len(grid) else []
+            )
             rows.append([self._risk(matrix).mean(), *survival])
         return pd.DataFrame(rows, pd.Index(labels, name=column), ["risk", *grid[place].tolist()])
 
     def _predict_curves(
-        self, X: Table, return_array: bool, times: ArrayLike | None, survival: bool
+        self, X: Table, return_array: bool, times: ArrayLike | None, kind: Curve
     ) -> Array:
         matrix = self._encode(X)
         if times is not None:
             grid, place = self._time_grid(times)
-            return self._curves(matrix, grid, survival)[:, place]
-        curves = self._curves(matrix, self.unique_times_, survival)
+            return self._curves(matrix, grid, kind)[:, place]
+        curves = self._curves(matrix, self.unique_times_, kind)
         if return_array:
             return curves
-        return np.array([StepFunction(self.unique_times_, row, float(survival)) for row in curves])
+        return np.array(
+            [StepFunction(self.unique_times_, row, float(kind == "survival")) for row in curves]
+        )
 
     def check_state(self) -> None:
         super().check_state()
+        self.predict_cumulative_incidence(self._probe(), self.unique_times_[-1:])
+        self.predict(self._probe())
+
+    def _probe(self) -> pd.DataFrame:
         names = getattr(self, "feature_names_in_", self.encoding_.numbered_names or None)
-        blank = pd.DataFrame(np.full((2, self.n_features_in_), np.nan), columns=names)
-        self.predict_survival_function(blank, times=self.unique_times_[-1:])
-        self.predict(blank)
+        return pd.DataFrame(np.full((2, self.n_features_in_), np.nan), columns=names)
 
     def _time_grid(self, times: ArrayLike | None) -> tuple[Floats, Array | slice]:
         """The distinct times in order, and where to find each requested time among them."""
@@ -166,60 +185,9 @@ class SurvivalModel(TableEstimator):
         return grid, slice(None) if np.array_equal(grid, wanted) else place
 
 
-@saved("baseline_hazard", "times cumulative reference")
-@dataclass(frozen=True)
-class BaselineHazard:
-    """Breslow's cumulative hazard for a patient whose linear predictor is ``reference``."""
-
-    times: Floats
-    cumulative: Floats
-    reference: float
-
-    @classmethod
-    def fit(cls, outcome: Outcome, predictor: Floats) -> Self:
-        sets = outcome.risk_sets()
-        reference = float(predictor.mean())
-        at_risk = np.cumsum(_relative_risk(sets.sorted(predictor) - reference)[::-1])[::-1]
-        times, deaths = outcome.event_counts()
-        return cls(times, np.cumsum(deaths / at_risk[np.searchsorted(sets.time, times)]), reference)
-
-    def curves(self, predictor: Floats, times: Floats, survival: bool) -> Floats:
-        baseline = StepFunction(self.times, self.cumulative, 0.0)(times)
-        hazard = np.outer(_relative_risk(predictor - self.reference), baseline)
-        return np.exp(-hazard) if survival else hazard
-
-    def restricted_mean(self, predictor: Floats, horizon: float) -> Floats:
-        starts = np.concatenate([[0.0], self.times[self.times < horizon]])
-        widths = np.diff(starts, append=horizon)
-        n_chunks = 1 + len(predictor) * len(starts) // 2**22
-        chunks = np.array_split(predictor, n_chunks)
-        return np.concatenate([row_sums(self.curves(c, starts, True), widths) for c in chunks])
-
-
-def _relative_risk(log_ratio: Floats) -> Floats:
-    return np.exp(np.clip(log_ratio, -300, 300))  # Keeps curves finite when coefficients diverge.
-
-
 def row_sums(matrix: Array, weights: Floats) -> Floats:
     """``matrix @ weights``. BLAS rounds a row differently by its place in the batch; this does
     not."""
     n_chunks = 1 + matrix.size // 2**20
     chunks = np.array_split(matrix, min(n_chunks, len(matrix)))
     return np.concatenate([np.multiply(c, weights, order="C").sum(axis=1) for c in chunks])
-
-
-@saved(None, "baseline_")
-class ProportionalHazardsModel(SurvivalModel):
-    """A model whose risk is a log hazard ratio over one baseline."""
-
-    baseline_: BaselineHazard
-
-    def _learn_baseline(self, outcome: Outcome, predictor: Floats) -> None:
-        self.unique_times_ = np.unique(outcome.time)
-        self.baseline_ = BaselineHazard.fit(outcome, predictor)
-
-    def _curves(self, matrix: Array, times: Floats, survival: bool) -> Floats:
-        return self.baseline_.curves(self._risk(matrix), times, survival)
-
-    def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
-        return self.baseline_.restricted_mean(self._risk(matrix), horizon)

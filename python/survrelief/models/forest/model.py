@@ -53,6 +53,10 @@ class RandomSurvivalForest(TreeModel):
     mean of the leaves' Kaplan-Meier curves, and cumulative hazard that of their Nelson-Aalen
     curves. Bootstrap counts weight the statistic and the curves; size limits count distinct rows.
 
+    With competing events, a node takes the stronger of the best splits for each cause's hazard, and
+    incidence is the mean of the leaves' Aalen-Johansen curves. `predict` stays cause-specific. Late
+    entry is honoured in the statistic and in the leaves.
+
     Each split learns which way missing values go. Where training had none, they follow the heavier
     child, as do levels that the node never held. Values are compared as float32.
 
@@ -239,7 +243,9 @@ class RandomSurvivalForest(TreeModel):
         """The same for survival or cumulative hazard, as rows x ``times`` (``unique_times_``)."""
         matrix, resampler = self._out_of_bag(X)
         grid, place = self._time_grid(times)
-        return self._curves(matrix, grid, not cumulative_hazard, resampler)[:, place]
+        return self._curves(matrix, grid, "hazard" if cumulative_hazard else "survival", resampler)[
+            :, place
+        ]
 
     def permutation_importance(
         self, X: Table, y: Any, groups: Mapping[str, Columns] | None = None
@@ -261,6 +267,7 @@ class RandomSurvivalForest(TreeModel):
         """
         matrix, resampler = self._out_of_bag(X)
         outcome = Outcome.for_training(y, len(matrix))
+        outcome.require_plain("permutation_importance")
         names = self._column_names().tolist() if groups is None else list(groups)
         members = [[j] for j in range(matrix.shape[1])]
         if groups is not None:

@@ -83,7 +83,7 @@ class SurvivalTree(TreeModel):
         *,
         times: ArrayLike | None = None,
     ) -> Array:
-        return self._predict_curves(X, return_array, times, survival=True)
+        return self._predict_curves(X, return_array, times, "survival")
 
     def predict_cumulative_hazard_function(  # type: ignore[override]
         self,
@@ -93,7 +93,7 @@ class SurvivalTree(TreeModel):
         *,
         times: ArrayLike | None = None,
     ) -> Array:
-        return self._predict_curves(X, return_array, times, survival=False)
+        return self._predict_curves(X, return_array, times, "hazard")
 
     def apply(self, X: Table, check_input: bool = True) -> Array:
         """The leaf that each row reaches."""

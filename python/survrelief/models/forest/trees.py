@@ -11,7 +11,7 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Array, Floats, Table
 from survrelief.errors import DataError, FitWarning, warn
-from survrelief.models.curves import SurvivalModel
+from survrelief.models.curves import Curve, SurvivalModel
 from survrelief.models.parameters import count_or_share, whole_number
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
@@ -28,7 +28,11 @@ def log_hazard_ratio(summed_hazard: Floats, typical: float) -> Floats:
     return np.log(summed_hazard / max(typical, 1e-12) + _LEAST_HAZARD_RATIO)
 
 
-@saved("trees", "nodes tree_start level_sets leaf_start step_time step_hazard leaf_risk")
+@saved(
+    "trees",
+    "nodes tree_start level_sets leaf_start step_time step_hazard leaf_risk step_competing"
+    " leaf_weight",
+)
 class TreeArrays(NamedTuple):
     """Grown trees as flat arrays; ``cpp/forest/forest.hpp`` defines each."""
 
@@ -39,6 +43,8 @@ class TreeArrays(NamedTuple):
     step_time: Array
     step_hazard: Array
     leaf_risk: Array
+    step_competing: Array
+    leaf_weight: Array
 
     @property
     def n_trees(self) -> int:
@@ -47,6 +53,13 @@ class TreeArrays(NamedTuple):
     @property
     def typical_risk(self) -> float:
         return float(self.leaf_risk.mean())
+
+    def leaf_numbers(self, nodes: Array) -> Array:
+        """From rows x trees of leaf nodes to their places in the arrays of leaves."""
+        return self.nodes[nodes + self.tree_start[:-1], _NEXT]
+
+    def with_risks(self, leaf_risk: Floats) -> "TreeArrays":
+        return self._replace(leaf_risk=leaf_risk)
 
     def one_tree(self, tree: int) -> "TreeArrays":
         nodes = self.nodes[self.tree_start[tree] : self.tree_start[tree + 1]]
@@ -105,8 +118,11 @@ class TreeModel(SurvivalModel):
         **sampling: Any,
     ) -> None:
         n_rows = len(matrix)
-        time = outcome.time
         event = outcome.event
+        if outcome.strata is not None:
+            raise DataError("A forest has no strata. Give it that column as a predictor.")
+        if outcome.entry is not None and self.min_weight_fraction_leaf:
+            raise DataError("min_weight_fraction_leaf cannot be used with late entry.")
         if not 0 <= self.min_weight_fraction_leaf <= 0.5:
             raise ValueError("min_weight_fraction_leaf must lie between 0 and 0.5.")
         leaf = (
@@ -127,12 +143,23 @@ class TreeModel(SurvivalModel):
         counted = weights > 0 if weights.size else np.ones(n_rows, dtype=bool)
         if not event[counted].any():
             raise DataError("Every sample with an event has weight zero.")
-        self.unique_times_, place = np.unique(time[counted], return_inverse=True)
+        self.unique_times_, place = np.unique(outcome.time[counted], return_inverse=True)
         self.is_event_time_ = np.zeros(len(self.unique_times_), dtype=bool)
-        self.is_event_time_[place[event[counted]]] = True
+        self.is_event_time_[place[(event | outcome.competing)[counted]]] = True
         time_rank = np.zeros(n_rows, dtype=np.int32)
         time_rank[counted] = np.cumsum(self.is_event_time_)[place]
-        training = (matrix, self.encoding_.n_levels, time_rank, event, resampler)
+        entry = np.empty(0) if outcome.entry is None else outcome.entry
+        entry_rank = np.searchsorted(self._event_times, entry, side="right")
+        competing = outcome.competing if outcome.competing.any() else event[:0]
+        training = (
+            matrix,
+            self.encoding_.n_levels,
+            time_rank,
+            event,
+            competing,
+            entry_rank,
+            resampler,
+        )
         self.trees_ = TreeArrays(*_core.grow_forest(*training, options, thread_count(self.n_jobs)))
         if len(self.trees_.nodes) == self.trees_.n_trees:
             remedy = (
@@ -159,14 +186,14 @@ class TreeModel(SurvivalModel):
         self,
         matrix: Array,
         times: Floats,
-        survival: bool,
+        kind: Curve,
         out_of_bag: _core.Resampler | None = None,
     ) -> Floats:
         return _core.predict_curves(
             self.trees_,
             matrix,
             out_of_bag,
-            survival,
+            kind,
             self._event_times,
             times,
             thread_count(self.n_jobs),
