@@ -9,6 +9,7 @@ from survrelief.evaluation.learners import register_learner
 from survrelief.io.inspection import read_expression, read_table
 from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
 from survrelief.metrics.concordance import compare_concordance, concordance
+from survrelief.models.cox.fine_gray import FineGray
 from survrelief.models.cox.model import CoxPH
 from survrelief.models.curves import StepFunction
 from survrelief.models.ensemble.hybrid import HybridEnsemble

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import linalg
 
 from survrelief._types import Array, Flags, Floats, Table
+from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.curves import ProportionalHazardsModel, row_sums
+from survrelief.models.curves import row_sums
 from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
-from survrelief.outcome import Outcome
+from survrelief.models.hazards import ProportionalHazardsModel
 from survrelief.saved_state import saved
 
 
@@ -47,8 +48,7 @@ class Discriminant(ProportionalHazardsModel):
 
     def fit(self, X: Table, y: Any, labels: Floats) -> Self:
         """``labels`` are NaN for the patients whose status is unknown."""
-        matrix = self._learn_encoding(X)
-        outcome = Outcome.for_training(y, len(matrix))
+        matrix, outcome = self._training_data(X, y)
         known = self._design(matrix)[~np.isnan(labels)]
         self.means_ = column_means(known)
         # The score is linear, so its coefficients are its changes along each axis.
@@ -60,7 +60,9 @@ class Discriminant(ProportionalHazardsModel):
         sets = outcome.risk_sets()
         slope = fit_cox(sets, sets.sorted(self._risk(matrix))[:, None], np.ones(1)).coef[0]
         self.coef_ *= max(slope, 0.01)  # Never reversed, nor erased.
-        self._learn_baseline(outcome, self._risk(matrix))
+        self._learn_baselines(matrix, outcome, self._predictors(matrix))
+        if outcome.competing.any():
+            self.competing_ = CoxPH(light_ridge(X)).fit(X, outcome.of_competing())
         return self
 
     def _design(self, matrix: Array) -> Floats:

@@ -54,16 +54,19 @@ class TableEstimator(BaseEstimator):
     categorical: Columns
     n_jobs: int | None
 
-    def _learn_encoding(self, X: Table, code_numbers: bool = True) -> Array:
+    def _learn_encoding(
+        self, X: Table, code_numbers: bool = True, also_nominal: Columns = None
+    ) -> Array:
         """Record the columns of ``X`` and return its matrix.
 
         Selectors compare nominal numbers as they are, so they need no ``code_numbers``.
         """
-        table = _as_table(X, allow_labels=self.categorical is not None)
+        table = _as_table(X, allow_labels=self.categorical is not None or also_nominal is not None)
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
         names = table.columns if isinstance(table, pd.DataFrame) else None
         is_named = np.zeros(table.shape[1], dtype=bool)
         is_named[column_positions(self.categorical, names, table.shape[1], "categorical")] = True
+        is_named[column_positions(also_nominal, names, table.shape[1], "strata")] = True
         has_labels = _label_columns(table, is_named)
         coded = np.flatnonzero(has_labels | (is_named & code_numbers))
         levels = {j: _sorted_labels(_column(table, j)) for j in coded.tolist()}

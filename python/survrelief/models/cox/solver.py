@@ -48,13 +48,14 @@ def fit_cox(
     penalty: Floats,
     start: Floats | None = None,
     tolerance: float = 1e-13,
+    offset: Floats | float = 0.0,
 ) -> CoxFit:
     """Maximise the log partial likelihood less sum(penalty * coef^2) / 2.
 
     Stops when a Newton step promises less than ``tolerance`` per event.
     """
     coef = np.zeros(x.shape[1]) if start is None else start
-    predictor = x @ coef
+    predictor = x @ coef + offset
     log_likelihood, expected = sets.likelihood(predictor)
     for n_iter in range(_MAX_ITERATIONS + 1):
         gradient = x.T @ (sets.event - expected) - penalty * coef
@@ -66,7 +67,7 @@ def fit_cox(
         objective = log_likelihood - penalty @ coef**2 / 2
         for halvings in range(30):
             coef = fit.coef + step / 2**halvings
-            predictor = x @ coef
+            predictor = x @ coef + offset
             log_likelihood, expected = sets.likelihood(predictor)
             if log_likelihood - penalty @ coef**2 / 2 >= objective:
                 break
