@@ -212,17 +212,3 @@ def test_a_horizon_that_nobody_reached_is_labelled_so(validate):
         "1 year",
         "20 months (short of 3 years)",
     ]
-
-
-def test_competing_events_withhold_survival_from_the_model_too(tmp_path):
-    clinical = CLINICAL.assign(dead=CLINICAL["dead"].mask(np.arange(400) % 9 == 0, 2))
-    codes = {"event_values": "1", "censored_values": "0", "competing_values": "2"}
-    model = run_study(
-        write_tables(tmp_path, clinical[:200], OLD[1])[0], folds=2, **STUDY, **codes, **QUICK
-    ).models["model"]
-    file = write_tables(tmp_path, clinical[200:], NEW[1])[0]
-    assert list(predict_cohort(model, file)) == ["id", "risk", "outside_training"]
-    assert (
-        "calibration"
-        not in validate_model(model, file, out=tmp_path / "check", **OUTCOME, **codes).tables
-    )

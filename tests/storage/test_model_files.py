@@ -15,6 +15,7 @@ from helpers import ROOT, mixed_table
 from survrelief import (
     CoxPH,
     DataError,
+    FineGray,
     HybridEnsemble,
     IRelief,
     RandomSurvivalForest,
@@ -34,7 +35,8 @@ ESTIMATORS = [
     ),
     SurvivalTree(max_depth=3),
     CoxPH(np.ones(5), categorical=pd.Index(["grade"])),
-    HybridEnsemble(("age", "site"), 0, n_estimators=3),
+    HybridEnsemble(("age", "site"), 0, horizons=[0.5, 2], strata="grade", n_estimators=3),
+    FineGray(1.0),
     Relief(2),
     ReliefF(2).set_output(transform="pandas"),
     IRelief(2),
@@ -194,6 +196,6 @@ def test_files_from_every_release_open_whole(folder):
         for key, values in about["models"].items():
             model = run.models[key]
             if folder.name == "format_1" and name == "horizon-grid":  # It gave a summed hazard.
-                typical = model.estimators[-1].trees_.leaf_risk.mean()
+                typical = model.estimator.models[-1].trees_.leaf_risk.mean()
                 values[: len(patients)] = np.log(np.divide(values[: len(patients)], typical) + 0.02)
             assert_allclose(output(model, patients), values, atol=1e-6)

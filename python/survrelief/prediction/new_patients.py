@@ -40,7 +40,7 @@ def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatien
         *model.training_patients.profiles.genes,
     ]
     changes: dict[str, Any] = {"missing_values": [*inputs.missing_values, *options.missing_values]}
-    wanted = [options.time, options.event, options.censored_time, *inputs.clinical]
+    wanted = [options.time, options.event, options.censored_time, options.entry, *inputs.clinical]
     columns = [name for name in wanted if name]
     if (
         len(inputs.genes)
@@ -55,6 +55,13 @@ def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatien
     if ids.empty:
         raise DataError(f"No patient of {source.name} is left to predict for.")
     clinical, unseen = _clinical_columns(inputs, source, plan)
+    if model.strata and (is_unknown := clinical[model.strata].isna()).any():
+        cells = source.cells[source.find(model.strata, "the model")]
+        raise DataError(
+            f"{source.where(model.strata)} is {cells[is_unknown].iloc[0]!r} for patient"
+            f" {is_unknown.idxmax()!r}, but the model has baselines only for the strata"
+            f" {listing(inputs.levels[model.strata], 12)}."
+        )
     genes_at_hand = new_genes(inputs, others, patients, ids, plan)
     genes = genes_at_hand
     if options.standardize:
@@ -145,17 +152,22 @@ def _known_levels(source: TextTable, cells: pd.Series, levels: list[str], plan: 
 
 def predictions_for(model: StudyModel, new: NewPatients) -> pd.DataFrame:
     columns = {"id": new.table.index.to_numpy(), "risk": model.predict(new.table, waive=UNCHECKED)}
-    if not model.has_competing_events:
-        curves = model.predict_survival_function(new.table, waive=UNCHECKED)
-        columns |= {f"survival_{h.tag}": s for h, s in zip(model.horizons, curves.T, strict=True)}
+    curves: dict[str, Any] = {"survival": model.predict_survival_function}
+    if model.has_competing_events:
+        curves["incidence"] = model.predict_cumulative_incidence
+    for name, curve in curves.items() if model.gives_absolute_risk else ():
+        values = curve(new.table, waive=UNCHECKED).T
+        columns |= {f"{name}_{h.tag}": own for h, own in zip(model.horizons, values, strict=True)}
     predictions = pd.DataFrame(columns).assign(outside_training=new.marks)
     left_out = new.patients.excluded
     notes = [
         f"Left out ({reason}): {listing(ids, 10)}."
         for reason, ids in left_out.groupby(left_out.to_numpy()).groups.items()
     ]
-    if model.has_competing_events:
-        notes.append("The study had competing events, so absolute risks are withheld.")
+    if not model.gives_absolute_risk:
+        notes.append("This model has no hazard for its competing events, so it only ranks.")
+    elif model.has_competing_events:
+        notes.append("Incidence is the risk of the event. Survival is free of competing ones too.")
     if n_marked := sum(map(bool, new.marks)):
         notes.append(
             f"Patients with values that training hardly saw, or never: {n_marked:,}. The column"

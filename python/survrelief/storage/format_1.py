@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survrelief._types import Array, Flags
+from survrelief._types import Array, Flags, Floats
 from survrelief.blocks import GENES, Depth
 from survrelief.io.cells import words_of
 from survrelief.io.missing import remembered_codes
+from survrelief.models.chained import ChainedModels
 from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.models.ensemble.hybrid import Stage
 from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
 from survrelief.prediction.gene_range import GeneRange
 from survrelief.prediction.inputs import Inputs
@@ -35,7 +38,14 @@ def upgraded(name: str, attributes: dict[str, Any]) -> Any:
     if "encoding_" in attributes:
         attributes = _estimator_state(name, attributes)
     if name == "StudyModel":
+        ends = [horizon.time for horizon in attributes["horizons"]]
+        for key in ("estimator", "clinical_estimator"):
+            models = attributes.pop(key + "s")
+            attributes[key] = CappedModels(ends, models) if models else None
         attributes["training_patients"] = attributes.pop("roster")
+        attributes["gives_absolute_risk"] = not attributes["has_competing_events"]
+    if name == "TreeArrays":
+        attributes |= {"step_competing": np.empty(0), "leaf_weight": np.empty(0, np.float32)}
     if name == "Encoding":
         attributes |= {"offsets": {}, "numbered_names": []}
     if name == "Inputs":
@@ -77,6 +87,26 @@ def _inputs(
     everywhere = dict.fromkeys([*clinical, GENES], (np.inf, -np.inf))
     missing_values = remembered_codes(missing_values, everywhere)
     return Inputs(clinical, levels, numbers, gene_range, None, scale, depth, missing_values)
+
+
+@saved("capped_models")
+@dataclass(frozen=True)
+class CappedModels(ChainedModels):
+    """Format 1's curve: at each time that of the first horizon to reach it, and never above
+    survival at an earlier horizon."""
+
+    def _curves(self, X: pd.DataFrame, times: Floats) -> tuple[Floats, Floats]:
+        place = np.searchsorted(self.ends[:-1], times)
+        survival = np.empty((len(X), len(times)))
+        ceiling = np.ones((len(X), 1))
+        for k, model in enumerate(self.models):
+            at = np.append(times[place == k], self.ends[k])
+            curves = np.minimum(
+                model.predict_survival_function(X[model.feature_names_in_], times=at), ceiling
+            )
+            survival[:, place == k] = curves[:, :-1]
+            ceiling = curves[:, -1:]
+        return survival, 1 - survival
 
 
 @saved("profile_sketches", "genes scaling directions sketches")
@@ -121,6 +151,9 @@ def _estimator_state(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
         is_clinical = state.pop("is_clinical")
         parts = [state.pop(key) for key in ("basis", "gene_scaling", "clinical_coef", "gene_coef")]
         ridge = RidgeLearner(is_clinical, state["encoding"].n_levels[~is_clinical], *parts)
-        state["learners"] = [ridge, ForestLearner(state.pop("forest"))]
+        state["stages"] = [Stage([ridge, ForestLearner(state.pop("forest"))], state.pop("blend"))]
+        state["interval_weights"] = np.eye(1)
         del state["mean_forest_risk"]
+    if "baseline" in state:
+        state |= {"baselines": [[state.pop("baseline")]], "stratum_column": None, "competing": None}
     return state | {"parameters": {} if name == "Discriminant" else parameters}

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from survrelief.errors import DataError, collected_warnings
 from survrelief.models import discriminant  # noqa: F401
-from survrelief.models.cox import model as cox  # noqa: F401
+from survrelief.models.cox import fine_gray  # noqa: F401
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.ensemble import hybrid  # noqa: F401
 from survrelief.prediction.model import StudyModel

@@ -162,7 +162,7 @@ def _held_out(sets: RiskSets, x: Floats, fit: CoxFit) -> Floats:
     """One Newton step away from each patient's own contribution (approximate leave-one-out)."""
     if x.shape[1] == 0:
         return fit.predictor
-    centred = x - fit.expected @ x / fit.expected.sum()
+    centred = sets.centred(x, fit.expected)
     whitened = linalg.solve_triangular(fit.factor, centred.T, lower=True, check_finite=False)
     variance = np.einsum("ji,ji->i", whitened, whitened)
     leverage = np.minimum(variance * fit.expected, _MOST_LEVERAGE)

@@ -36,6 +36,7 @@ class Training:
 
     matrix: Array
     outcome: Outcome
+    """Cause-specific. It may have strata and late entry, which a learner must honour or refuse."""
     is_clinical: Flags
     n_levels: Array
     """By column; 0 for a numeric one."""
@@ -104,8 +105,9 @@ class ForestLearner:
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Learner, Floats]:
-        n_rows = len(training.matrix)
-        n_events = training.outcome.event.sum()
+        outcome = training.outcome
+        n_rows = outcome.is_ever_at_risk.sum()
+        n_events = outcome.event.sum()
         leaf = min(
             _EVENTS_PER_LEAF * np.sqrt(n_events) * n_rows / n_events, n_rows / _FEWEST_LEAVES
         )
@@ -120,10 +122,27 @@ class ForestLearner:
             random_state=training.random_state,
         )
         with collected_warnings():  # If no tree splits, the other learners carry the blend.
-            forest.fit(training.matrix, training.outcome)
+            forest.fit(training.matrix, outcome if outcome.is_plain else outcome.stacked())
+        if not outcome.is_plain:
+            forest.trees_ = forest.trees_.with_risks(_observed_over_expected(forest, training))
         typical = forest.trees_.typical_risk
         out_of_bag = np.nan_to_num(forest.predict_oob(training.matrix), nan=typical)
         return cls(forest), log_hazard_ratio(out_of_bag, typical)
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
         return copy(self.forest).set_params(n_jobs=n_jobs).predict_log_hazard_ratio(matrix)
+
+
+def _observed_over_expected(forest: RandomSurvivalForest, training: Training) -> Floats:
+    """Each leaf's hazard ratio. Its own curve would say little with strata or late entry, since a
+    leaf's few patients are at risk at different times. One prior event keeps it steady."""
+    sets = training.outcome.risk_sets(efron=False)
+    expected = sets.unsorted(sets.likelihood(np.zeros(len(sets.time)))[1])
+    leaves = forest.trees_.leaf_numbers(forest.apply(training.matrix)).ravel()
+    resampler = forest.resampling_.native()
+    weights = np.column_stack([resampler.tree_weights(t) for t in range(forest.trees_.n_trees)])
+    sums = [
+        np.bincount(leaves, (weights * own[:, None]).ravel())
+        for own in (training.outcome.event, expected)
+    ]
+    return (sums[0] + 1) / (sums[1] + 1)
