@@ -29,6 +29,8 @@ class Cohort:
     """Indexed by id. Numeric columns are floats and nominal ones categories."""
     blocks: dict[str, Block]
     outcome: Outcome
+    strata: str | None = None
+    """The clinical column that the outcome's strata come from."""
     time_unit: str | None = None
     groups: Indices | None = None
     """Codes for the sets of rows that must share a fold."""

@@ -3,7 +3,9 @@
 import pytest
 
 from helpers import ROOT, Config
+from real_cohorts import competing_metabric
 from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study
+from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.protocols.hybrid_signature.classifiers import rule_flags
 from survrelief.workflow import read_for_study
 
@@ -22,6 +24,17 @@ def test_metabric(data):
     assert [h["c_combined"] for h in summary["horizons"]] == pytest.approx(
         [0.745, 0.715, 0.705], abs=0.012
     )
+
+
+def test_metabric_s_incidence_of_breast_cancer_death_is_calibrated(data):
+    cohort = competing_metabric()
+    own = run_study(cohort, horizons="5y,10y", repeats=1, signature_lengths=[2]).predictions
+    own = own.query("model == 'hybrid' and feature_set == 'clinical+genes' and horizon == 120")
+    incidence = own.set_index("id")["incidence"][cohort.ids].to_numpy()
+    for youngest, tolerance in ((0, 0.01), (75, 0.03)):
+        rows = (cohort.clinical["age_at_diagnosis"] >= youngest).to_numpy()
+        observed = KaplanMeier.of_events(cohort.outcome[rows]).risk_by(120)[0]
+        assert incidence[rows].mean() == pytest.approx(observed, abs=tolerance)
 
 
 def test_the_kaggle_table_s_one_means_alive(data):

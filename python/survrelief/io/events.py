@@ -41,6 +41,7 @@ class Outcomes:
     """The status values of each kind, as the file spells them."""
     columns: list[str]
     """Those that they came from."""
+    entry: pd.Series | None
 
     @property
     def is_known(self) -> pd.Series:
@@ -48,7 +49,10 @@ class Outcomes:
 
     def of(self, ids: pd.Index) -> Outcome:
         kind = self.kind[ids].to_numpy(dtype=object)
-        return Outcome(self.time[ids].to_numpy(dtype=float), kind == EVENT, kind == COMPETING)
+        entry = None if self.entry is None else self.entry[ids].to_numpy(dtype=float)
+        return Outcome(
+            self.time[ids].to_numpy(dtype=float), kind == EVENT, kind == COMPETING, entry
+        )
 
 
 def read_outcomes(table: TextTable) -> Outcomes:
@@ -84,7 +88,23 @@ def read_outcomes(table: TextTable) -> Outcomes:
         name: [spelling[code] for code in spelling if kinds[code] == name]
         for name in (EVENT, CENSORED, COMPETING)
     }
-    return Outcomes(times, kind, meanings, columns)
+    entry = _entries(table, options.entry, times.where(kind.notna())) if options.entry else None
+    return Outcomes(times, kind, meanings, columns, entry)
+
+
+def _entries(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
+    name = table.find(column, "--entry")
+    entries = _times(table, table.labels(name).where(exits.notna()))
+    is_bad = exits.notna() & ~(entries < exits)
+    if is_bad.any():
+        patient = is_bad.idxmax()
+        raise DataError(
+            f"{table.where(name)} (from --entry) is {table.cells[name][patient]!r} for patient"
+            f" {patient!r} (one of {is_bad.sum()}), whose exit is at {exits[patient]:g}. An entry"
+            f" must come before the exit, on the same clock: 0 for a patient who was followed from"
+            f" the start."
+        )
+    return entries
 
 
 def _named_kinds(table: TextTable, where: str, spelling: dict[str, str]) -> dict[str, str]:

@@ -34,6 +34,7 @@ class Reading:
     clinical: pd.DataFrame
     blocks: dict[str, Block]
     outcome: Outcome
+    strata: str | None
     time_unit: str | None
     groups: Indices | None
     group_names: tuple[str, ...]

@@ -19,6 +19,14 @@ def predictor_column(table: TextTable, name: str) -> pd.Series:
     return column
 
 
+def strata_column(table: TextTable, name: str) -> pd.Series:
+    labels = table.labels(name)
+    if labels.isna().any():
+        patient = labels.isna().idxmax()
+        raise DataError(f"{table.where(name)} (from --strata) is missing for patient {patient!r}.")
+    return _categories(labels)
+
+
 def typed_column(table: TextTable, name: str) -> pd.Series:
     """Floats or categories, with NaN where missing."""
     labels = table.labels(name)

@@ -1,6 +1,7 @@
 """From files and options to the checked parts of a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from survrelief.io.missing import refuse_unknown_columns
 from survrelief.io.origin import Origin, Reading
 from survrelief.io.patients import Patients, read_patients
 from survrelief.io.plan import Plan
-from survrelief.io.predictors import predictor_column
+from survrelief.io.predictors import predictor_column, strata_column
 from survrelief.io.tables import TextTable
 from survrelief.outcome import Outcome
 from survrelief.settings.reading import CohortOptions
@@ -33,7 +34,8 @@ _MOST_OTHER_COLUMNS = 1000
 def wanted_columns(options: CohortOptions) -> list[str]:
     named = [] if _is_none(options.clinical) else options.clinical or []
     group = None if options.group == AUTO else options.group
-    return list(filter(None, (options.time, options.event, options.censored_time, *named, group)))
+    outcome = (options.time, options.event, options.censored_time, options.entry)
+    return list(filter(None, (*outcome, *named, options.strata, group)))
 
 
 def read_files(options: CohortOptions, further: Sequence[str] | None = None) -> Reading:
@@ -66,6 +68,11 @@ def checked_patients(
     clinical = pd.DataFrame(
         {given: predictor_column(source, name) for name, given in predictors.items()}, index=kept
     )
+    strata = None
+    if plan.options.strata:
+        name = source.find(plan.options.strata, "--strata")
+        strata = predictors.get(name, plan.options.strata)
+        clinical[strata] = strata_column(source, name)
     genes = _log_expression(patients, clinical, outcome, plan)
     if not predictors and not len(genes.names):
         raise DataError("There is nothing to predict from: name clinical columns or genes.")
@@ -76,7 +83,7 @@ def checked_patients(
         )
     others = _other_columns(source, [*predictors, *outcomes.columns], further)
     reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
-    return checked_predictors(patients, outcomes, clinical, genes, reasons, plan, others)
+    return checked_predictors(patients, outcomes, clinical, genes, reasons, plan, strata, others)
 
 
 def checked_predictors(
@@ -86,6 +93,7 @@ def checked_predictors(
     genes: Block,
     left_out: pd.Series,
     plan: Plan,
+    strata: str | None,
     other_columns: dict[str, pd.Series | str],
 ) -> Reading:
     """The patients of ``clinical``, once no predictor is an outcome and nobody counts twice."""
@@ -93,6 +101,8 @@ def checked_predictors(
     cells = patients.table.cells.loc[kept].drop(columns=outcomes.columns)
     source = patients.table.with_cells(cells)
     outcome = outcomes.of(kept)
+    if strata:
+        outcome = replace(outcome, strata=clinical[strata].cat.codes.to_numpy(dtype=np.intp))
     files = " or ".join(dict.fromkeys((source.name, patients.matrix.name)))
     gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
     refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
@@ -100,6 +110,13 @@ def checked_predictors(
     refuse_mixed_tissue(source, ids)
     found = find_repeats(cells, ids, clinical, genes.values, outcome, plan.notes)
     patient_codes, groups, group_names = patients_and_groups(source, found)
+    if patient_codes is not None:
+        causes = pd.DataFrame({"event": outcome.event, "competing": outcome.competing}, kept)
+        if (has_both := causes.groupby(patient_codes).transform("any").all(axis="columns")).any():
+            raise DataError(
+                f"Patient {ids[has_both].iloc[0]!r} has the event in one row of {source.name}, and"
+                f" a competing one in another. Keep the one that came first."
+            )
     patient_columns = [cells[repeats.column] for repeats in found if repeats.column in cells]
     aliases = pd.concat([ids, *person_names(ids, cells), *patient_columns])
     excluded = pd.concat([patients.excluded, left_out])
@@ -115,7 +132,9 @@ def checked_predictors(
     )
     blocks = {GENES: genes} if len(genes.names) else {}
     unit = plan.options.time_unit
-    return Reading(clinical, blocks, outcome, unit, groups, group_names, patient_codes, origin)
+    return Reading(
+        clinical, blocks, outcome, strata, unit, groups, group_names, patient_codes, origin
+    )
 
 
 def _other_columns(

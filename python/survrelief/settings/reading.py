@@ -81,6 +81,7 @@ class OutcomeOptions(Options):
     censored_values: Words = option("A,B", "Statuses that end follow-up with no event.", [])
     competing_values: Words = option("A,B", "Statuses that rule the event out.", [])
     censored_time: str | None = option("COL", "The time of patients with no event and no --time.")
+    entry: str | None = option("COL", "When each patient came under observation, if late.")
     time_unit: Literal["days", "months", "years"] | None = option("UNIT", "days, months or years.")
     not_outcomes: Words = option("A,B", "Predictors that only look like outcomes.", [])
 
@@ -90,6 +91,7 @@ class CohortOptions(FileOptions, OutcomeOptions):
     takes_groups: ClassVar[bool] = True
     clinical: Words | None = option("A,B", "The clinical predictors, or 'none'.")
     categorical: Words = option("A,B", "Columns whose numbers are codes.", [])
+    strata: str | None = option("COL", "A column whose levels each get a baseline hazard.")
     group: str | None = option(
         "COL", "A patient or site whose rows must share a fold; 'auto' finds patients."
     )
@@ -99,5 +101,6 @@ class NewCohortOptions(CohortOptions):
     panel = "New patients"
     takes_groups: ClassVar[bool] = False
     group: None = None
+    strata: None = None
     standardize: bool = option("", "Give each gene its training mean and spread.", False)
     ids_are_unrelated: bool = option("", "An id that training also had is another patient.", False)
