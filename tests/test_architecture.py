@@ -83,7 +83,7 @@ class RidgeCheck(StudyProtocol):
 
     def tasks(self):
         def fit(cohort, n_threads, split):
-            return score_arms(Fold(cohort, split, self.horizon, n_threads), self.arms)
+            return score_arms(Fold(cohort, split, [self.horizon], n_threads), self.arms)
 
         return [Task(fit, {"split": split}) for split in self.splits]
 

@@ -145,21 +145,6 @@ def test_clinical_variables_alone_add_nothing(tmp_path):
     assert "No genes were given" in result.summary["answer"][0]
 
 
-def test_competing_events_withhold_absolute_risks(tmp_path):
-    clinical, expression = study_tables()
-    clinical.iloc[::5, clinical.columns.get_loc("dead")] = 2
-    cohort = cohort_of(
-        tmp_path,
-        (clinical, expression),
-        event_values="1",
-        censored_values="0",
-        competing_values="2",
-    )
-    predictions = run_study(cohort, out=tmp_path / "run", **QUICK).predictions
-    assert predictions["survival"].isna().all()
-    assert predictions["risk"].notna().all()
-
-
 @pytest.mark.parametrize(
     ("text", "unit", "time"),
     [

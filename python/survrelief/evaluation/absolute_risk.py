@@ -23,17 +23,20 @@ def risk_groups(predictions: pd.DataFrame) -> pd.Series:
 def absolute_risk_tables(cohort: Cohort, predictions: pd.DataFrame) -> Tables:
     """From one prediction per row, horizon and feature set, where survival is not withheld."""
     is_counted = predictions["id"].isin(cohort.ids[cohort.is_first_row])
-    judged = predictions[is_counted].dropna(subset="survival")
+    judged = predictions[is_counted].dropna(subset="incidence")
     calibration = []
     decisions = []
     for (horizon, at, name), rows in judged.groupby(["horizon", "survival_time", "feature_set"]):
         outcome = cohort.outcome[cohort.clinical.index.get_indexer(rows["id"])].cut_at(horizon)
-        risk = 1 - rows["survival"].to_numpy()
+        risk = rows["incidence"].to_numpy()
         keys = {"horizon": horizon, "feature_set": name}
         n_groups = np.clip(outcome.event.sum() // _EVENTS_PER_GROUP, 3, 10)
         for group in np.array_split(np.argsort(risk, kind="stable"), n_groups):
-            estimate = KaplanMeier.of_events(outcome[group]).risk_by(at)
-            if outcome.time[group].max() < at and estimate[0] < 1:  # Nobody is followed so long.
+            curve = KaplanMeier.of_events(outcome[group])
+            estimate = curve.risk_by(at)
+            if (
+                outcome.time[group].max() < at and curve.steps[-1] > 0
+            ):  # Nobody is followed so long.
                 estimate = (np.nan, np.nan, np.nan)
             observed = dict(zip(("observed", "ci_low", "ci_high"), estimate, strict=True))
             size = {"n_patients": len(group), "predicted": risk[group].mean()}

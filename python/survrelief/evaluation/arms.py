@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from survrelief._types import Indices
+import numpy as np
+
+from survrelief._types import Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.evaluation.scoring import FoldScores, Tables
+from survrelief.evaluation.scoring import FoldScores, Tables, predicted_curves
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
 from survrelief.models.gene_ranks import GeneRanks
@@ -23,8 +25,12 @@ class Fold:
 
     cohort: Cohort
     split: Split
-    horizon: Horizon
+    horizons: list[Horizon]
     n_threads: int
+
+    @property
+    def horizon(self) -> Horizon:
+        return self.horizons[-1]
 
     def ranked(self) -> Self:
         """With everyone's blocks as normal scores of their ranks among the training patients."""
@@ -51,6 +57,8 @@ class Arm:
     blocks: tuple[str, ...] = ()
     selector: Callable[[Fold], Indices] | None = None
     """Chooses among the genes."""
+    spans_horizons: bool = False
+    """Whether one fit serves all of a fold's horizons. Otherwise there is one for each."""
 
     @property
     def labels(self) -> dict[str, str]:
@@ -58,18 +66,29 @@ class Arm:
 
 
 def score_arms(fold: Fold, arms: Iterable[Arm]) -> Tables:
-    split = fold.split
-    horizon = fold.horizon
-    outcome = fold.cohort.outcome[split.train].cut_at(horizon.time)
-    scores = FoldScores(fold.cohort, split)
+    scores = FoldScores(fold.cohort, fold.split)
     for arm in arms:
-        assert arm.learner
-        cohort = fold.cohort.only(arm.blocks)
-        if arm.selector:
-            cohort = cohort.with_genes(arm.selector(fold))
-        model = arm.learner(replace(fold, cohort=cohort))
-        model.fit(cohort.features(split.train), outcome.to_array())
-        test = cohort.features(split.test)
-        survival = model.predict_survival_function(test, times=[horizon.evaluation_time])
-        scores.add(horizon, arm.labels, model.predict(test), survival[:, 0])
+        for horizons in [fold.horizons] if arm.spans_horizons else [[h] for h in fold.horizons]:
+            risks, curves = _predictions(replace(fold, horizons=horizons), arm)
+            for horizon, risk, own in zip(horizons, risks, curves, strict=True):
+                scores.add(horizon, arm.labels, risk, own)
     return scores.tables()
+
+
+def _predictions(fold: Fold, arm: Arm) -> tuple[Floats, Floats]:
+    assert arm.learner
+    cohort = fold.cohort.only(arm.blocks)
+    if arm.selector:
+        cohort = cohort.with_genes(arm.selector(fold))
+    outcome = cohort.outcome.cut_at(fold.horizon.time)
+    train = fold.split.train[outcome.is_ever_at_risk[fold.split.train]]
+    model = arm.learner(replace(fold, cohort=cohort))
+    has_competing = bool(cohort.outcome.competing.any())
+    knows_causes = hasattr(model, "predict_cumulative_incidence")
+    y = (outcome if knows_causes else outcome.cause_specific())[train].to_array()
+    model.fit(cohort.features(train), y)
+    test = cohort.features(fold.split.test)
+    risks = model.predict_at_horizons(test).T if arm.spans_horizons else model.predict(test)[None]
+    if has_competing and not knows_causes:  # One minus its survival would overstate the risk.
+        return risks, np.full((len(risks), 2, len(test)), np.nan)
+    return risks, predicted_curves(model, test, fold.horizons, has_competing)

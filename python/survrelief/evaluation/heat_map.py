@@ -12,7 +12,7 @@ from survrelief.evaluation.scoring import Tables
 from survrelief.horizons import Horizon
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.ensemble.gene_space import GeneScaling
-from survrelief.surv import censoring_table
+from survrelief.surv import status_words
 
 GENE_PREFIX = "z:"
 
@@ -37,8 +37,7 @@ def heat_map(
 ) -> Tables:
     """Patients in their clusters with their status at the horizon, and the genes' hierarchy."""
     z = z_scores(cohort, names)
-    outcome = cohort.outcome
-    status = censoring_table(outcome.time, outcome.event, [horizon.evaluation_time]).iloc[:, 0]
+    status = pd.Series(status_words(cohort.outcome, horizon.evaluation_time))
     table = pd.DataFrame(
         {
             "id": cohort.ids,

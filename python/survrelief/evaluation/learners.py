@@ -26,23 +26,45 @@ class StudyLearner:
     make: Callable[[Fold], Any]
     feature_sets: tuple[str, ...] = (CLINICAL, COMBINED)
     selector: Callable[[Fold], Indices] | None = None
+    """It works on class labels, so a study with strata or late entry does without this learner."""
+    spans_horizons: bool = False
 
     def arms(self, name: str, cohort: Cohort) -> list[Arm]:
         """Those of its feature sets that this cohort has."""
+        if self.selector and not cohort.outcome.is_plain:
+            return []
         arms = []
         if CLINICAL in self.feature_sets and cohort.clinical.shape[1]:
-            arms.append(Arm(name, CLINICAL, self.make))
+            arms.append(Arm(name, CLINICAL, self.make, spans_horizons=self.spans_horizons))
         if COMBINED in self.feature_sets and cohort.blocks:
-            arms.append(Arm(name, COMBINED, self.make, tuple(cohort.blocks), self.selector))
+            arms.append(
+                Arm(
+                    name,
+                    COMBINED,
+                    self.make,
+                    tuple(cohort.blocks),
+                    self.selector,
+                    self.spans_horizons,
+                )
+            )
         return arms
 
 
 def default_learner(fold: Fold) -> HybridEnsemble:
-    return HybridEnsemble(list(fold.cohort.clinical), fold.split.seed, n_jobs=fold.n_threads)
+    cohort = fold.cohort
+    ends = [horizon.time for horizon in fold.horizons]
+    return HybridEnsemble(
+        list(cohort.clinical),
+        fold.split.seed,
+        horizons=ends,
+        strata=cohort.strata,
+        n_jobs=fold.n_threads,
+    )
 
 
 def _cox(fold: Fold) -> CoxPH:
-    return CoxPH(light_ridge(fold.cohort.clinical.iloc[fold.split.train]), n_jobs=fold.n_threads)
+    alpha = light_ridge(fold.cohort.clinical.iloc[fold.split.train])
+    return CoxPH(alpha, strata=fold.cohort.strata, n_jobs=fold.n_threads)
 
 
 def _forest(fold: Fold) -> RandomSurvivalForest:
@@ -63,7 +85,7 @@ LEARNERS = {
     "cox": StudyLearner("Cox", _cox, (CLINICAL,)),
     "forest": StudyLearner("Forest", _forest, (CLINICAL,)),
     "relieff+forest": StudyLearner("ReliefF and forest", _forest, (COMBINED,), _best_by_relieff),
-    HYBRID: StudyLearner("Default learner", default_learner),
+    HYBRID: StudyLearner("Default learner", default_learner, spans_horizons=True),
 }
 
 

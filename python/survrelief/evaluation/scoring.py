@@ -9,10 +9,30 @@ from survrelief._types import Floats
 from survrelief.cohort import Cohort
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
-from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
+from survrelief.metrics.at_horizon import auc_of, brier_of
 from survrelief.metrics.concordance import concordance_of
+from survrelief.outcome import Outcome
 
 Tables: TypeAlias = dict[str, pd.DataFrame]
+
+
+def predicted_curves(
+    model: Any, X: pd.DataFrame, horizons: list[Horizon], has_competing: bool, **how: Any
+) -> Floats:
+    """Horizons x (survival, incidence) x patients."""
+    times = np.array([horizon.evaluation_time for horizon in horizons])
+    survival = model.predict_survival_function(X, times=times, **how)
+    incidence = (
+        model.predict_cumulative_incidence(X, times, **how) if has_competing else 1 - survival
+    )
+    return np.stack([survival.T, incidence.T], axis=1)
+
+
+def outcome_of(predictions: pd.DataFrame) -> Outcome:
+    """From some rows of ``predictions.csv``."""
+    flags = (predictions.reindex(columns=["event", "competing"]) == 1).to_numpy().T
+    entry = predictions["entry"].to_numpy() if "entry" in predictions else None
+    return Outcome(predictions["time"].to_numpy(), flags[0], flags[1], entry)
 
 
 class FoldScores:
@@ -26,21 +46,19 @@ class FoldScores:
         self._predictions: list[pd.DataFrame] = []
 
     def add(
-        self, horizon: Horizon, labels: dict[str, Any], risk: Floats, survival: Floats | None = None
+        self, horizon: Horizon, labels: dict[str, Any], risk: Floats, curves: Floats | None = None
     ) -> None:
-        """Score one model. With ``survival`` at the evaluation time, its predictions are kept."""
+        """Score one model. ``curves`` holds survival and incidence at the evaluation time, which
+        are NaN if they are withheld. Without it, no predictions are kept."""
         cohort = self._cohort
         split = self._split
-        at = horizon.evaluation_time
         outcome = cohort.outcome[split.test].cut_at(horizon.time)
-        time = outcome.time
-        event = outcome.event
         harrell = concordance_of(outcome, risk)
         keys = {"horizon": horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
         row = keys | {
             "n_train": len(split.train),
             "n_test": len(split.test),
-            "n_events": int(np.sum(event & cohort.is_first_row[split.test])),
+            "n_events": int(np.sum(outcome.event & cohort.is_first_row[split.test])),
             "concordant": harrell.concordant,
             "discordant": harrell.discordant,
             "tied_risk": harrell.tied_risk,
@@ -48,19 +66,19 @@ class FoldScores:
             "c_uno": concordance_of(outcome, risk, "uno").estimate,
         }
         self._scores.append(row)
-        if survival is None:
+        if curves is None:
             return
-        # One minus survival would overstate the risk of an event that others can rule out.
-        is_withheld = cohort.outcome.competing.any() or np.isnan(survival).any()
-        row["auc"] = time_dependent_auc(time, event, risk, at)
-        row["brier"] = np.nan if is_withheld else brier_score(time, event, survival, at)
-        values = {
-            "time": time,
-            "event": event.astype(int),
-            "risk": risk,
-            "survival_time": at,
-            "survival": np.nan if is_withheld else survival,
-        }
+        survival, incidence = curves
+        at = horizon.evaluation_time
+        is_withheld = np.isnan(incidence).any()
+        row["auc"] = np.nan if is_withheld else auc_of(outcome, incidence, at)
+        row["brier"] = np.nan if is_withheld else brier_of(outcome, incidence, at)
+        values: dict[str, Any] = {"time": outcome.time, "event": outcome.event.astype(int)}
+        if cohort.outcome.competing.any():
+            values["competing"] = outcome.competing.astype(int)
+        if outcome.entry is not None:
+            values["entry"] = outcome.entry
+        values |= {"risk": risk, "survival_time": at, "survival": survival, "incidence": incidence}
         self._predictions.append(pd.DataFrame({"id": cohort.ids[split.test]} | keys | values))
 
     def tables(self) -> Tables:

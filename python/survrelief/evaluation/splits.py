@@ -9,6 +9,7 @@ from survrelief._types import Array, Indices
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.horizons import Horizon, parse_horizons
+from survrelief.metrics.concordance import concordance_of
 from survrelief.settings.study import StudyOptions
 
 DEFAULT_FOLDS = 5
@@ -84,8 +85,9 @@ def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon]
             f"Only {n_events} patients have an event by {first.label}. A study needs"
             f" {_FEWEST_EVENTS}, and two for each of its {n_folds} folds. {remedy} a later horizon."
         )
-    strata = _strata(cohort, horizons)
+    strata = _kinds(cohort, horizons)
     splits = stratified_splits(strata, n_folds, n_repeats, options.seed, cohort.groups)
+    _refuse_lone_strata(cohort, splits)
     tests = [split.test for split in _scorable(splits, cohort, first)]
     return [horizon.within_follow_up(cohort.outcome, tests) for horizon in horizons], splits
 
@@ -112,7 +114,7 @@ def inner_splits(
     if groups is not None and len(np.unique(groups)) < n_folds:
         groups = None
     within = stratified_splits(
-        _strata(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
+        _kinds(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
     )
     splits = [
         replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
@@ -125,24 +127,37 @@ def describe_splits(splits: list[Split]) -> dict[str, int]:
     return {"n_folds": splits[-1].fold, "n_repeats": splits[-1].repeat}
 
 
-def _strata(cohort: Cohort, horizons: list[Horizon]) -> Array:
+def _refuse_lone_strata(cohort: Cohort, splits: list[Split]) -> None:
+    for split in splits if cohort.strata else ():
+        column = cohort.clinical[cohort.strata]
+        is_unseen = ~column.iloc[split.test].isin(column.iloc[split.train])
+        if is_unseen.any():
+            raise DataError(
+                f"Patient {is_unseen.idxmax()!r} is in the stratum {column[is_unseen.idxmax()]!r}"
+                f" of {cohort.strata!r}, which fold {split.fold} has no training patient of. Merge"
+                f" it with another. A stratum cannot also be a --group."
+            )
+
+
+def _kinds(cohort: Cohort, horizons: list[Horizon]) -> Array:
     """Events by the first horizon that they precede, then everyone else, the longest followed
     last."""
     interval = np.searchsorted([horizon.time for horizon in horizons], cohort.outcome.time)
     is_case = cohort.outcome.event & (interval < len(horizons))
-    return np.where(is_case, interval, len(horizons) + interval)
+    kinds = np.where(is_case, interval, len(horizons) + interval)
+    strata = cohort.outcome.strata
+    return kinds if strata is None else kinds * (strata.max() + 1) + strata
 
 
 def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
     for split in splits:
         outcome = cohort.outcome[split.test].cut_at(first.time)
-        time = outcome.time
-        event = outcome.event
-        earliest = time[event].min(initial=np.inf)
-        if not ((time > earliest) | ((time == earliest) & ~event)).any():
+        try:
+            concordance_of(outcome, np.zeros(len(outcome)))
+        except DataError:
             raise DataError(
                 f"In fold {split.fold} (with patient {cohort.ids[split.test[0]]!r}), nobody is"
                 f" followed beyond another patient's event by {first.label}, so it cannot be"
                 " scored. Use fewer --folds or a later horizon, and check --time."
-            )
+            ) from None
     return splits

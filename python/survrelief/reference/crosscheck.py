@@ -56,7 +56,8 @@ def crosscheck(
     C is the mean over folds and seeds, and ``sd`` its standard deviation between seeds.
     """
     table = cohort.X
-    y = cohort.y
+    cohort.outcome.require_plain("scikit-survival")
+    y = cohort.outcome.cause_specific().to_array()
     groups = cohort.groups
     folds = options.folds or DEFAULT_FOLDS
     if y["event"].sum() < 2 * folds:

@@ -12,9 +12,10 @@ from survrelief.errors import missing_extra
 from survrelief.evaluation.arms import Fold
 from survrelief.evaluation.splits import stratified_splits
 from survrelief.metrics.concordance import concordance_of
-from survrelief.models.curves import BaselineHazard, StepFunction
+from survrelief.models.curves import StepFunction
 from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
 from survrelief.models.encoding import encode_levels
+from survrelief.models.hazards import BaselineHazard
 from survrelief.outcome import Outcome
 
 
@@ -73,7 +74,7 @@ class ReferenceModel:
             ).fit(x, y)
         else:
             self._model = _tuned_coxnet(x, y, self.seed)
-        self._baseline = BaselineHazard.fit(Outcome.of(y), self._model.predict(x))
+        self._baseline = BaselineHazard.fit(Outcome.of(y).risk_sets(), self._model.predict(x))
         return self
 
     def predict(self, table: pd.DataFrame) -> Floats:
@@ -81,7 +82,7 @@ class ReferenceModel:
 
     def predict_survival_function(self, table: pd.DataFrame, *, times: Any) -> Floats:
         if self.name != "forest":
-            return self._baseline.curves(self.predict(table), np.asarray(times), survival=True)
+            return np.exp(-self._baseline.hazards(self.predict(table), np.asarray(times)))
         curves = self._model.predict_survival_function(self._design(table), return_array=True)
         return np.array(
             [StepFunction(self._model.unique_times_, curve, 1.0)(times) for curve in curves]

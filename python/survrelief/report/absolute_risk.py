@@ -7,7 +7,9 @@ import pandas as pd
 
 from survrelief.evaluation.absolute_risk import RISK_GROUPS, risk_groups
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
-from survrelief.report.blocks import Block, Plot, Sections, Table, numbers
+from survrelief.evaluation.scoring import outcome_of
+from survrelief.metrics.group_tests import compare_groups
+from survrelief.report.blocks import Block, Plot, Sections, Table, numbers, p_text
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier, time_axis
 from survrelief.storage.run_folder import StudyResult
@@ -38,10 +40,7 @@ def absolute_risk_sections(result: StudyResult, model: str) -> Sections:
             " time shown. It was set before any fitting."
         )
     if "calibration" not in result.tables:
-        reason = "Too few patients are followed to the model's horizons."
-        if summary["n_competing"] or summary.get("has_competing_model"):
-            reason = "With competing events, one minus survival would overstate the risk."
-        return {"Accuracy at each horizon": [*accuracy, f"{reason} Absolute risks are withheld."]}
+        return {}
     shown = result.predictions.query("model == @model and repeat == 1")
     shown = shown[shown["feature_set"] == (COMBINED if summary["n_genes"] else CLINICAL)]
     shown = shown[~shown["id"].isin(result.tables.get("further_rows", {"id": []})["id"])]
@@ -65,12 +64,19 @@ def _accuracy_table(scores: pd.DataFrame, titles: dict[float, str]) -> Table:
 
 
 def _risk_groups(predictions: pd.DataFrame, labels: list[str], unit: str | None) -> Plot:
-    figure, axes = panels(labels, height=3.4)
-    for panel, (horizon, rows) in zip(axes, predictions.groupby("horizon"), strict=True):
-        groups = {f"{name} risk": rows[risk_groups(rows) == name] for name in RISK_GROUPS}
+    figure, axes = panels(labels, height=3.6)
+    has_competing = "competing" in predictions
+    for panel, label, (horizon, rows) in zip(
+        axes, labels, predictions.groupby("horizon"), strict=True
+    ):
+        group = risk_groups(rows)
+        groups = {f"{name} risk": rows[group == name] for name in RISK_GROUPS}
         kaplan_meier(panel, groups, unit, min(horizon, rows["time"].max()))
+        p_value = compare_groups(outcome_of(rows), group.to_numpy())[1]
+        panel.set_title(f"{label}\n{'Gray' if has_competing else 'Log-rank'} p: {p_text(p_value)}")
     legend_below(figure, axes[0])
-    caption = "Kaplan-Meier curves by third of held-out risk, with numbers at risk."
+    curves = "Aalen-Johansen cumulative incidence" if has_competing else "Kaplan-Meier curves"
+    caption = f"{curves} by third of held-out risk, with numbers at risk."
     return Plot("risk_groups", caption, figure)
 
 
@@ -89,7 +95,7 @@ def _calibration(table: pd.DataFrame, titles: dict[float, str]) -> Plot:
         panel.set(xlabel="Predicted risk", ylabel="Observed risk")
     legend_below(figure, axes[0])
     caption = (
-        "Held-out predicted risk against the Kaplan-Meier estimate, in groups of equal size, with"
+        "Held-out predicted risk against the observed incidence, in groups of equal size, with"
         " 95% intervals. A calibrated model follows the dotted line."
     )
     return Plot("calibration", caption, figure)

@@ -165,6 +165,6 @@ def _heat_maps(result: StudyResult, labels: dict[float, str]) -> list[Block]:
 
 def _status_counts(table: pd.DataFrame) -> Table:
     status = table.drop(columns="id").fillna("unknown")
-    counts = {name.capitalize(): (status == name).sum() for name in ("alive", "dead", "unknown")}
+    counts = {name.capitalize(): (status == name).sum() for name in sorted(set(status.stack()))}
     caption = "Table 2. Status over time; censoring_table.csv has it by patient."
     return Table(caption, {"Time": status.columns} | counts)

@@ -82,7 +82,6 @@ def gain_sentences(summary: dict[str, Any]) -> list[str]:
         )
     if summary["n_competing"]:
         sentences.append(
-            "There are competing events, so rankings are cause-specific and absolute risks are"
-            " withheld."
+            "With competing events, C is cause-specific and risks are cumulative incidences."
         )
     return sentences

@@ -12,14 +12,15 @@ from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
 from survrelief.evaluation.heat_map import GENE_PREFIX
+from survrelief.evaluation.scoring import outcome_of
 from survrelief.horizons import PER_YEAR
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
 from survrelief.report.style import COLORS
 
 _STATUS = {
     "alive": ("#DDDDDD", "event-free"),
     "dead": ("#000000", "event"),
+    "competing": ("#009E73", "competing event"),
     "unknown": ("#E69F00", "unknown"),
 }
 
@@ -34,25 +35,32 @@ def time_axis(unit: str | None, longest: float) -> tuple[float, str]:
 def kaplan_meier(
     panel: Axes, groups: dict[str, pd.DataFrame], unit: str | None, horizon: float
 ) -> None:
-    """One curve per group of ``time`` and ``event``, with the numbers at risk below it."""
+    """One curve per group of predictions, with the numbers at risk below it. With competing events
+    it is the cumulative incidence."""
     divisor, label = time_axis(unit, horizon)
     end = horizon / divisor
     ticks = np.array(MaxNLocator(5, steps=[1, 2, 3, 5, 10]).tick_values(0, end))
     ticks = ticks[ticks <= end * (1 + 1e-9)]
     for k, (name, rows) in enumerate(groups.items()):
-        time = rows["time"].to_numpy() / divisor
+        outcome = outcome_of(rows)
+        has_competing = "competing" in rows
         color = COLORS[k if len(groups) < 3 else (0, 4, 1)[k]]
         if len(rows):
-            curve = KaplanMeier.of_events(Outcome.checked(time, rows["event"]))
-            times = np.concatenate([[0], curve.times, [time.max()]])
-            survival = np.append(curve.steps, curve.steps[-1])
-            panel.step(times, survival, where="post", color=color, label=name)
+            curve = KaplanMeier.of_events(outcome)
+            times = np.concatenate([[0], curve.times, [outcome.time.max()]]) / divisor
+            values = curve.incidence if has_competing else curve.steps
+            panel.step(times, np.append(values, values[-1]), where="post", color=color, label=name)
         text: Any = {"textcoords": "offset points", "ha": "center", "fontsize": 7.5, "color": color}
         for tick in ticks:
-            at_risk = np.sum(time >= tick * (1 - 1e-12))
+            at_risk = outcome.n_at_risk(
+                max(tick * divisor * (1 - 1e-12), 1e-12 * (outcome.entry is not None))
+            )
             panel.annotate(str(at_risk), (tick, 0), (0, -41 - 10 * k), **text)
     panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     panel.set(xlim=(0, end * 1.02), ylim=(0, 1.02), xlabel=label, ylabel="Event-free")
+    if has_competing:
+        top = max(np.max(line.get_ydata()) for line in panel.lines)
+        panel.set(ylim=(0, min(1.02, 1.1 * top + 0.02)), ylabel="Cumulative incidence")
 
 
 def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) -> Figure:
@@ -91,12 +99,13 @@ def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) 
     codes = table["status"].map({name: k for k, name in enumerate(_STATUS)}).to_numpy(dtype=float)
     colors = ListedColormap([color for color, _ in _STATUS.values()])
     axes["status"].imshow(
-        codes[:, None], aspect="auto", cmap=colors, vmin=0, vmax=2, interpolation="nearest"
+        codes[:, None], aspect="auto", cmap=colors, vmin=0, vmax=3, interpolation="nearest"
     )
     axes["status"].set_axis_off()
     figure.colorbar(image, cax=axes["scale"], label="Expression (z-score)")
-    handles = [Patch(color=color, label=label) for color, label in _STATUS.values()]
+    shown = [style for name, style in _STATUS.items() if (table["status"] == name).any()]
+    handles = [Patch(color=color, label=label) for color, label in shown]
     figure.legend(
-        handles=handles, loc="outside lower center", ncols=3, title="Status at the horizon"
+        handles=handles, loc="outside lower center", ncols=4, title="Status at the horizon"
     )
     return figure

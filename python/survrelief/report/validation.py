@@ -24,6 +24,13 @@ def answer(result: StudyResult) -> list[str]:
         sentences.append(f"Too few patients are followed to {label} to judge calibration there.")
     for label in summary["too_few_events"]:
         sentences.append(f"Too few events precede {label} to validate there.")
+    if not summary["has_comparable_risks"]:
+        reason = (
+            "the model has no hazard for competing events. Run its study with --competing-values"
+        )
+        if summary["has_competing_model"] and not summary["n_competing"]:
+            reason = "training had competing events. Name this cohort's with --competing-values"
+        sentences.append(f"Absolute risks are not judged, since {reason}.")
     return [*sentences, paragraph("overlap", result)]
 
 

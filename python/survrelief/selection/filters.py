@@ -66,6 +66,7 @@ class TrainingGenes:
 
     def labelled(self) -> tuple[Indices, Floats]:
         """The patients who have a class label, and that label."""
+        self.outcome.require_plain("A selector of class labels")
         label = self.outcome.status_at(labelling_time(self.outcome, self.horizon))
         known = np.flatnonzero(~np.isnan(label))
         return known, label[known]
@@ -108,9 +109,11 @@ def _score_statistics(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Floats
     mean over expected events, in place of once per risk set."""
     z = data.z
     expected = fit.expected.astype(np.float32)
-    variance = np.einsum("i,ij,ij->j", expected, z, z) - (expected @ z) ** 2 / expected.sum()
+    variance = np.einsum("i,ij,ij->j", expected, z, z)
+    for rows in data.sets.stratum_rows():
+        variance -= (expected[rows] @ z[rows]) ** 2 / (expected[rows].sum() or 1)
     if terms.shape[1]:
-        weighted = (terms - fit.expected @ terms / fit.expected.sum()) * fit.expected[:, None]
+        weighted = data.sets.centred(terms, fit.expected) * fit.expected[:, None]
         explained = (
             linalg.solve_triangular(fit.factor, weighted.T, lower=True).astype(np.float32) @ z
         )

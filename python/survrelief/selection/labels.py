@@ -27,6 +27,7 @@ def class_labels(
     cohort: Cohort, horizon: Horizon, fewest: int = 2, learned_on: Indices | slice = slice(None)
 ) -> Floats:
     """1 for an event by the labelling time, 0 if known to be free of one then, NaN otherwise."""
+    cohort.outcome.require_plain("A method that works on class labels")
     at = labelling_time(cohort.outcome[learned_on], horizon)
     labels = cohort.outcome.status_at(at if horizon.is_whole_follow_up else horizon.time)
     n_events = cohort.count(labels == 1)

@@ -20,6 +20,8 @@ class Selector:
     """A weight per gene, larger first. A selector that has this competes for the signature."""
     estimator: type[WeightSelector] | None = None
     """With this, ``rank`` weighs the clinical variables too."""
+    needs_labels: bool = False
+    """Class labels know nothing of strata or late entry, so a study with those does without it."""
     is_control: bool = False
     """A control is scored, but never chosen."""
 
@@ -34,9 +36,9 @@ SELECTORS = {
     "adjusted-cox": Selector("adjusted Cox", filters.adjusted_cox),
     "univariate-cox": Selector("univariate Cox", filters.univariate_cox),
     "survival-relieff": Selector("SurvivalReliefF", filters.survival_relieff, SurvivalReliefF),
-    "relieff": Selector("ReliefF", filters.relieff, ReliefF),
-    "irelief": Selector("I-RELIEF", filters.irelief, IRelief),
-    "relief": Selector("Relief", estimator=Relief),
+    "relieff": Selector("ReliefF", filters.relieff, ReliefF, needs_labels=True),
+    "irelief": Selector("I-RELIEF", filters.irelief, IRelief, needs_labels=True),
+    "relief": Selector("Relief", estimator=Relief, needs_labels=True),
     "random": Selector("random", filters.random_weights, is_control=True),
 }
 

@@ -1,7 +1,5 @@
 """The task that scores every arm on a fold, and that of the permutation test."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -21,9 +19,9 @@ _SMALLEST_SITE = 10
 
 
 def fit_fold(
-    cohort: Cohort, n_threads: int, split: Split, horizon: Horizon, arms: list[Arm]
+    cohort: Cohort, n_threads: int, split: Split, horizons: list[Horizon], arms: list[Arm]
 ) -> Tables:
-    return score_arms(Fold(cohort, split, horizon, n_threads).ranked(), arms)
+    return score_arms(Fold(cohort, split, horizons, n_threads).ranked(), arms)
 
 
 def permuted_rows(groups: Indices, rng: np.random.Generator) -> Indices:
@@ -63,9 +61,8 @@ def fit_permuted(
         whole = fill_missing_in_place(scores.copy(), column_means(scores))
         explained = (terms @ (np.linalg.pinv(terms, rcond=1e-8) @ whole)).astype(np.float32)
         cohort = cohort.with_values(name, explained + (scores - explained)[rows])
-    folds = (Fold(cohort, split, horizons[0], n_threads).ranked() for split in splits)
     table = pd.concat(
-        score_arms(replace(fold, horizon=h), [arm])["scores"] for fold in folds for h in horizons
+        fit_fold(cohort, n_threads, split, horizons, [arm])["scores"] for split in splits
     )
     means = table.groupby("horizon", as_index=False)["c_harrell"].mean()
     return {"permutations": means.assign(permutation=number)}

@@ -11,12 +11,12 @@ from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.evaluation.absolute_risk import RISK_GROUPS, absolute_risk_tables, risk_groups
-from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Arm
+from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Arm, Fold
 from survrelief.evaluation.contrasts import CHANCE, Contrast, HeldOut
 from survrelief.evaluation.heat_map import heat_map
-from survrelief.evaluation.learners import HYBRID, LEARNERS
+from survrelief.evaluation.learners import HYBRID, LEARNERS, default_learner
 from survrelief.evaluation.scoring import Tables
-from survrelief.evaluation.splits import describe_splits, inner_splits, planned_splits
+from survrelief.evaluation.splits import Split, describe_splits, inner_splits, planned_splits
 from survrelief.execution.tasks import Task
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.gene_ranks import GeneRanks
@@ -45,13 +45,18 @@ class AddedValue(StudyProtocol):
             inner_splits(cohort, self.horizons[-1:], split, _INNER_FOLDS)
             for split in (self.splits if cohort.blocks else [])
         ]
-        self.selectors = {s.label: s for s in SELECTORS.values() if s.weigh_genes}
+        self.selectors = {
+            selector.label: selector
+            for selector in SELECTORS.values()
+            if selector.weigh_genes and (cohort.outcome.is_plain or not selector.needs_labels)
+        }
         self.arms = [
             arm for name, learner in LEARNERS.items() for arm in learner.arms(name, cohort)
         ]
         own = {arm.feature_set: arm for arm in self.arms if arm.model == HYBRID}
         self.contrast = Contrast(own.get(CLINICAL), own.get(COMBINED) or own[CLINICAL], True)
         for name in options.reference:
+            cohort.outcome.require_plain("--reference")
             scikit_survival("ensemble")
             make = partial(ReferenceModel.for_fold, name)
             feature_set = self.contrast.arm.feature_set
@@ -78,11 +83,8 @@ class AddedValue(StudyProtocol):
             Task(signatures.fit_signature_fold, search | {"split": split, "inner": inner})
             for split, inner in zip(self.splits, self.inner, strict=False)
         ]
-        tasks += [
-            Task(fit_fold, {"split": split, "horizon": horizon, "arms": self.arms})
-            for horizon in self.horizons
-            for split in self.splits
-        ]
+        scored = {"horizons": self.horizons, "arms": self.arms}
+        tasks += [Task(fit_fold, scored | {"split": split}) for split in self.splits]
         numbers = range(1, self.options.permutations + 1)
         return tasks + [Task(fit_permuted, permuted | {"number": k}) for k in numbers]
 
@@ -125,10 +127,11 @@ class AddedValue(StudyProtocol):
         tables |= heat_map("heat_map", ranked, genes, self.horizons[-1], thirds.to_numpy() + 1)
         del tables["fold_signatures"]
 
-        baselines = self._refit(cohort.only([])) if self.contrast.baseline else []
+        baselines = self._refit(cohort.only([])) if self.contrast.baseline else None
         # A refit cannot know that its genes were picked for looking good in these patients.
         slope = signatures.calibration_slope(held_out[-1])
-        short = self._refit(ranked.with_genes(signature.genes), slope)
+        narrow = ranked.with_genes(signature.genes)
+        short = self._refit(narrow).shrink(slope, narrow.X, narrow.y)
         short_ranks = ranks.of_genes(np.sort(signature.genes))
         models = {
             "model": StudyModel.of(cohort, self.horizons, self._refit(ranked), baselines, ranks),
@@ -136,17 +139,11 @@ class AddedValue(StudyProtocol):
         }
         return Findings(summary, tables, models)
 
-    def _refit(self, cohort: Cohort, slope: float | None = None) -> list[HybridEnsemble]:
-        table = cohort.X
-        fitted = []
-        for horizon in self.horizons:
-            outcome = cohort.outcome.cut_at(horizon.time)
-            model = HybridEnsemble(
-                list(cohort.clinical), self.options.seed, n_jobs=self.options.jobs
-            )
-            model.fit(table, outcome)
-            fitted.append(model if slope is None else model.shrink(slope, table, outcome))
-        return fitted
+    def _refit(self, cohort: Cohort) -> HybridEnsemble:
+        everyone = np.arange(len(cohort))
+        split = Split(0, 0, everyone, everyone[:0], self.options.seed)
+        fold = Fold(cohort, split, self.horizons, thread_count(self.options.jobs))
+        return default_learner(fold).fit(cohort.X, cohort.y)
 
     def _means(self, scores: pd.DataFrame, horizon: float, measure: str) -> list[float | None]:
         """The baseline's, and that of the arm with genes."""

@@ -84,7 +84,7 @@ def fit_signature_fold(
     selectors: dict[str, Selector],
 ) -> Tables:
     # Ranks are free of the outcome, so the inner folds share the outer fold's.
-    fold = Fold(cohort, split, horizon, n_threads).ranked()
+    fold = Fold(cohort, split, [horizon], n_threads).ranked()
     curves, rankings = _length_curves(fold, selectors, lengths)
     inner_curves = [_length_curves(replace(fold, split=s), selectors, lengths)[0] for s in inner]
     curves["inner_c_harrell"] = np.mean([table["c_harrell"] for table in inner_curves], axis=0)

@@ -66,17 +66,26 @@ def validation_cohort(
     genes = Block(new.table.loc[kept, inputs.genes].to_numpy(np.float32), inputs.genes)
     clinical = new.table.loc[kept, inputs.clinical]
     reasons = reasons.dropna().sort_values(ascending=False, kind="stable")
-    reading = checked_predictors(new.patients, outcomes, clinical, genes, reasons, new.plan, {})
-    outcome = replace(reading.outcome, time=_in_model_unit(reading.outcome.time, model, new))
+    reading = checked_predictors(
+        new.patients, outcomes, clinical, genes, reasons, new.plan, model.strata, {}
+    )
+    seen = reading.outcome
+    entry = None if seen.entry is None else _converted(seen.entry, options.time_unit, model)
+    outcome = replace(seen, time=_in_model_unit(seen.time, model, new), entry=entry)
     return replace(Cohort.of(reading), outcome=outcome, time_unit=model.time_unit), overlap
+
+
+def _converted(time: Floats, unit: str | None, model: StudyModel) -> Floats:
+    if unit and model.time_unit and unit != model.time_unit:
+        return time * PER_YEAR[model.time_unit] / PER_YEAR[unit]
+    return time
 
 
 def _in_model_unit(time: Floats, model: StudyModel, new: NewPatients) -> Floats:
     options = new.plan.options
     unit = options.time_unit
     is_converted = bool(unit and model.time_unit)
-    if unit and model.time_unit and unit != model.time_unit:
-        time = time * PER_YEAR[model.time_unit] / PER_YEAR[unit]
+    time = _converted(time, unit, model)
     most = 9 if is_converted else 4
     is_like_training = (
         not model.median_time or 1 / most < np.median(time) / model.median_time < most

@@ -11,7 +11,7 @@ from survrelief.evaluation.absolute_risk import absolute_risk_tables
 from survrelief.evaluation.arms import CLINICAL, COMBINED, Arm
 from survrelief.evaluation.contrasts import Contrast, HeldOut
 from survrelief.evaluation.inference import Estimate
-from survrelief.evaluation.scoring import FoldScores
+from survrelief.evaluation.scoring import FoldScores, predicted_curves
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
 from survrelief.models.cox.model import CoxPH
@@ -32,7 +32,7 @@ def validate(model: StudyModel, cohort: Cohort) -> Findings:
             f"Fewer than {FEWEST_EVENTS} patients have an event by the model's horizons,"
             f" {listing(h.label for h in model.horizons)}. Check --time-unit."
         )
-    baseline = Arm(SAVED, CLINICAL) if model.clinical_estimators else None
+    baseline = Arm(SAVED, CLINICAL) if model.clinical_estimator else None
     contrast = Contrast(baseline, Arm(SAVED, COMBINED if cohort.blocks else CLINICAL))
     everyone = np.arange(len(cohort))
     scores = FoldScores(cohort, Split(1, 1, everyone[:0], everyone, 0))
@@ -40,24 +40,26 @@ def validate(model: StudyModel, cohort: Cohort) -> Findings:
     unjudged = [h for h in usable if not h.is_whole_follow_up and reached[h] != h]
     horizons = [_as_followed(h, cohort) if h in unjudged else reached[h] for h in usable]
     table = cohort.X
+    has_competing = bool(outcome.competing.any())
+    # A risk with competing events and one without them are different quantities.
+    is_comparable = model.gives_absolute_risk and model.has_competing_events == has_competing
     for arm in filter(None, (contrast.arm, baseline)):
         how: dict[str, Any] = {"clinical_only": arm is baseline, "waive": UNCHECKED}
         risks = model.risks(table, **how)
-        for planned, horizon in zip(usable, horizons, strict=True):
-            survival = np.full((len(cohort), 1), np.nan)
-            if planned not in unjudged and not model.has_competing_events:
-                times = [horizon.evaluation_time]
-                survival = model.predict_survival_function(table, times=times, **how)
-            scores.add(horizon, arm.labels, risks[:, model.horizons.index(planned)], survival[:, 0])
+        curves = np.full((len(horizons), 2, len(cohort)), np.nan)
+        if is_comparable:
+            curves = predicted_curves(model, table, horizons, has_competing, **how)
+        curves[[planned in unjudged for planned in usable]] = np.nan
+        for planned, horizon, own in zip(usable, horizons, curves, strict=True):
+            scores.add(horizon, arm.labels, risks[:, model.horizons.index(planned)], own)
     tables = scores.tables()
-    is_unjudged = tables["scores"]["horizon"].isin([h.time for h in unjudged])
-    tables["scores"].loc[is_unjudged, "auc"] = np.nan
     held_out = {h: HeldOut.at(h, cohort, tables["predictions"]) for h in horizons}
     summary = {
         "horizons": [_figures(contrast, held_out[h], h, len(horizons)) for h in horizons],
         "too_few_followed": [h.label for h in unjudged],
         "too_few_events": [h.label for h in model.horizons if h not in usable],
         "has_competing_model": model.has_competing_events,
+        "has_comparable_risks": is_comparable,
     }
     return Findings(summary, tables | absolute_risk_tables(cohort, tables["predictions"]))
 

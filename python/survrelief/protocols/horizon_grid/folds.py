@@ -9,10 +9,12 @@ import pandas as pd
 
 from survrelief._types import Floats, Indices
 from survrelief.cohort import Cohort
-from survrelief.evaluation.scoring import FoldScores, Tables
+from survrelief.evaluation.scoring import FoldScores, Tables, predicted_curves
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
+from survrelief.models.chained import ChainedModels
 from survrelief.models.cox.model import CoxPH, light_ridge
+from survrelief.models.curves import SurvivalModel
 from survrelief.models.encoding import beside_genes, encode_levels
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.three_levels import (
@@ -120,6 +122,7 @@ def _estimator(
 def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner: bool) -> Tables:
     prepared = Prepared(cohort, grid, split.train, n_threads)
     scores = FoldScores(cohort, split)
+    has_competing = bool(cohort.outcome.competing.any())
     for horizon in grid.horizons:
         outcome = cohort.outcome[split.train].cut_at(horizon.time)
         for labels, table in prepared.settings(horizon):
@@ -127,12 +130,17 @@ def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner
             test = table.iloc[split.test]
             for name in ("cox", "forest"):
                 model = _estimator(name, train, grid.options, split.seed, n_threads)
-                risk = -model.fit(train, outcome).predict_rmst(test, horizon.time)
-                survival = None
-                if not is_inner:
-                    at = [horizon.evaluation_time]
-                    survival = model.predict_survival_function(test, times=at)[:, 0]
-                scores.add(horizon, {"model": name} | labels, risk, survival)
+                model.fit(train, outcome)
+                # The area under survival would count competing events too.
+                risk = (
+                    model.predict(test)
+                    if has_competing
+                    else -model.predict_rmst(test, horizon.time)
+                )
+                curves = (
+                    None if is_inner else predicted_curves(model, test, [horizon], has_competing)[0]
+                )
+                scores.add(horizon, {"model": name} | labels, risk, curves)
     return {"inner_scores": scores.tables()["scores"]} if is_inner else scores.tables()
 
 
@@ -145,11 +153,12 @@ def refit(
     edges = level_edges(narrow.expression.values, np.arange(len(cohort)))
     preparation = Preparation(ChainedImputer.fit(cohort.clinical), dict(grid.options.bins), edges)
     table = preparation(narrow.X)
-    estimators = []
+    estimators: list[SurvivalModel] = []
     for horizon, (name, features) in zip(grid.horizons, choices, strict=True):
         model = _estimator(name, table[features], grid.options, options.seed, options.jobs)
         estimators.append(model.fit(table[features], cohort.outcome.cut_at(horizon.time)))
-    return StudyModel.of(cohort, grid.horizons, estimators, preparation=preparation)
+    chained = ChainedModels([horizon.time for horizon in grid.horizons], estimators)
+    return StudyModel.of(cohort, grid.horizons, chained, preparation=preparation)
 
 
 def rank_everyone(cohort: Cohort, n_threads: int, grid: Grid) -> Tables:

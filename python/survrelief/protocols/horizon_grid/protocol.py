@@ -29,7 +29,7 @@ from survrelief.protocols.horizon_grid.folds import (
 )
 from survrelief.protocols.horizon_grid.options import HorizonGridOptions
 from survrelief.selection.labels import class_labels
-from survrelief.surv import censoring_table
+from survrelief.surv import status_words
 
 SETTING = ["model", "feature_set", "method", "size"]
 _FOLD = ["repeat", "fold"]
@@ -61,6 +61,7 @@ class HorizonGrid(StudyProtocol):
         super().__init__(cohort, study)
         if not cohort.blocks:
             raise DataError("The horizon-grid protocol needs an expression file.")
+        cohort.outcome.require_plain("The horizon-grid protocol")
         options = study.horizon_grid
         horizons, self.splits = planned_splits(cohort, study)
         self.inner = [
@@ -208,9 +209,9 @@ class HorizonGrid(StudyProtocol):
 
     def _censoring_table(self) -> pd.DataFrame:
         times = yearly_times(self.grid.horizons, self.cohort.time_unit)
-        outcome = self.cohort.outcome
-        table = censoring_table(outcome.time, outcome.event, list(times.values())).astype(object)
-        table = table.set_axis(list(times), axis="columns")
+        table = pd.DataFrame(
+            {name: status_words(self.cohort.outcome, t) for name, t in times.items()}, dtype=object
+        )
         table.insert(0, "id", self.cohort.ids)
         return table[self.cohort.is_first_row].reset_index(drop=True)
 

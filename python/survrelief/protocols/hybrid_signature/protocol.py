@@ -18,6 +18,7 @@ from survrelief.evaluation.splits import deal
 from survrelief.execution.tasks import Task
 from survrelief.horizons import parse_horizons
 from survrelief.metrics.concordance import concordance
+from survrelief.models.chained import ChainedModels
 from survrelief.models.discriminant import Discriminant
 from survrelief.outcome import Outcome
 from survrelief.prediction.model import StudyModel
@@ -43,6 +44,7 @@ class HybridSignature(StudyProtocol):
 
     def __init__(self, cohort: Cohort, study: HybridSignatureOptions) -> None:
         super().__init__(cohort, study.hybrid_signature)
+        cohort.outcome.require_plain("The hybrid-signature protocol")
         horizons = parse_horizons(study.horizons, cohort.time_unit, cohort.outcome.time)
         self.horizon = labelled_horizon(cohort, horizons[0])
         labels = class_labels(cohort, self.horizon, fewest=6)
@@ -121,7 +123,7 @@ class HybridSignature(StudyProtocol):
         cohort = self.cohort
         y = cohort.outcome.cut_at(self.horizon.time)
         model = Discriminant().fit(cohort.X[features], y, class_labels(cohort, self.horizon))
-        return StudyModel.of(cohort, [self.horizon], [model])
+        return StudyModel.of(cohort, [self.horizon], ChainedModels([self.horizon.time], [model]))
 
     def _best_length(self, rows: pd.DataFrame, criterion: str) -> int:
         """Of equally good lengths, the shortest."""
