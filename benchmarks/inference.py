@@ -40,7 +40,7 @@ def one_cohort(scenario, number):
     (horizon,) = protocol.horizons
     arms = [protocol.contrast.baseline, protocol.contrast.arm]
     predictions = pd.concat(
-        fit_fold(cohort, 1, s, horizon, arms)["predictions"] for s in protocol.splits
+        fit_fold(cohort, 1, s, [horizon], arms)["predictions"] for s in protocol.splits
     )
     verdict = protocol.contrast.verdict(HeldOut.at(horizon, cohort, predictions), horizon, 1)
     clinical, combined = (

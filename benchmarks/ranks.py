@@ -10,7 +10,7 @@ from survrelief.evaluation.arms import Fold
 
 def both_ways(cohort, split):
     yield "z-scores", default_risk(cohort, cohort.X, split)
-    yield "ranks", default_risk(cohort, Fold(cohort, split, None, 1).ranked().cohort.X, split)
+    yield "ranks", default_risk(cohort, Fold(cohort, split, [], 1).ranked().cohort.X, split)
 
 
 if __name__ == "__main__":

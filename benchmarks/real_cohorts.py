@@ -70,3 +70,9 @@ def real_cohort(name, **options):
     return read_cohort(
         folder / "clinical.csv", folder / "expression.csv.gz", **OPTIONS[name] | options
     )
+
+
+def competing_metabric():
+    folder = Path(os.environ["SURVRELIEF_DATA"], "metabric")
+    options = _example("metabric_competing")
+    return read_cohort(folder / "clinical.csv", folder / "expression.csv.gz", **options)

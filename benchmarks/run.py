@@ -51,6 +51,7 @@ def measured(arguments):
             "best_seconds",
             "was_stopped",
             "c",
+            "brier",
             "peak_mb",
             "saved_mb",
             "agreement",
@@ -90,6 +91,7 @@ def markdown(results):
             rows.sort_values("is_ours", ascending=False, kind="stable").itertuples()
         ):
             name = r.implementation + cell(r.saved_mb, " .1f", " MB saved").replace(" ", ", ", 1)
+            name += cell(r.brier, " .4f").replace(" ", ", Brier score ")
             seconds = ("over " if r.was_stopped == 1 else "") + format(
                 r.seconds, ".3g" if r.seconds < 100 else ",.0f"
             )

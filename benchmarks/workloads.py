@@ -14,7 +14,7 @@ FOREST_SHAPES = {
 }
 
 
-def survival_cohort(n_rows, n_columns, seed=0):
+def survival_cohort(n_rows, n_columns, seed=0, competing=False):
     """Normal features with three linear effects, an interaction and a step; Weibull times in
     days."""
     rng = np.random.default_rng(seed)
@@ -28,11 +28,13 @@ def survival_cohort(n_rows, n_columns, seed=0):
     )
     failure = 4500 * (rng.exponential(size=n_rows) / np.exp(log_hazard)) ** (1 / 1.3)
     censoring = rng.uniform(200, 9000, n_rows)
-    return x, Surv.from_arrays(failure <= censoring, np.ceil(np.minimum(failure, censoring)))
+    other = rng.exponential(9000 * np.exp(-0.7 * x[:, 6])) if competing else np.inf
+    time = np.minimum(np.minimum(failure, censoring), other)
+    return x, Surv.from_arrays(failure == time, np.ceil(time), competing=other == time)
 
 
-def train_and_test(n_rows, n_columns, seed=0):
-    x, y = survival_cohort(n_rows + N_TEST, n_columns, seed)
+def train_and_test(n_rows, n_columns, seed=0, competing=False):
+    x, y = survival_cohort(n_rows + N_TEST, n_columns, seed, competing)
     return x[:n_rows], y[:n_rows], x[n_rows:], y[n_rows:]
 
 
