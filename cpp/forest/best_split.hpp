@@ -31,8 +31,9 @@ class BestSplit {
   double bar() const { return bar_; }
   Split& split() { return split_; }
 
-  void offer(std::int32_t feature, const CutLanes& cuts, const CutSums& sums, Index n_lanes) {
-    for (Index lane = 0; lane < n_lanes; ++lane) {
+  void offer(std::int32_t feature, const CutLanes& cuts, const CutSums& sums, Index n_lanes,
+             Index first_lane = 0) {
+    for (Index lane = first_lane; lane < n_lanes; ++lane) {
       if (sums.statistic[lane] > bar_) {
         consider({sums.statistic[lane],
                   feature,

@@ -39,8 +39,17 @@ Split Splitter::find(const NodeRows& node) {
 
 Split Splitter::best_of_tried() {
   BestSplit best(data_, statistics_, n_cuts_ == 0);
-  for (std::size_t k = 0; k < tried_.size(); ++k) {
-    search(tried_[k], tried_[std::min(k + 1, tried_.size() - 1)], best);
+  const auto is_plain = [&](std::int32_t feature) { return data_.is_plain[feature]; };
+  const bool has_four_cuts = n_cuts_ == 4 && cut_rows_.size() == 4;
+  for (std::size_t k = 0; k < tried_.size();) {
+    if (has_four_cuts && k + 4 <= tried_.size() &&
+        std::all_of(&tried_[k], &tried_[k] + 4, is_plain)) {
+      search_four(k, best);
+      k += 4;
+    } else {
+      search(tried_[k], tried_[std::min(k + 1, tried_.size() - 1)], best);
+      ++k;
+    }
   }
   // As in scikit-learn, a node does not become a leaf just because its draw was all constant.
   const auto is_varying = [&](std::int32_t feature) { return varies(feature); };
@@ -140,6 +149,22 @@ void Splitter::search(std::int32_t feature, std::int32_t upcoming, BestSplit& be
         },
         offer);
   }
+}
+
+/// Four cuts fill a quarter of the lanes, so four of the tried columns share one scan.
+void Splitter::search_four(std::size_t first, BestSplit& best) {
+  run_.check_cancelled();
+  FourColumns columns{{}, {}, statistics_.node().position};
+  CutLanes cuts{};
+  for (std::size_t k = 0; k < 4; ++k) {
+    columns.values[k] = data_.values(tried_[first + k]);
+    columns.upcoming[k] = data_.values(tried_[std::min(first + 4 + k, tried_.size() - 1)]);
+    for (std::size_t cut = 0; cut < 4; ++cut)
+      cuts.threshold[4 * k + cut] = columns.values[k][cut_rows_[cut]];
+  }
+  CutSums sums;
+  kernels().scan_four_columns(statistics_.scan_rows(), columns, cuts, sums);
+  for (Index k = 0; k < 4; ++k) best.offer(tried_[first + k], cuts, sums, 4 * k + 4, 4 * k);
 }
 
 /// Orders the levels by their mean log-rank score, missing being one more level, and cuts that

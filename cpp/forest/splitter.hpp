@@ -26,6 +26,7 @@ class Splitter {
   std::int32_t draw(FeatureBlock& block, Index n_drawn);
   void draw_cut_rows(const NodeRows& node);
   void search(std::int32_t feature, std::int32_t upcoming, BestSplit& best);
+  void search_four(std::size_t first, BestSplit& best);
   void search_nominal(std::int32_t feature, BestSplit& best);
   bool varies(std::int32_t feature) const;
 

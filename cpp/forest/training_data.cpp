@@ -30,12 +30,15 @@ TrainingData::TrainingData(const TrainingSet& set, const Resampler& resampler, I
   parallel_for(run, ceil_div(n_cols, kStrip) * n_bands, [&](Index task) {
     const Index row = task % n_bands * kBand, col = task / n_bands * kStrip;
     const auto cols = index_range(col, std::min(col + kStrip, n_cols));
-    load_tile(set.x, Indices(source_row).subspan(row, std::min(kBand, n - row)), cols,
-              values_.data() + col * stride_ + row, 1, stride_);
+    load_columns(set.x, Indices(source_row).subspan(row, std::min(kBand, n - row)), cols,
+                 values_.data() + col * stride_ + row, stride_);
   });
   parallel_blocks(run, n_cols, 1 + (1 << 14) / n, [&](Index begin, Index end) {
     for (Index col = begin; col < end; ++col) describe(col, set.n_levels[col], n_cuts, run);
   });
+  for (const Column& column : columns) {
+    is_plain.push_back(column.n_levels == 0 && column.few_values.empty() && !column.has_missing);
+  }
 }
 
 void TrainingData::order_rows(const TrainingSet& set, const Resampler& resampler) {

@@ -59,6 +59,7 @@ class TrainingData {
   Index n_event_times = 0, rows_per_patient = 1;
   bool has_competing = false;
   std::vector<Column> columns;
+  std::vector<bool> is_plain;  ///< By column: continuous, with no missing value.
 
  private:
   void order_rows(const TrainingSet& set, const Resampler& resampler);

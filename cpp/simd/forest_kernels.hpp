@@ -6,9 +6,37 @@ constexpr int kRowsPerFlush = 256;
 /// Sixteen 128-bit registers cannot hold the sums of 16 cuts, so the narrowest build walks twice.
 constexpr int kScanRegisters = kRegisters > 2 ? 2 : kRegisters;
 
-template <bool HasMissing, bool CountDeaths>
-SURVRELIEF_INLINE void scan_lanes(const ScanRows rows, const ScanColumn column,
-                                  const CutLanes& cuts, int first_lane, CutSums& sums) {
+SURVRELIEF_INLINE void prefetch_row(const ScanColumn& column, std::int64_t i) {
+  __builtin_prefetch(column.upcoming + column.offset[i]);
+}
+
+SURVRELIEF_INLINE void prefetch_row(const FourColumns& columns, std::int64_t i) {
+  SURVRELIEF_UNROLL
+  for (int k = 0; k < 4; ++k) __builtin_prefetch(columns.upcoming[k] + columns.offset[i], 0, 2);
+}
+
+/// Row i's value for each lane of a register.
+SURVRELIEF_INLINE Floats row_values(const ScanColumn& column, std::int64_t i, int) {
+  return broadcast<Floats>(column.values[column.offset[i]]);
+}
+
+SURVRELIEF_INLINE Floats row_values(const FourColumns& columns, std::int64_t i, int first_lane) {
+  const auto of_column = [&](int k) {
+    return broadcast<Floats>(columns.values[first_lane / 4 + k][columns.offset[i]]);
+  };
+#if defined(__AVX512F__)
+  return _mm512_mask_blend_ps(0xff00, _mm512_mask_blend_ps(0x00f0, of_column(0), of_column(1)),
+                              _mm512_mask_blend_ps(0xf000, of_column(2), of_column(3)));
+#elif defined(__AVX2__)
+  return _mm256_blend_ps(of_column(0), of_column(1), 0xf0);
+#else
+  return of_column(0);
+#endif
+}
+
+template <bool HasMissing, bool CountDeaths, class Columns>
+SURVRELIEF_INLINE void scan_lanes(const ScanRows rows, const Columns column, const CutLanes& cuts,
+                                  int first_lane, CutSums& sums) {
   constexpr int R = kScanRegisters;
   Floats threshold[R], left_weight[R] = {};
   Ints left_rows[R] = {}, left_deaths[R] = {};
@@ -22,10 +50,10 @@ SURVRELIEF_INLINE void scan_lanes(const ScanRows rows, const ScanColumn column,
     const std::int64_t end = rows.n - begin < kRowsPerFlush ? rows.n : begin + kRowsPerFlush;
     Floats score[R] = {}, variance[R] = {};
     for (std::int64_t i = begin; i < end; ++i) {
-      __builtin_prefetch(column.upcoming + column.offset[i]);
-      const auto value = broadcast<Floats>(column.values[column.offset[i]]);
+      prefetch_row(column, i);
       SURVRELIEF_UNROLL
       for (int r = 0; r < R; ++r) {
+        const Floats value = row_values(column, i, first_lane + r * kWidth);
         Mask left = at_most(value, threshold[r]);
         if constexpr (HasMissing) left |= is_missing(value) & missing_left[r];
         left_weight[r] = add_where(left, left_weight[r], broadcast<Floats>(rows.weight[i]));
@@ -60,22 +88,19 @@ SURVRELIEF_INLINE void scan_lanes(const ScanRows rows, const ScanColumn column,
   }
 }
 
-void scan_cuts(const ScanRows& rows, const ScanColumn& column, const CutLanes& cuts,
-               CutSums& sums) {
+template <bool HasMissing, class Columns>
+SURVRELIEF_INLINE void scan_all_lanes(const ScanRows& rows, const Columns& column,
+                                      const CutLanes& cuts, CutSums& sums) {
   SURVRELIEF_UNROLL
   for (int lane = 0; lane < kLanes; lane += kWidth / 2) {
     store(sums.score + lane, Doubles{});
     store(sums.variance + lane, Doubles{});
     store(sums.statistic + lane, Doubles{});
   }
+  SURVRELIEF_UNROLL
   for (int lane = 0; lane < kLanes; lane += kScanRegisters * kWidth) {
-    if (column.has_missing) {
-      rows.min_deaths > 0 ? scan_lanes<true, true>(rows, column, cuts, lane, sums)
-                          : scan_lanes<true, false>(rows, column, cuts, lane, sums);
-    } else {
-      rows.min_deaths > 0 ? scan_lanes<false, true>(rows, column, cuts, lane, sums)
-                          : scan_lanes<false, false>(rows, column, cuts, lane, sums);
-    }
+    rows.min_deaths > 0 ? scan_lanes<HasMissing, true>(rows, column, cuts, lane, sums)
+                        : scan_lanes<HasMissing, false>(rows, column, cuts, lane, sums);
   }
   SURVRELIEF_UNROLL
   for (int lane = 0; lane < kLanes; lane += kWidth / 2) {
@@ -85,6 +110,17 @@ void scan_cuts(const ScanRows& rows, const ScanColumn& column, const CutLanes& c
         variance > 0.0 ? score * score / variance : broadcast<Doubles>(-__builtin_inf());
     store(sums.statistic + lane, load<Doubles>(sums.statistic + lane) + ratio);
   }
+}
+
+void scan_cuts(const ScanRows& rows, const ScanColumn& column, const CutLanes& cuts,
+               CutSums& sums) {
+  column.has_missing ? scan_all_lanes<true>(rows, column, cuts, sums)
+                     : scan_all_lanes<false>(rows, column, cuts, sums);
+}
+
+void scan_four_columns(const ScanRows& rows, const FourColumns& columns, const CutLanes& cuts,
+                       CutSums& sums) {
+  scan_all_lanes<false>(rows, columns, cuts, sums);
 }
 
 Partition partition_rows(const PartitionJob& request) {

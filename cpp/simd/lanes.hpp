@@ -43,19 +43,6 @@ SURVRELIEF_INLINE Vector broadcast(T value) {
 SURVRELIEF_INLINE Floats magnitude(Floats v) { return (Floats)((Ints)v & 0x7fffffff); }
 SURVRELIEF_INLINE Doubles magnitude(Doubles v) { return (Doubles)((Longs)v & 0x7fffffffffffffff); }
 
-/// The minimum; `b` where `a` is NaN.
-SURVRELIEF_INLINE Doubles lesser(Doubles a, Doubles b) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_min_pd(0xff, a, b);
-#elif defined(__AVX2__)
-  return _mm256_min_pd(a, b);
-#elif defined(__SSE2__)
-  return _mm_min_pd(a, b);
-#else
-  return a < b ? a : b;
-#endif
-}
-
 /// The maximum; `b` where `a` is NaN.
 SURVRELIEF_INLINE Floats greater(Floats a, Floats b) {
 #if defined(__AVX512F__)
