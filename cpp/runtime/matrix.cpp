@@ -1,6 +1,7 @@
 #include "runtime/matrix.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -49,6 +50,47 @@ void load_tile(const MatrixView& x, Indices rows, Indices cols, T* out, Index ou
 
 template void load_tile(const MatrixView&, Indices, Indices, float*, Index, Index);
 template void load_tile(const MatrixView&, Indices, Indices, double*, Index, Index);
+
+void transpose(const float* in, Index in_stride, Index n_rows, Index n_cols, float* out,
+               Index out_stride) {
+  using Four = float __attribute__((vector_size(16)));
+  const Index whole_rows = n_rows / 4 * 4, whole_cols = n_cols / 4 * 4;
+  for (Index j = 0; j < whole_cols; j += 4) {
+    for (Index i = 0; i < whole_rows; i += 4) {
+      Four row[4];
+      for (Index k = 0; k < 4; ++k)
+        std::memcpy(&row[k], in + (i + k) * in_stride + j, sizeof(Four));
+      const Four a{row[0][0], row[1][0], row[0][1], row[1][1]},
+          b{row[2][0], row[3][0], row[2][1], row[3][1]};
+      const Four c{row[0][2], row[1][2], row[0][3], row[1][3]},
+          d{row[2][2], row[3][2], row[2][3], row[3][3]};
+      const Four column[4] = {
+          __builtin_shufflevector(a, b, 0, 1, 4, 5), __builtin_shufflevector(a, b, 2, 3, 6, 7),
+          __builtin_shufflevector(c, d, 0, 1, 4, 5), __builtin_shufflevector(c, d, 2, 3, 6, 7)};
+      for (Index k = 0; k < 4; ++k)
+        std::memcpy(out + (j + k) * out_stride + i, &column[k], sizeof(Four));
+    }
+  }
+  for (Index i = 0; i < n_rows; ++i) {
+    for (Index j = i < whole_rows ? whole_cols : 0; j < n_cols; ++j) {
+      out[j * out_stride + i] = in[i * in_stride + j];
+    }
+  }
+}
+
+void load_columns(const MatrixView& x, Indices rows, Indices cols, float* out, Index stride) {
+  if (!x.is_row_major()) return load_tile(x, rows, cols, out, 1, stride);
+  constexpr Index kSide = 64;
+  float tile[kSide * kSide];
+  for (Index j = 0; j < std::ssize(cols); j += kSide) {
+    const Index width = std::min(kSide, std::ssize(cols) - j);
+    for (Index i = 0; i < std::ssize(rows); i += kSide) {
+      const Index height = std::min(kSide, std::ssize(rows) - i);
+      load_tile(x, rows.subspan(i, height), cols.subspan(j, width), tile, kSide, 1);
+      transpose(tile, kSide, height, width, out + j * stride + i, stride);
+    }
+  }
+}
 
 namespace {
 

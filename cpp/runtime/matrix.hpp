@@ -49,6 +49,18 @@ template <class T>
 void load_tile(const MatrixView& x, Indices rows, Indices cols, T* out, Index out_row_stride,
                Index out_col_stride);
 
+/// Copies x[rows[i], cols[j]] to out[j * stride + i].
+void load_columns(const MatrixView& x, Indices rows, Indices cols, float* out, Index stride);
+
+/// Copies in[i * in_stride + j] to out[j * out_stride + i].
+void transpose(const float* in, Index in_stride, Index n_rows, Index n_cols, float* out,
+               Index out_stride);
+
+inline void require_rows(Indices rows, Index n_rows) {
+  require(std::ranges::all_of(rows, [=](Index row) { return row >= 0 && row < n_rows; }),
+          "A row is out of range.");
+}
+
 /// Whether any magnitude exceeds that of the largest float32, as an infinity does.
 bool has_oversized_value(const MatrixView& x, const RunContext& run);
 

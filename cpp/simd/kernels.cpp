@@ -12,15 +12,32 @@ namespace {
 
 #include "simd/lanes.hpp"
 
+#include "simd/code_kernels.hpp"
 #include "simd/forest_kernels.hpp"
 #include "simd/irelief_kernels.hpp"
 #include "simd/relief_kernels.hpp"
+#include "simd/vector_kernels.hpp"
 
 }  // namespace
 
 extern const Kernels SURVRELIEF_KERNELS;
-const Kernels SURVRELIEF_KERNELS{scan_cuts,        partition_rows,       sum_minima,
-                                 count_mismatches, sum_pair_differences, scale_panel,
-                                 sum_margins,      look_up_margins,      move_to_fill};
+const Kernels SURVRELIEF_KERNELS{scan_cuts,
+                                 scan_four_columns,
+                                 partition_rows,
+                                 sum_minima,
+                                 count_mismatches,
+                                 sum_differences<Doubles, double>,
+                                 sum_differences<Floats, float>,
+                                 sum_coarse_minima,
+                                 add_rounding_gaps,
+                                 add_byte_distances,
+                                 sum_weighted_minima,
+                                 scale_panel,
+                                 sum_margins,
+                                 look_up_margins,
+                                 move_to_fill,
+                                 score_places,
+                                 dot,
+                                 add_multiple};
 
 }  // namespace survrelief

@@ -6,8 +6,8 @@
 
 namespace survrelief {
 
-/// Every kernel works on this many lanes whatever the register width, and never adds across
-/// lanes, so each instruction set gives the same bits.
+/// Every kernel sums floats in this many lanes whatever the register width, and in a fixed order,
+/// so each instruction set gives the same bits.
 constexpr int kLanes = 16;
 
 /// A tree node's rows, latest time first. See `NodeStatistics` for the definitions.
@@ -28,6 +28,12 @@ struct ScanColumn {
   const float* upcoming;
   const std::int32_t* offset;
   bool has_missing;
+};
+
+/// Four columns with no missing values. Each has four of the cuts.
+struct FourColumns {
+  const float *values[4], *upcoming[4];
+  const std::int32_t* offset;
 };
 
 /// A row goes left if its value is at most the threshold, or is missing and `missing_left` is -1.
@@ -78,13 +84,47 @@ constexpr int kPanelChunk = 128;
 /// order. SSE2 has a minimum for floats but none for 32-bit integers.
 constexpr std::uint32_t kFixedPointBias = 1u << 23;
 
-/// Row pairs (`first[g]`, `second[k]`) for k in [`start[g]`, `start[g + 1]`).
-struct WeightedPairs {
+/// A coarse value is a fixed-point one without so many bits. Less the bias it fits 13 signed bits,
+/// so two share a word and the halves of kCoarseWords words can be added before they overflow.
+constexpr int kCoarseShift = 11, kCoarseBias = 3520, kCoarseWords = 8;
+
+/// Adds the Manhattan distances between kByteRows rows of `a` and of `b` to `out`.
+struct ByteRows {
+  const std::uint8_t *a, *b;
+  std::int64_t stride, n_bytes;  ///< The second is a multiple of 64.
+  std::int32_t* out;
+  std::int64_t out_stride;
+};
+constexpr int kByteRows = 4;
+
+/// Sums weight * min(code, code) over each target's `n_each` neighbours, for rows x kCodeStrip
+/// codes. `sums` has the even columns, then the odd ones.
+struct CodeStrip {
+  const std::int16_t* codes;
+  const std::int32_t *targets, *neighbors;
+  const std::int16_t* weights;
+  std::int64_t n_targets, n_each;
+  std::int32_t* sums;
+};
+constexpr int kCodeStrip = 128, kLargestCode = 63, kLargestPairWeight = 31;
+
+/// The lengths that `dot` and `add_multiple` take are multiples of this.
+constexpr int kVectorStep = 2 * kLanes;
+
+/// Adds weight * min(|difference|, 1) over the pairs (`first[g]`, `second[k]`), for k in
+/// [`start[g]`, `start[g + 1]`), to `sums`. A row has kLanes doubles or kSingleStrip floats.
+constexpr int kSingleStrip = 64;
+template <class Real>
+struct PairStrip {
+  const Real* values;
+  const Real* if_missing;  ///< The difference of a pair with a NaN; null if the strip has none.
+  bool has_nominal;        ///< Otherwise no difference exceeds 1.
   const std::int32_t* first;
   const std::int64_t* start;
   const std::int32_t* second;
-  const double* weight;
+  const Real* weight;
   std::int64_t n_groups;
+  double* sums;
 };
 
 /// Turns the listed columns of a panel of floats into a panel of fixed-point values.
@@ -136,6 +176,7 @@ struct Kernels {
   /// Evaluates 16 cuts in one walk over a node's rows.
   void (*scan_cuts)(const ScanRows&, const ScanColumn&, const CutLanes&, CutSums&);
 
+  void (*scan_four_columns)(const ScanRows&, const FourColumns&, const CutLanes&, CutSums&);
   Partition (*partition_rows)(const PartitionJob&);
 
   /// Sums the smaller of each two fixed-point values, less the bias.
@@ -144,15 +185,24 @@ struct Kernels {
   /// Counts the bit positions that differ in any of `n_planes` consecutive words.
   void (*count_mismatches)(const PanelPair&, int n_planes);
 
-  /// For a strip of rows x 16 values, adds weight * min(|difference|, 1) over pairs to `sums`.
-  /// A pair with a NaN differs by `if_missing`, which may be null if the strip has none.
-  void (*sum_pair_differences)(const double* strip, const WeightedPairs&, const double* if_missing,
-                               double* sums);
+  void (*sum_pair_differences)(const PairStrip<double>&);
+  void (*sum_single_differences)(const PairStrip<float>&);
+  /// Sums the smaller of each two coarse values, over a multiple of kCoarseWords words.
+  void (*sum_coarse_minima)(const PanelPair&);
+  /// For rows x kCodeStrip fixed-point values, adds each pair's distance less its coarse one.
+  void (*add_rounding_gaps)(const std::int32_t* strip, const std::int32_t* pairs,
+                            std::int64_t n_pairs, std::int64_t* gaps);
+  void (*add_byte_distances)(const ByteRows&);
+  void (*sum_weighted_minima)(const CodeStrip&);
 
   void (*scale_panel)(const ScaleJob&);
   void (*sum_margins)(const MarginJob&);
   void (*look_up_margins)(const LookupJob&);
   void (*move_to_fill)(const FillJob&);
+  /// Replaces a value above k of 63 knots by scores[k], or by scores[64 + k] if it equals the next.
+  void (*score_places)(const float* knots, const float* scores, float* values, std::int32_t n);
+  float (*dot)(const float* a, const float* b, std::int64_t n);
+  void (*add_multiple)(float* target, const float* x, float factor, std::int64_t n);
 };
 
 }  // namespace survrelief

@@ -83,35 +83,48 @@ void count_mismatches(const PanelPair& pair, int n_planes) {
   count_mismatches_in<0>(pair, n_planes);
 }
 
-template <bool HasMissing>
-void sum_pair_differences_in(const double* strip, const WeightedPairs pairs,
-                             const double* if_missing, double* sums) {
-  constexpr int kStep = kWidth / 2, R = kLanes / kStep;
-  const auto one = broadcast<Doubles>(1.0);
-  Doubles sum[R];
-  SURVRELIEF_UNROLL
-  for (int r = 0; r < R; ++r) sum[r] = load<Doubles>(sums + r * kStep);
-  for (std::int64_t g = 0; g < pairs.n_groups; ++g) {
-    const double* a = strip + std::int64_t{pairs.first[g]} * kLanes;
-    for (std::int64_t k = pairs.start[g]; k < pairs.start[g + 1]; ++k) {
-      const double* b = strip + std::int64_t{pairs.second[k]} * kLanes;
+enum class Columns { numeric, with_nominal, with_missing };
+
+template <Columns Kind, class Vector, class Real>
+void sum_differences_in(const PairStrip<Real> job) {
+  constexpr bool kIsSingle = sizeof(Real) == 4;
+  constexpr int kStrip = kIsSingle ? kSingleStrip : kLanes, kStep = kBytes / sizeof(Real);
+  constexpr int R = kStrip / kStep < 4 ? kStrip / kStep : 4;
+  const auto one = broadcast<Vector>(Real{1});
+  for (int column = 0; column < kStrip; column += R * kStep) {
+    for (std::int64_t g = 0; g < job.n_groups; ++g) {
+      const Real* a = job.values + std::int64_t{job.first[g]} * kStrip + column;
+      Vector sum[R] = {};
+      for (std::int64_t k = job.start[g]; k < job.start[g + 1]; ++k) {
+        const Real* b = job.values + std::int64_t{job.second[k]} * kStrip + column;
+        SURVRELIEF_UNROLL
+        for (int r = 0; r < R; ++r) {
+          const Vector gap = magnitude(load<Vector>(a + r * kStep) - load<Vector>(b + r * kStep));
+          Vector difference = gap;
+          if constexpr (Kind != Columns::numeric) difference = gap < one ? gap : one;
+          if constexpr (Kind == Columns::with_missing) {
+            difference =
+                gap == gap ? difference : load<Vector>(job.if_missing + column + r * kStep);
+          }
+          sum[r] += job.weight[k] * difference;
+        }
+      }
       SURVRELIEF_UNROLL
       for (int r = 0; r < R; ++r) {
-        const Doubles gap = magnitude(load<Doubles>(a + r * kStep) - load<Doubles>(b + r * kStep));
-        Doubles difference = lesser(gap, one);
-        if constexpr (HasMissing) {
-          difference = gap == gap ? difference : load<Doubles>(if_missing + r * kStep);
+        double* total = job.sums + column + r * kStep;
+        if constexpr (kIsSingle) {
+          add_widened(total, sum[r]);
+        } else {
+          store(total, load<Doubles>(total) + sum[r]);
         }
-        sum[r] += pairs.weight[k] * difference;
       }
     }
   }
-  SURVRELIEF_UNROLL
-  for (int r = 0; r < R; ++r) store(sums + r * kStep, sum[r]);
 }
 
-void sum_pair_differences(const double* strip, const WeightedPairs& pairs, const double* if_missing,
-                          double* sums) {
-  if_missing ? sum_pair_differences_in<true>(strip, pairs, if_missing, sums)
-             : sum_pair_differences_in<false>(strip, pairs, if_missing, sums);
+template <class Vector, class Real>
+void sum_differences(const PairStrip<Real>& job) {
+  if (job.if_missing) return sum_differences_in<Columns::with_missing, Vector>(job);
+  job.has_nominal ? sum_differences_in<Columns::with_nominal, Vector>(job)
+                  : sum_differences_in<Columns::numeric, Vector>(job);
 }

@@ -1,0 +1,66 @@
+// Sums and look-ups along one vector. Only kernels.cpp includes this.
+
+/// Entries of a table of 64 floats.
+SURVRELIEF_INLINE Floats look_up(const float* table, Ints place) {
+#if defined(__AVX512F__)
+  const auto half = [&](const float* part) {
+    return (Floats)_mm512_permutex2var_ps(load<Floats>(part), (__m512i)place,
+                                          load<Floats>(part + kWidth));
+  };
+  return place < 32 ? half(table) : half(table + 32);
+#else
+  Floats found;
+  SURVRELIEF_UNROLL
+  for (int k = 0; k < kWidth; ++k) found[k] = table[place[k]];
+  return found;
+#endif
+}
+
+void score_places(const float* knots, const float* scores, float* values, std::int32_t n) {
+  for (int i = 0; i < n; i += kWidth) {
+    const auto value = load<Floats>(values + i);
+    Ints below = {};
+#if defined(__AVX512F__)
+    SURVRELIEF_UNROLL
+    for (int step = 32; step > 0; step /= 2) {
+      below += (look_up(knots, below + (step - 1)) < value) & step;
+    }
+    const Floats score =
+        look_up(knots, below) == value ? look_up(scores + 64, below) : look_up(scores, below);
+#else
+    // With no quick look-up, it is faster to compare with every knot.
+    SURVRELIEF_UNROLL
+    for (int k = 0; k < 63; ++k) below -= broadcast<Floats>(knots[k]) < value;
+    const Floats score = look_up(scores, below + ((look_up(knots, below) == value) & 64));
+#endif
+    store(values + i, value == value ? score : value);
+  }
+}
+
+/// Of 16 lanes, by halves, as every instruction set adds them.
+SURVRELIEF_INLINE float lane_total(const Floats* sums) {
+  using Four = float __attribute__((vector_size(16)));
+  const auto* lanes = reinterpret_cast<const float*>(sums);
+  const Four four = (load<Four>(lanes) + load<Four>(lanes + 8)) +
+                    (load<Four>(lanes + 4) + load<Four>(lanes + 12));
+  return (four[0] + four[2]) + (four[1] + four[3]);
+}
+
+float dot(const float* a, const float* b, std::int64_t n) {
+  Floats sums[2 * kRegisters] = {};
+  for (std::int64_t i = 0; i < n; i += kVectorStep) {
+    SURVRELIEF_UNROLL
+    for (int r = 0; r < 2 * kRegisters; ++r) {
+      sums[r] += load<Floats>(a + i + r * kWidth) * load<Floats>(b + i + r * kWidth);
+    }
+  }
+  SURVRELIEF_UNROLL
+  for (int r = 0; r < kRegisters; ++r) sums[r] += sums[kRegisters + r];
+  return lane_total(sums);
+}
+
+void add_multiple(float* target, const float* x, float factor, std::int64_t n) {
+  for (std::int64_t i = 0; i < n; i += kWidth) {
+    store(target + i, load<Floats>(target + i) + factor * load<Floats>(x + i));
+  }
+}
