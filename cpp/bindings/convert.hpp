@@ -59,7 +59,7 @@ py::array to_array(Buffer<T>&& buffer, std::vector<py::ssize_t> shape = {}) {
 void bind_concordance(py::module_& module);
 void bind_cox(py::module_& module);
 void bind_forest(py::module_& module);
-void bind_ranks(py::module_& module);
+void bind_genes(py::module_& module);
 void bind_relief(py::module_& module);
 
 }  // namespace survrelief

@@ -19,6 +19,6 @@ PYBIND11_MODULE(_core, module) {
   bind_concordance(module);
   bind_cox(module);
   bind_forest(module);
-  bind_ranks(module);
+  bind_genes(module);
   bind_relief(module);
 }

@@ -21,7 +21,7 @@ _OUTERMOST_SCORE = 2.4
 _KNOT_SHARES = special.ndtr(np.linspace(-_OUTERMOST_SCORE, _OUTERMOST_SCORE, _core.n_knots))
 """Evenly spaced in the score, so that rounding to a knot moves none by more than 0.04."""
 
-_CELLS_PER_CHUNK = 2**22
+_CELLS_PER_CHUNK = 2**18
 
 
 def _score_table() -> Array:
@@ -34,16 +34,20 @@ def _score_table() -> Array:
 _SCORES = _score_table()
 
 
-def order_statistics(genes: Array, shares: Array) -> Array:
+def order_statistics(genes: Array, shares: Array, rows: Indices | None = None) -> Array:
     """Genes x shares: quantiles that are values of the gene itself. NaN for an empty gene."""
+    rows = np.arange(len(genes)) if rows is None else rows
     result = np.empty((genes.shape[1], len(shares)), dtype=np.float32)
-    step = 1 + _CELLS_PER_CHUNK // len(genes)
+    step = 1 + _CELLS_PER_CHUNK // len(rows)
     for first in range(0, genes.shape[1], step):
-        ordered = np.array(genes[:, first : first + step].T, dtype=np.float32, order="C")
+        ordered = _core.columns_of(genes[:, first : first + step], rows, 1)
         ordered.sort()  # Missing values go last.
-        n_known = len(genes) - np.isnan(ordered).sum(axis=1, keepdims=True)
-        places = np.minimum(shares * n_known, np.maximum(n_known - 1, 0)).astype(np.intp)
-        result[first : first + step] = np.take_along_axis(ordered, places, axis=1)
+        if np.isnan(ordered[:, -1]).any():
+            n_known = len(rows) - np.isnan(ordered).sum(axis=1, keepdims=True)
+            places = np.minimum(shares * n_known, np.maximum(n_known - 1, 0)).astype(np.intp)
+            result[first : first + step] = np.take_along_axis(ordered, places, axis=1)
+        else:
+            result[first : first + step] = ordered[:, (shares * len(rows)).astype(np.intp)]
     return result
 
 
@@ -54,8 +58,8 @@ class GeneRanks:
     """Genes x 63 inner quantiles."""
 
     @classmethod
-    def fit(cls, genes: Array) -> Self:
-        return cls(order_statistics(genes, _KNOT_SHARES))
+    def fit(cls, genes: Array, rows: Indices | None = None) -> Self:
+        return cls(order_statistics(genes, _KNOT_SHARES, rows))
 
     def of_genes(self, genes: Indices | slice) -> Self:
         return type(self)(self.knots[genes])
@@ -63,7 +67,7 @@ class GeneRanks:
     def scores(self, genes: Array, n_threads: int = 1) -> Array:
         """Patients x genes, as float32. A new value takes its place among the training values; a
         missing one stays missing."""
-        return _core.rank_scores(genes, self.knots, _SCORES, n_threads)
+        return _core.rank_scores(genes, np.arange(len(genes)), self.knots, _SCORES, n_threads)
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same for a table of clinical columns and then the genes."""
@@ -76,3 +80,12 @@ class GeneRanks:
 def normal_scores(genes: Array) -> Array:
     """Each gene's scores among these same patients."""
     return GeneRanks.fit(genes).scores(genes)
+
+
+def on_scale_of(reference: Array, genes: Array) -> Array:
+    """Each value replaced by the reference patients' value of the same rank, gene by gene."""
+    ordered = np.sort(reference, axis=0)
+    n_known = np.sum(~np.isnan(reference), axis=0)
+    shares = special.ndtr(np.nan_to_num(normal_scores(genes)))
+    values = np.take_along_axis(ordered, (shares * n_known).astype(np.intp), axis=0)
+    return np.where(np.isnan(genes), genes, values)

@@ -1,0 +1,58 @@
+#include "bindings/convert.hpp"
+#include "bindings/run.hpp"
+#include "genes/rank_scores.hpp"
+#include "genes/scaling.hpp"
+
+namespace survrelief {
+
+void bind_genes(py::module_& module) {
+  module.attr("n_knots") = kKnots;
+  module.def("rank_scores", [](const py::array& x, const Array<std::int32_t>& rows,
+                               const Array<float>& knots, const Array<float>& scores,
+                               int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto own_rows = span_of(rows);
+    const auto own_knots = span_of(knots), own_scores = span_of(scores);
+    auto result =
+        run_without_gil(n_threads, 4.0 * static_cast<double>(x.size()), [&](const RunContext& run) {
+          return rank_scores(view, own_rows, own_knots, own_scores, run);
+        });
+    return to_array(std::move(result), {rows.size(), view.n_cols});
+  });
+  module.def("columns_of", [](const py::array& x, const Array<std::int32_t>& rows, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto own = span_of(rows);
+    return to_array(
+        run_without_gil(n_threads, static_cast<double>(x.size()),
+                        [&](const RunContext& run) { return columns_of(view, own, run); }),
+        {view.n_cols, rows.size()});
+  });
+  module.def("column_moments", [](const py::array& x, int n_threads) {
+    const MatrixView view = view_of(x);
+    auto moments =
+        run_without_gil(n_threads, static_cast<double>(x.size()),
+                        [&](const RunContext& run) { return column_moments(view, run); });
+    return py::make_tuple(to_array(std::move(moments.means)), to_array(std::move(moments.scales)));
+  });
+  module.def("z_scores", [](const py::array& x, const Array<double>& means,
+                            const Array<double>& scales, double largest, int n_threads) {
+    const MatrixView view = view_of(x);
+    const Scaling scaling{span_of(means), span_of(scales), largest};
+    return to_array(
+        run_without_gil(n_threads, static_cast<double>(x.size()),
+                        [&](const RunContext& run) { return z_scores(view, scaling, run); }),
+        {view.n_rows, view.n_cols});
+  });
+  module.def("weighted_z_sums", [](const py::array& x, const Array<double>& means,
+                                   const Array<double>& scales, double largest,
+                                   const Array<double>& weights, int n_threads) {
+    const MatrixView view = view_of(x);
+    const Scaling scaling{span_of(means), span_of(scales), largest};
+    const auto own = span_of(weights);
+    return to_array(run_without_gil(
+        n_threads, static_cast<double>(x.size()),
+        [&](const RunContext& run) { return weighted_z_sums(view, scaling, own, run); }));
+  });
+}
+
+}  // namespace survrelief

@@ -1,0 +1,123 @@
+#include "genes/scaling.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace survrelief {
+namespace {
+
+constexpr Index kStrip = 512, kRows = 8;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// Calls `visit(row, values)` for rows [first, last) of a strip of columns.
+template <class Visit>
+void for_each_row(const MatrixView& x, Index first, Index last, Indices cols, const Visit& visit) {
+  double tile[kRows * kStrip];
+  std::int32_t rows[kRows];
+  for (; first < last; first += kRows) {
+    const Index n = std::min(kRows, last - first);
+    std::iota(rows, rows + n, static_cast<std::int32_t>(first));
+    load_tile(x, Indices(rows, n), cols, tile, kStrip, 1);
+    for (Index i = 0; i < n; ++i) visit(first + i, tile + i * kStrip);
+  }
+}
+
+/// Calls `visit(row, first_column, z_scores, their_number)`, with each row's strips in order.
+template <class Visit>
+void for_each_scaled(const MatrixView& x, const Scaling& scaling, const RunContext& run,
+                     const Visit& visit) {
+  require(std::ssize(scaling.means) == x.n_cols && std::ssize(scaling.scales) == x.n_cols,
+          "There must be one mean and one scale per column.");
+  std::vector<double> factors(x.n_cols);
+  for (Index j = 0; j < x.n_cols; ++j) factors[j] = 1 / scaling.scales[j];
+  const auto cols = index_range(0, x.n_cols);
+  const double largest = scaling.largest;
+  parallel_blocks(
+      run, x.n_rows, kRows * (1 + kStrip / (x.n_cols + 1)), [&](Index begin, Index end) {
+        for (Index first = 0; first < x.n_cols; first += kStrip) {
+          const Index width = std::min(kStrip, x.n_cols - first);
+          const double *mean = scaling.means.data() + first, *factor = factors.data() + first;
+          for_each_row(x, begin, end, Indices(cols).subspan(first, width),
+                       [&](Index i, double* row) {
+                         float z[kStrip];
+                         for (Index j = 0; j < width; ++j)
+                           z[j] = static_cast<float>((row[j] - mean[j]) * factor[j]);
+                         const auto high = static_cast<float>(largest);
+                         for (Index j = 0; j < width; ++j) {
+                           const float known = z[j] == z[j] ? z[j] : 0.0f;
+                           const float below = known < high ? known : high;
+                           z[j] = below > -high ? below : -high;
+                         }
+                         visit(i, first, z, width);
+                       });
+        }
+      });
+}
+
+}  // namespace
+
+ColumnMoments column_moments(const MatrixView& x, const RunContext& run) {
+  ColumnMoments result{Buffer<double>(x.n_cols), Buffer<double>(x.n_cols)};
+  parallel_blocks(run, x.n_cols, kStrip, [&](Index begin, Index end) {
+    const auto cols = index_range(begin, end);
+    const Index width = end - begin;
+    // Sums are taken about each column's first known value, so a large mean loses no precision.
+    double origin[kStrip], count[kStrip] = {}, sum[kStrip] = {}, squares[kStrip] = {};
+    std::fill_n(origin, width, std::nan(""));
+    for_each_row(x, 0, x.n_rows, cols, [&](Index, const double* row) {
+      for (Index j = 0; j < width; ++j) {
+        const double first = origin[j] == origin[j] ? origin[j] : row[j];
+        const double gap = row[j] - first, known = gap == gap ? gap : 0.0;
+        origin[j] = first;
+        count[j] += gap == gap ? 1.0 : 0.0;
+        sum[j] += known;
+        squares[j] += known * known;
+      }
+    });
+    for (Index j = 0; j < width; ++j) {
+      const double shift = count[j] > 0 ? sum[j] / count[j] : 0;
+      const double variance = (squares[j] - shift * sum[j]) / static_cast<double>(x.n_rows);
+      result.means[begin + j] = count[j] > 0 ? origin[j] + shift : 0;
+      result.scales[begin + j] = variance > 0 ? std::sqrt(variance) : kInfinity;
+    }
+  });
+  return result;
+}
+
+Buffer<float> z_scores(const MatrixView& x, const Scaling& scaling, const RunContext& run) {
+  Buffer<float> result(x.n_rows * x.n_cols);
+  for_each_scaled(x, scaling, run, [&](Index row, Index first, const float* z, Index width) {
+    std::copy_n(z, width, result.data() + row * x.n_cols + first);
+  });
+  return result;
+}
+
+Buffer<double> weighted_z_sums(const MatrixView& x, const Scaling& scaling,
+                               std::span<const double> weights, const RunContext& run) {
+  require(std::ssize(weights) == x.n_cols, "There must be one weight per column.");
+  Buffer<double> result(x.n_rows, 0.0);
+  for_each_scaled(x, scaling, run, [&](Index row, Index first, const float* z, Index width) {
+    constexpr Index kSums = 8;
+    double sums[kSums] = {};
+    const double* weight = weights.data() + first;
+    Index j = 0;
+    for (; j + kSums <= width; j += kSums) {
+      for (Index k = 0; k < kSums; ++k) sums[k] += z[j + k] * weight[j + k];
+    }
+    for (; j < width; ++j) sums[0] += z[j] * weight[j];
+    result[row] += std::accumulate(sums, sums + kSums, 0.0);
+  });
+  return result;
+}
+
+Buffer<float> columns_of(const MatrixView& x, Indices rows, const RunContext& run) {
+  require_rows(rows, x.n_rows);
+  const Index n = std::ssize(rows);
+  Buffer<float> result(n * x.n_cols);
+  parallel_blocks(run, x.n_cols, 64, [&](Index begin, Index end) {
+    load_columns(x, rows, index_range(begin, end), result.data() + begin * n, n);
+  });
+  return result;
+}
+
+}  // namespace survrelief

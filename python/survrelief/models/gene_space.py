@@ -1,0 +1,92 @@
+"""A block of genes for some patients, and whatever can be prepared of it with no outcome."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survrelief import _core
+from survrelief._types import Array, Floats
+from survrelief.saved_state import saved
+
+_LARGEST_Z = 5.0
+"""A gene counts for at most this many standard deviations, so one faulty probe cannot rule a
+risk."""
+
+_MOST_FEATURES = 2000
+_N_COMPONENTS = 800
+"""A wider block, of too many patients for their inner products, keeps that many components."""
+
+
+@saved("gene_scaling", "means scales")
+@dataclass(frozen=True)
+class GeneScaling:
+    means: Floats
+    scales: Floats
+    """Infinite for a constant gene."""
+
+    @classmethod
+    def fit(cls, genes: Array, n_threads: int = 1) -> Self:
+        return cls(*_core.column_moments(genes, n_threads))
+
+    def __call__(self, genes: Array, n_threads: int = 1) -> Array:
+        """Z-scores as float32. A missing value becomes the mean."""
+        return _core.z_scores(genes, self.means, self.scales, _LARGEST_Z, n_threads)
+
+    def weighted_sum(self, genes: Array, coef: Floats, n_threads: int = 1) -> Floats:
+        return _core.weighted_z_sums(genes, self.means, self.scales, _LARGEST_Z, coef, n_threads)
+
+
+class GeneSpace:
+    """Each part is computed when first needed, and then serves every horizon, cause and arm."""
+
+    def __init__(self, values: Array, n_threads: int = 1) -> None:
+        self.values = values
+        self.n_genes = values.shape[1]
+        self._n_threads = n_threads
+
+    @cached_property
+    def scaling(self) -> GeneScaling:
+        return GeneScaling.fit(self.values, self._n_threads)
+
+    @cached_property
+    def z(self) -> Array:
+        return self.scaling(self.values, self._n_threads)
+
+    @cached_property
+    def gram(self) -> Array:
+        return self.z @ self.z.T
+
+    @cached_property
+    def loadings(self) -> Array | None:
+        """Genes x leading components, by one power iteration from random directions (Halko,
+        Martinsson and Tropp 2011). None if the genes are few enough to use as they are."""
+        if self.n_genes <= _MOST_FEATURES:
+            return None
+        z = self.z
+        probe = np.random.default_rng(0).standard_normal((self.n_genes, _N_COMPONENTS), np.float32)
+        basis = np.linalg.qr(z @ (z.T @ np.linalg.qr(z @ probe)[0]))[0]
+        return np.linalg.qr(z.T @ basis)[0]
+
+    @cached_property
+    def features(self) -> Array:
+        return self.z if self.loadings is None else self.z @ self.loadings
+
+
+@dataclass(frozen=True)
+class BlockTable:
+    """An ``X`` of clinical columns and then blocks, which spares a study a very wide DataFrame."""
+
+    clinical: pd.DataFrame
+    blocks: dict[str, GeneSpace]
+    columns: Array
+
+    def __len__(self) -> int:
+        return len(self.clinical)
+
+    def beside(self, clinical: Array) -> Array:
+        """One matrix, from the encoded clinical columns."""
+        parts = [block.values for block in self.blocks.values()]
+        return np.concatenate([clinical, *parts], axis=1, dtype=np.float32) if parts else clinical
