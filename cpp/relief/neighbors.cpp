@@ -28,7 +28,7 @@ Buffer<std::int32_t> targets_first(Indices targets, Index n_rows) {
 }  // namespace
 
 NeighborSearch::NeighborSearch(const ColumnCoding& coding, Indices labels, Indices targets, Index k,
-                               const RunContext& run)
+                               bool is_coarse, const RunContext& run)
     : slot_{0}, n_targets_(std::ssize(targets)) {
   const Index n = coding.n_rows();
   require(k > 0 && n_targets_ > 0, "At least one neighbour and one target are needed.");
@@ -47,7 +47,9 @@ NeighborSearch::NeighborSearch(const ColumnCoding& coding, Indices labels, Indic
   farthest_.assign(n_classes * n_targets_, kNobody.distance);
 
   const auto order = targets_first(targets, n);
-  const PackedRows packed(coding, order, run);
+  const PackedRows packed(coding, order, is_coarse, run);
+  errors_ = packed.row_errors();
+  worst_error_ = std::ranges::max(errors_);
   Buffer<std::int32_t> label_at(n);
   for (Index i = 0; i < n; ++i) label_at[i] = labels[order[i]];
 

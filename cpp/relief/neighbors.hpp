@@ -18,11 +18,14 @@ struct Neighbor {
 /// A row is never its own neighbour. Memory grows with targets x classes x k.
 class NeighborSearch {
  public:
-  /// `labels` run from 0; `targets` are distinct rows.
+  /// `labels` run from 0; `targets` are distinct rows. `PackedRows` defines `is_coarse`.
   NeighborSearch(const ColumnCoding& coding, Indices labels, Indices targets, Index k,
-                 const RunContext& run);
+                 bool is_coarse, const RunContext& run);
 
   const std::vector<Index>& class_sizes() const { return class_sizes_; }
+
+  /// No distance from this target is off by more.
+  double largest_error(Index target) const { return errors_[target] + worst_error_; }
 
   /// Nearest first; fewer than k if the class is small. `target` is a position in `targets`.
   std::span<const Neighbor> nearest(Index target, Index label) const;
@@ -38,6 +41,8 @@ class NeighborSearch {
   std::vector<Index> slot_;  ///< Where each class's heap starts among a target's.
   Buffer<Neighbor> heaps_;
   Index n_targets_;
+  Buffer<double> errors_;
+  double worst_error_;
   Buffer<double> farthest_;  ///< The top of each heap, by class and then target.
 };
 

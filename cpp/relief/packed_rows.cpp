@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <map>
+#include <mutex>
 #include <tuple>
 
 #include "simd/dispatch.hpp"
@@ -45,10 +46,65 @@ std::int32_t round_to_codes(const double* values, Index n, double scale, std::in
   return n_missing;
 }
 
+/// Of a numeric column that gets bit planes, and otherwise 0. A missing score is read as the
+/// midpoint, which must then be one of the steps.
+std::int32_t thermometer_steps(const ColumnCoding::Column& column) {
+  const std::int32_t steps =
+      column.has_missing && column.steps % 2 == 1 ? 2 * column.steps : column.steps;
+  return steps <= kMaxThermometerSteps ? steps : 0;
+}
+
+Index coarse_words(Index n_cols) { return ceil_div(n_cols, 2 * kCoarseWords) * kCoarseWords; }
+
 }  // namespace
 
-PackedRows::PackedRows(const ColumnCoding& coding, Indices order, const RunContext& run)
-    : n_panels_(ceil_div(std::ssize(order), kLanes)), row_term_(n_panels_ * kLanes, 0.0) {
+Buffer<std::int32_t> PackedRows::continuous_columns(const ColumnCoding& coding) {
+  Buffer<std::int32_t> cols = index_range(0, coding.n_cols());
+  std::erase_if(cols, [&](Index j) {
+    return coding[j].is_constant || coding[j].is_nominal || thermometer_steps(coding[j]) > 0;
+  });
+  return cols;
+}
+
+std::vector<std::int64_t> PackedRows::rounding_gaps(const ColumnCoding& coding, Indices continuous,
+                                                    Indices pairs, const RunContext& run) {
+  constexpr Index kRowsPerLoad = 32, kColumnsPerTask = 8 * kCodeStrip;
+  const Index n_pairs = std::ssize(pairs) / 2, n = coding.n_rows();
+  std::vector<std::int64_t> gaps(n_pairs, 0);
+  if (n_pairs == 0) return gaps;
+  const auto rows = index_range(0, n);
+  std::mutex lock;  // Whole numbers add up alike in any order.
+  parallel_blocks(run, std::ssize(continuous), kColumnsPerTask, [&](Index begin, Index end) {
+    std::vector<std::int64_t> own(n_pairs, 0);
+    Buffer<std::int32_t> strip(n * kCodeStrip);
+    Buffer<double> tile(kRowsPerLoad * kCodeStrip);
+    for (; begin < end; begin += kCodeStrip) {
+      run.check_cancelled();
+      const Index width = std::min<Index>(kCodeStrip, end - begin);
+      if (width < kCodeStrip) std::ranges::fill(strip, 0);
+      for (Index first = 0; first < n; first += kRowsPerLoad) {
+        const Index height = std::min(kRowsPerLoad, n - first);
+        coding.load(Indices(rows).subspan(first, height), continuous.subspan(begin, width),
+                    tile.data(), kCodeStrip);
+        for (Index i = 0; i < height; ++i) {
+          round_to_codes(&tile[i * kCodeStrip], width, kUnit, kUnit / 2,
+                         &strip[(first + i) * kCodeStrip]);
+        }
+      }
+      kernels().add_rounding_gaps(strip.data(), pairs.data(), n_pairs, own.data());
+    }
+    const std::lock_guard held(lock);
+    for (Index k = 0; k < n_pairs; ++k) gaps[k] += own[k];
+  });
+  return gaps;
+}
+
+PackedRows::PackedRows(const ColumnCoding& coding, Indices order, bool is_coarse,
+                       const RunContext& run)
+    : is_coarse_(is_coarse),
+      n_panels_(ceil_div(std::ssize(order), kLanes)),
+      row_term_(n_panels_ * kLanes, 0.0),
+      row_error_(row_term_) {
   plan(coding);
   words_.resize(n_panels_ * words_per_row_ * kLanes);
   parallel_for(run, n_panels_, [&](Index panel) {
@@ -65,15 +121,13 @@ void PackedRows::plan(const ColumnCoding& coding) {
   for (std::int32_t j = 0; j < coding.n_cols(); ++j) {
     const auto& column = coding[j];
     if (column.is_constant) continue;
-    // A missing score is read as the midpoint, which must then be one of the steps.
-    const std::int32_t steps =
-        column.has_missing && column.steps % 2 == 1 ? 2 * column.steps : column.steps;
+    const std::int32_t steps = thermometer_steps(column);
     if (column.is_nominal) {
       const auto largest_code = static_cast<std::uint32_t>(column.steps + column.has_missing);
       const std::int32_t half_missing =
           column.has_missing ? (kUnit - kUnit / column.n_levels) / 2 : 0;
       members[{Form::binary_code, std::bit_width(largest_code), half_missing}].push_back(j);
-    } else if (steps > 0 && steps <= kMaxThermometerSteps) {
+    } else if (steps > 0) {
       members[{Form::thermometer, steps, 0}].push_back(j);
     } else {
       members[{Form::fixed_point, 0, 0}].push_back(j);
@@ -87,7 +141,10 @@ void PackedRows::plan(const ColumnCoding& coding) {
     const auto [form, n_planes, half_missing] = key;
     const Index n_cols = std::ssize(cols), n_words = ceil_div(n_cols, kBits);
     groups_.push_back({form, n_planes, half_missing, std::move(cols), words_per_row_});
-    if (form == Form::fixed_point) add_segment(n_cols, 0, -2);
+    if (form == Form::fixed_point) {
+      add_segment(is_coarse_ ? coarse_words(n_cols) : n_cols, 0,
+                  is_coarse_ ? -(2 << kCoarseShift) : -2);
+    }
     if (form == Form::thermometer) add_segment(n_words * n_planes, 1, kUnit / n_planes);
     if (form == Form::binary_code) add_segment(n_words, n_planes, kUnit);
     // Each missing value adds `half_missing` to its row's term, which is right when both rows lack
@@ -116,7 +173,22 @@ void PackedRows::pack_panel(const ColumnCoding& coding, Indices rows, Index pane
             row[(word + (first + j) / kBits * word_step) * kLanes] = pack_bits(codes + j, is_set);
           }
         };
-        if (group.form == Form::fixed_point) {
+        if (group.form == Form::fixed_point && is_coarse_) {
+          row_term += kUnit / 2.0 * round_to_codes(values, width, kUnit, kUnit / 2, codes);
+          const Index n_words = coarse_words(width);
+          std::int32_t sum = 0, error = 0;
+          for (Index j = 0; j < 2 * n_words; ++j) {
+            const std::int32_t coarse = (codes[j] + (1 << (kCoarseShift - 1))) >> kCoarseShift;
+            error += std::abs(codes[j] - (coarse << kCoarseShift));
+            sum += codes[j] = coarse - kCoarseBias;
+          }
+          for (Index j = 0; j < n_words; ++j) {
+            row[(first / 2 + j) * kLanes] =
+                static_cast<std::uint32_t>(codes[j] * 65536 + (codes[n_words + j] & 0xffff));
+          }
+          row_term += static_cast<double>(sum) * (1 << kCoarseShift);
+          row_error_[panel * kLanes + i] += error;
+        } else if (group.form == Form::fixed_point) {
           std::int64_t sum =
               std::int64_t{kUnit / 2} * round_to_codes(values, width, kUnit, kUnit / 2, codes);
           for (Index j = 0; j < width; ++j) {
@@ -184,7 +256,7 @@ void PackedRows::tile_distances(Index tile_a, Index tile_b, double* out,
                                out + (a * kTile + b) * kLanes,
                                kTile,
                                upcoming(a, b)};
-          segment.n_planes == 0 ? kernel.sum_minima(pair)
+          segment.n_planes == 0 ? (is_coarse_ ? kernel.sum_coarse_minima : kernel.sum_minima)(pair)
                                 : kernel.count_mismatches(pair, segment.n_planes);
         }
       }

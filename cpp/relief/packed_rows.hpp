@@ -14,8 +14,19 @@ class PackedRows {
   static constexpr std::int32_t kUnit = 720720 * 20;
   static constexpr Index kTile = 128;
 
-  /// Position i holds row `order[i]`.
-  PackedRows(const ColumnCoding& coding, Indices order, const RunContext& run);
+  /// Position i holds row `order[i]`. If `is_coarse`, continuous columns keep only 13 bits, which
+  /// halves the work.
+  PackedRows(const ColumnCoding& coding, Indices order, bool is_coarse, const RunContext& run);
+
+  static Buffer<std::int32_t> continuous_columns(const ColumnCoding& coding);
+
+  /// By position: the sum of the sizes of a row's rounding errors. A coarse distance is off by no
+  /// more than its two rows' together.
+  const Buffer<double>& row_errors() const { return row_error_; }
+
+  /// For each of the `pairs` of rows, its exact distance less its coarse one.
+  static std::vector<std::int64_t> rounding_gaps(const ColumnCoding& coding, Indices continuous,
+                                                 Indices pairs, const RunContext& run);
 
   /// The distances between the positions of two tiles, as out[i * kTile + j]. If the tiles are the
   /// same, only entries with i < j are valid.
@@ -49,9 +60,11 @@ class PackedRows {
 
   std::vector<Group> groups_;
   std::vector<Segment> segments_;
+  bool is_coarse_;
   Index n_panels_, words_per_row_ = 0;
   Buffer<std::uint32_t> words_;
   Buffer<double> row_term_;  ///< What each row adds to all of its distances.
+  Buffer<double> row_error_;
 };
 
 }  // namespace survrelief
