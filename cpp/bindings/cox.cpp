@@ -1,6 +1,6 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
-#include "cox/partial_likelihood.hpp"
+#include "cox/elastic_net.hpp"
 
 namespace survrelief {
 namespace {
@@ -18,6 +18,25 @@ CoxOutcomes outcomes_of(const OutcomeTuple& parts) {
 }  // namespace
 
 void bind_cox(py::module_& module) {
+  py::class_<ElasticNetOptions>(module, "ElasticNetOptions")
+      .def(py::init<double, std::vector<double>, std::vector<double>, bool, double, Index, Index>(),
+           py::kw_only(), py::arg("l1_ratio"), py::arg("penalty_factor"), py::arg("alphas"),
+           py::arg("are_relative"), py::arg("tolerance"), py::arg("max_iter"),
+           py::arg("most_nonzero"));
+  module.def("elastic_net_path", [](const OutcomeTuple& parts, const py::array& x,
+                                    const Array<std::int32_t>& order, const Array<double>& centres,
+                                    const Array<double>& scales, const ElasticNetOptions& options,
+                                    int n_threads) {
+    const CoxOutcomes outcomes = outcomes_of(parts);
+    const ScaledDesign design{view_of(x), span_of(order), span_of(centres), span_of(scales)};
+    auto path = run_without_gil(
+        n_threads, 1e3 * static_cast<double>(x.size()),
+        [&](const RunContext& run) { return elastic_net_path(design, outcomes, options, run); });
+    const Index n_alphas = std::ssize(path.alphas);
+    return py::make_tuple(to_array(std::move(path.alphas)),
+                          to_array(std::move(path.coef), {n_alphas, design.x.n_cols}),
+                          path.has_converged);
+  });
   module.def("partial_likelihood", [](const OutcomeTuple& parts, const Array<double>& predictor,
                                       const Array<double>& multiplier, int n_threads) {
     const CoxOutcomes outcomes = outcomes_of(parts);

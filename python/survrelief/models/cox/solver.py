@@ -31,7 +31,7 @@ class CoxFit:
 def cholesky(matrix: Floats) -> Floats:
     """The lower factor. A matrix that is singular to rounding gets the least ridge that mends
     it."""
-    ridge = 1e-14
+    ridge = 50 * np.finfo(matrix.dtype).eps
     while True:
         try:
             return linalg.cholesky(matrix, lower=True, check_finite=False)

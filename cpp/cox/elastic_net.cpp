@@ -1,0 +1,284 @@
+// Coordinate descent on a quadratic model with a diagonal Hessian (Simon et al. 2011). Each round
+// takes a few sweeps from the exact gradient, and Anderson's extrapolation of the rounds makes up
+// for what the model leaves out. The strong rule (Tibshirani et al. 2012) picks the columns to work
+// on, and the optimality conditions of all others are then checked.
+#include "cox/elastic_net.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "cox/anderson.hpp"
+#include "simd/dispatch.hpp"
+
+namespace survrelief {
+namespace {
+
+class PathSolver {
+ public:
+  PathSolver(const ScaledDesign& design, const CoxOutcomes& outcomes,
+             const ElasticNetOptions& options, const RunContext& run)
+      : outcomes_(outcomes),
+        options_(options),
+        run_(run),
+        n_(std::ssize(design.order)),
+        p_(design.x.n_cols),
+        stride_(ceil_div(n_, kVectorStep) * kVectorStep),
+        x_(p_ * stride_),
+        norm_(p_),
+        coef(p_, 0.0),
+        gradient_(p_, 0.0),
+        drift_seen_(p_, -kInfinity),
+        is_working_(p_, false) {
+    parallel_blocks(run, p_, 32, [&](Index begin, Index end) {
+      Buffer<double> strip((end - begin) * n_);
+      load_tile(design.x, design.order, index_range(begin, end), strip.data(), 1, n_);
+      for (Index j = begin; j < end; ++j) {
+        float* own = x_.data() + j * stride_;
+        const double centre = design.centres[j], factor = 1 / design.scales[j];
+        for (Index i = 0; i < n_; ++i) {
+          const auto z = static_cast<float>((strip[(j - begin) * n_ + i] - centre) * factor);
+          own[i] = z == z ? z : 0;
+        }
+        std::fill(own + n_, own + stride_, 0.0f);
+        norm_[j] = std::sqrt(kernels().dot(own, own, stride_));
+      }
+    });
+    for (Index j = 0; j < p_; ++j) {
+      if (options.penalty_factor[j] == 0) start_working_on(j);
+    }
+    fit_ = evaluate({}, 0);
+  }
+
+  /// Fits the unpenalised columns, and returns the least alpha at which no other would enter.
+  double start() {
+    descend(0);
+    // A pure ridge has no such alpha, so glmnet's convention stands in.
+    const double l1_ratio = std::max(options_.l1_ratio, 1e-3);
+    refresh_gradients(0);
+    double largest = 0;
+    for (Index j = 0; j < p_; ++j) {
+      if (is_working_[j]) continue;
+      largest = std::max(largest, std::abs(gradient_[j]) / (options_.penalty_factor[j] * l1_ratio));
+    }
+    return largest;
+  }
+
+  void solve(double alpha, double previous_alpha, const std::vector<double>& guess) {
+    std::erase_if(working_, [&](Index j) {
+      is_working_[j] = coef[j] != 0 || options_.penalty_factor[j] == 0;
+      return !is_working_[j];
+    });
+    admit(2 * alpha - previous_alpha);
+    std::vector<double> start(working_.size()), extrapolated(working_.size());
+    for (std::size_t k = 0; k < working_.size(); ++k) {
+      start[k] = coef[working_[k]];
+      extrapolated[k] = guess[working_[k]] * start[k] > 0 ? guess[working_[k]] : 0;
+    }
+    Fit kept = evaluate(start, alpha), guessed = evaluate(extrapolated, alpha);
+    fit_ = std::move(guessed.objective < kept.objective ? guessed : kept);
+    do {
+      descend(alpha);
+      refresh_gradients(alpha);
+    } while (admit(alpha * (1 + 1e-6)));
+  }
+
+  bool has_converged = true;
+
+ private:
+  static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+  /// At some coefficients of the working columns. The vectors are divided by the number of rows.
+  struct Fit {
+    std::vector<double> coef;
+    Buffer<float> residual, weight;
+    double objective;
+  };
+
+  const float* column(Index j) const { return x_.data() + j * stride_; }
+
+  void start_working_on(Index j) {
+    is_working_[j] = true;
+    if (norm_[j] > 0) working_.push_back(j);
+  }
+
+  /// Takes in the columns whose gradient exceeds their lasso penalty at `alpha`.
+  bool admit(double alpha) {
+    const std::size_t before = working_.size();
+    for (Index j = 0; j < p_; ++j) {
+      const double limit = alpha * options_.l1_ratio * options_.penalty_factor[j];
+      if (!is_working_[j] && std::abs(gradient_[j]) > limit) start_working_on(j);
+    }
+    fit_.coef.resize(working_.size(), 0.0);
+    return working_.size() > before;
+  }
+
+  /// A gradient moves by at most its column's norm times the path that the residuals have
+  /// travelled, so one that was far under its limit need not be computed again yet.
+  void refresh_gradients(double alpha) {
+    double squares = 0;
+    for (std::size_t i = 0; i < last_residual_.size(); ++i) {
+      squares += (fit_.residual[i] - last_residual_[i]) * (fit_.residual[i] - last_residual_[i]);
+    }
+    drift_ += std::sqrt(squares);
+    last_residual_ = fit_.residual;
+    parallel_blocks(run_, p_, 1 + (1 << 18) / stride_, [&](Index begin, Index end) {
+      for (Index j = begin; j < end; ++j) {
+        const double most = std::abs(gradient_[j]) + norm_[j] * (drift_ - drift_seen_[j]);
+        if (most < alpha * options_.l1_ratio * options_.penalty_factor[j]) continue;
+        gradient_[j] = kernels().dot(column(j), fit_.residual.data(), stride_);
+        drift_seen_[j] = drift_;
+      }
+    });
+  }
+
+  Fit evaluate(std::vector<double> values, double alpha) const {
+    values.resize(working_.size(), 0.0);
+    Fit fit{std::move(values), Buffer<float>(stride_, 0.0f), Buffer<float>(stride_, 0.0f), 0};
+    for (std::size_t k = 0; k < working_.size(); ++k) {
+      const double value = fit.coef[k];
+      if (value == 0) continue;
+      kernels().add_multiple(fit.weight.data(), column(working_[k]), static_cast<float>(value),
+                             stride_);
+      fit.objective +=
+          alpha * options_.penalty_factor[working_[k]] *
+          (options_.l1_ratio * std::abs(value) + (1 - options_.l1_ratio) * value * value / 2);
+    }
+    const std::vector<double> predictor(fit.weight.begin(), fit.weight.begin() + n_);
+    const auto likelihood = partial_likelihood(outcomes_, predictor, {}, run_.serial());
+    const double share = 1 / static_cast<double>(n_);
+    for (Index i = 0; i < n_; ++i) {
+      fit.residual[i] = static_cast<float>((outcomes_.event[i] - likelihood.expected[i]) * share);
+      fit.weight[i] = static_cast<float>(likelihood.expected[i] * share);
+    }
+    fit.objective -= likelihood.log_likelihood * share;
+    return fit;
+  }
+
+  /// The working columns times the weights, less what a constant in the predictor would absorb.
+  void model_curvature() {
+    const float total = std::accumulate(fit_.weight.begin(), fit_.weight.end(), 0.0f);
+    weighted_.resize(working_.size() * stride_);
+    curvature_.resize(working_.size());
+    const float* __restrict weight = fit_.weight.data();
+    for (std::size_t k = 0; k < working_.size(); ++k) {
+      const float* __restrict x = column(working_[k]);
+      float* __restrict own = weighted_.data() + k * stride_;
+      const float mean = kernels().dot(x, weight, stride_) / total;
+      for (Index i = 0; i < stride_; ++i) own[i] = weight[i] * (x[i] - mean);
+      curvature_[k] = std::max(kernels().dot(x, own, stride_), 1e-12f);
+    }
+  }
+
+  /// Returns the largest squared change that the first sweep made.
+  double sweep(double alpha, std::vector<double>& values) const {
+    constexpr int kSweeps = 2;
+    Buffer<float> residual = fit_.residual;
+    double largest = 0;
+    for (int pass = 0; pass < kSweeps; ++pass) {
+      for (std::size_t k = 0; k < working_.size(); ++k) {
+        if (pass > 0 && values[k] == 0) continue;
+        const double penalty = alpha * options_.penalty_factor[working_[k]];
+        const double pull = kernels().dot(column(working_[k]), residual.data(), stride_) +
+                            curvature_[k] * values[k];
+        const double excess = std::max(std::abs(pull) - penalty * options_.l1_ratio, 0.0);
+        const double value =
+            std::copysign(excess, pull) / (curvature_[k] + penalty * (1 - options_.l1_ratio));
+        const double change = value - std::exchange(values[k], value);
+        if (change == 0) continue;
+        kernels().add_multiple(residual.data(), &weighted_[k * stride_],
+                               static_cast<float>(-change), stride_);
+        if (pass == 0) largest = std::max(largest, curvature_[k] * change * change);
+      }
+    }
+    return largest;
+  }
+
+  void descend(double alpha) {
+    constexpr Index kRoundsPerModel = 24;
+    constexpr double kRounding = 1e-7;  // Of an objective whose predictor is in single precision.
+    Anderson history;
+    Index round = 0;
+    for (; round < options_.max_iter; ++round) {
+      run_.check_cancelled();
+      if (round % kRoundsPerModel == 0) {
+        model_curvature();
+        history = {};
+      }
+      std::vector<double> swept = fit_.coef;
+      if (sweep(alpha, swept) < options_.tolerance) break;
+      std::vector<double> leap = history.extrapolate(fit_.coef, swept);
+      for (std::size_t k = 0; k < leap.size(); ++k) leap[k] = leap[k] * swept[k] > 0 ? leap[k] : 0;
+      Fit next = evaluate(std::move(leap), alpha);
+      for (int halvings = 0; !(next.objective <= fit_.objective + kRounding) && halvings < 20;
+           ++halvings) {
+        history = {};
+        next = evaluate(swept, alpha);
+        for (std::size_t k = 0; k < swept.size(); ++k) swept[k] = (swept[k] + fit_.coef[k]) / 2;
+      }
+      fit_ = std::move(next);
+    }
+    has_converged &= round < options_.max_iter;
+    for (std::size_t k = 0; k < working_.size(); ++k) coef[working_[k]] = fit_.coef[k];
+  }
+
+  const CoxOutcomes& outcomes_;
+  const ElasticNetOptions& options_;
+  const RunContext& run_;
+  const Index n_, p_, stride_;
+  Buffer<float> x_;
+  std::vector<double> norm_;
+
+ public:
+  std::vector<double> coef;
+
+ private:
+  std::vector<double> gradient_, drift_seen_;
+  std::vector<bool> is_working_;
+  std::vector<Index> working_;
+  Buffer<float> weighted_, last_residual_;
+  std::vector<double> curvature_;
+  double drift_ = 0;
+  Fit fit_;
+};
+
+}  // namespace
+
+ElasticNetPath elastic_net_path(const ScaledDesign& design, const CoxOutcomes& outcomes,
+                                const ElasticNetOptions& options, const RunContext& run) {
+  const Index p = design.x.n_cols;
+  require_rows(design.order, design.x.n_rows);
+  require(std::ssize(design.centres) == p && std::ssize(design.scales) == p &&
+              std::ssize(options.penalty_factor) == p &&
+              design.order.size() == outcomes.time.size() && !design.order.empty(),
+          "The design, its scales, the penalties and the outcomes must match.");
+  PathSolver solver(design, outcomes, options, run);
+  const double largest = solver.start();
+  ElasticNetPath path{{}, {}, true};
+  path.coef.reserve(options.alphas.size() * p);
+  double previous = largest;
+  std::vector<double> guess = solver.coef;
+  for (const double given : options.alphas) {
+    const double alpha = options.are_relative ? given * largest : given;
+    // A long step would let too many columns past the strong rule, so it is taken in parts.
+    constexpr double kLongestStep = 0.8;
+    for (int part = 0; part < 60 && alpha < kLongestStep * previous; ++part) {
+      solver.solve(kLongestStep * previous, previous, solver.coef);
+      previous *= kLongestStep;
+    }
+    const std::vector<double> before = solver.coef;
+    solver.solve(alpha, std::max(previous, alpha), guess);
+    previous = std::min(alpha, largest);
+    Index n_nonzero = 0;
+    for (Index j = 0; j < p; ++j) {
+      guess[j] = 2 * solver.coef[j] - before[j];
+      n_nonzero += solver.coef[j] != 0 && options.penalty_factor[j] > 0;
+    }
+    path.alphas.push_back(alpha);
+    path.coef.insert(path.coef.end(), solver.coef.begin(), solver.coef.end());
+    if (n_nonzero > options.most_nonzero) break;
+  }
+  path.has_converged = solver.has_converged;
+  return path;
+}
+
+}  // namespace survrelief

@@ -1,0 +1,185 @@
+"""Elastic-net Cox regression along a path of penalties."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from survrelief import _core
+from survrelief._threads import thread_count
+from survrelief._types import Array, Columns, Floats, Table
+from survrelief.errors import FitWarning, warn
+from survrelief.models.cox.terms import LinearTermsModel
+from survrelief.models.curves import row_sums
+from survrelief.models.design import fill_missing_in_place
+from survrelief.models.gene_space import GeneScaling
+from survrelief.models.parameters import whole_number
+from survrelief.saved_state import saved
+
+
+@saved("coxnet", "alphas_ coef_path_")
+class Coxnet(LinearTermsModel):
+    """Minimises glmnet's objective: minus the log partial likelihood over the number of rows, plus
+    alpha * sum(penalty_factor * (l1_ratio * |coef| + (1 - l1_ratio) * coef^2 / 2)).
+
+    Predictions are those of the last penalty. Nominal columns, missing values, strata, late entry
+    and competing events are as in `CoxPH`. Columns are held in single precision.
+
+    Parameters
+    ----------
+    l1_ratio : float
+        From 0 for a ridge to 1 for the lasso.
+    alphas : array-like, optional
+        The penalties, which are fitted from the largest down. By default, ``n_alphas`` from the
+        least that keeps every penalised column out, to ``alpha_min_ratio`` times that.
+    alpha_min_ratio : float, optional
+        By default 0.01 with more columns than rows, and otherwise 0.0001.
+    penalty_factor : array-like of shape (n_columns,), optional
+        0 leaves a column unpenalised. As in glmnet, they are scaled to a mean of 1.
+    standardize : bool
+        Whether the penalty acts per standard deviation. Coefficients are always per unit.
+    max_nonzero : int, optional
+        The path ends once more penalised terms than this are in the model.
+    tol, max_iter
+        A fit ends when no term would raise the log likelihood per row by ``tol``, or after so many
+        rounds.
+    ties, strata, categorical, n_jobs
+        As in `CoxPH`, but ties follow Breslow by default.
+
+    Attributes
+    ----------
+    alphas_ : ndarray
+    coef_path_ : ndarray of shape (n_terms, n_alphas)
+    coef_, coef_names_ : ndarray
+        At the last penalty.
+    """
+
+    def __init__(
+        self,
+        l1_ratio: float = 0.5,
+        alphas: ArrayLike | None = None,
+        n_alphas: int = 100,
+        alpha_min_ratio: float | None = None,
+        penalty_factor: ArrayLike | None = None,
+        standardize: bool = True,
+        *,
+        max_nonzero: int | None = None,
+        tol: float = 1e-9,
+        max_iter: int = 10_000,
+        ties: Literal["efron", "breslow"] = "breslow",
+        strata: str | int | None = None,
+        categorical: Columns = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.alphas = alphas
+        self.n_alphas = n_alphas
+        self.alpha_min_ratio = alpha_min_ratio
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.max_nonzero = max_nonzero
+        self.tol = tol
+        self.max_iter = max_iter
+        self.ties = ties
+        self.strata = strata
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Table, y: Any) -> Self:
+        if self.ties not in ("efron", "breslow"):
+            raise ValueError(f"ties must be 'efron' or 'breslow', not {self.ties!r}.")
+        matrix, outcome = self._training_data(X, y)
+        _, source, level = self._terms(matrix[:1])
+        self._name_terms(source, level)
+        design = self._terms(matrix)[0] if self.encoding_.levels else matrix
+        n_threads = thread_count(self.n_jobs)
+        scaling = GeneScaling.fit(design, n_threads)
+        self.means_ = scaling.means
+        scales = (
+            scaling.scales if self.standardize else np.where(np.isinf(scaling.scales), np.inf, 1)
+        )
+        sets = outcome.risk_sets(self.ties == "efron")
+        options = self._options(self._factors(source), design)
+        self.alphas_, path, has_converged = _core.elastic_net_path(
+            sets.native, design, sets.order, self.means_, scales, options, n_threads
+        )
+        if not has_converged:
+            warn(
+                FitWarning(
+                    "The elastic net did not converge.", "Raise max_iter or the least penalty."
+                ),
+                3,
+            )
+        path /= scales
+        self.coef_path_ = path.T
+        self.coef_ = path[-1].copy()
+        used = np.flatnonzero(self.coef_)
+        known = fill_missing_in_place(design[:, used].astype(float), self.means_[used])
+        self._learn_baselines(matrix, outcome, row_sums(known, self.coef_[used])[:, None])
+        if outcome.competing.any():
+            self.competing_ = (
+                clone(self).set_params(alphas=self.alphas_).fit(X, outcome.of_competing())
+            )
+        return self
+
+    def predict(self, X: Table, alpha: float | None = None) -> Floats:
+        """The linear predictor. At an ``alpha`` between two of the path's, it is interpolated."""
+        if alpha is None:
+            return super().predict(X)
+        path = self.predict_path(X)
+        if not self.alphas_[-1] <= alpha <= self.alphas_[0]:
+            raise ValueError(
+                f"alpha must lie on the path, from {self.alphas_[-1]:g} to {self.alphas_[0]:g}."
+            )
+        weights = [np.interp(-alpha, -self.alphas_, unit) for unit in np.eye(len(self.alphas_))]
+        return row_sums(path, np.array(weights))
+
+    def predict_path(self, X: Table) -> Floats:
+        """The linear predictor at every penalty, as rows x penalties."""
+        design = fill_missing_in_place(self._terms(self._encode(X))[0], self.means_)
+        used = self.coef_path_.any(axis=1)
+        return design[:, used] @ self.coef_path_[used]
+
+    def _factors(self, source: Array) -> Floats:
+        n_columns = self.n_features_in_
+        given = np.ones(n_columns) if self.penalty_factor is None else self.penalty_factor
+        factors = np.asarray(given, dtype=float)
+        is_usable = (
+            factors.shape == (n_columns,) and np.isfinite(factors).all() and factors.min() >= 0
+        )
+        if not is_usable or not factors[source].any():
+            raise ValueError(
+                f"penalty_factor must be {n_columns} finite numbers of zero or more, and not all"
+                f" zero."
+            )
+        return factors[source] / factors[source].mean()
+
+    def _options(self, factors: Floats, design: Array) -> _core.ElasticNetOptions:
+        if not 0 <= self.l1_ratio <= 1 or not self.tol > 0:
+            raise ValueError("l1_ratio must lie between 0 and 1, and tol must be positive.")
+        if self.alphas is None:
+            least = self.alpha_min_ratio
+            if least is None:
+                least = 0.01 if len(design) < design.shape[1] else 1e-4
+            if not 0 < least < 1:
+                raise ValueError(f"alpha_min_ratio must lie between 0 and 1, not {least!r}.")
+            alphas = np.geomspace(1, least, whole_number(self.n_alphas, "n_alphas", 1))
+        else:
+            alphas = np.sort(np.atleast_1d(np.asarray(self.alphas, dtype=float)))[::-1]
+            if (
+                alphas.ndim != 1
+                or not alphas.size
+                or not (np.isfinite(alphas) & (alphas >= 0)).all()
+            ):
+                raise ValueError("alphas must be finite numbers of zero or more.")
+        most = len(factors) if self.max_nonzero is None else self.max_nonzero
+        return _core.ElasticNetOptions(
+            l1_ratio=self.l1_ratio,
+            penalty_factor=factors.tolist(),
+            alphas=alphas.tolist(),
+            are_relative=self.alphas is None,
+            tolerance=self.tol,
+            max_iter=whole_number(self.max_iter, "max_iter", 1),
+            most_nonzero=whole_number(most, "max_nonzero", 0),
+        )
