@@ -3,6 +3,7 @@
 #include "forest/grow.hpp"
 #include "forest/importance.hpp"
 #include "forest/predict.hpp"
+#include "forest/shapley.hpp"
 
 namespace survrelief {
 namespace {
@@ -119,6 +120,16 @@ void bind_prediction(py::module_& module) {
     return to_array(run_without_gil(
         n_threads, 3.0 * static_cast<double>(forest.step_time.size()),
         [&](const RunContext& run) { return leaf_restricted_means(forest, times, horizon, run); }));
+  });
+  module.def("shapley_values", [](const ForestTuple& arrays, const py::array& x, int n_threads) {
+    const ForestView forest = forest_of(arrays);
+    const MatrixView view = view_of(x);
+    const double steps =
+        10.0 * static_cast<double>(view.n_rows + 1) * static_cast<double>(forest.nodes.size());
+    auto result = run_without_gil(
+        n_threads, steps, [&](const RunContext& run) { return shapley_values(forest, view, run); });
+    return py::make_tuple(to_array(std::move(result.values), {view.n_rows, view.n_cols}),
+                          result.expected);
   });
   module.def("apply", [](const ForestTuple& arrays, const py::array& x, int n_threads) {
     const ForestView forest = forest_of(arrays);

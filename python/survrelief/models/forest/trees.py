@@ -24,6 +24,14 @@ _LEAST_HAZARD_RATIO = 0.02
 """Keeps the logarithm finite for a patient whose leaves hold no event."""
 
 
+_EMPTY_LEAF = 1e-3
+"""The weight of a leaf that no background row reaches."""
+
+
+class NeedsBackground(DataError, AttributeError):
+    """Also an `AttributeError`, since it makes ``expected_value_`` absent."""
+
+
 def log_hazard_ratio(summed_hazard: Floats, typical: float) -> Floats:
     return np.log(summed_hazard / max(typical, 1e-12) + _LEAST_HAZARD_RATIO)
 
@@ -169,8 +177,8 @@ class TreeModel(SurvivalModel):
             )
             warn(FitWarning("No tree split, so every prediction is the same.", remedy), 3)
 
-    def predict_log_hazard_ratio(self, X: Table) -> Floats:
-        return log_hazard_ratio(self.predict(X), self.trees_.typical_risk)
+    def _log_hazard_ratio(self, risk: Floats) -> Floats:
+        return log_hazard_ratio(risk, self.trees_.typical_risk)
 
     @property
     def _event_times(self) -> Floats:
@@ -181,6 +189,21 @@ class TreeModel(SurvivalModel):
         return _core.predict_mean(
             trees, matrix, out_of_bag, trees.leaf_risk, thread_count(self.n_jobs)
         )
+
+    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
+        if not self.trees_.leaf_weight.size:
+            raise NeedsBackground(
+                "Trees saved by release 0.1.0 do not say how many patients each leaf held. Give"
+                " shap_values some typical patients as background=, or predict --background."
+            )
+        return _core.shapley_values(self.trees_, matrix, thread_count(self.n_jobs))
+
+    def _count_background(self, matrix: Array) -> None:
+        trees = self.trees_
+        if not trees.leaf_weight.size:
+            leaves = trees.leaf_numbers(_core.apply(trees, matrix, thread_count(self.n_jobs)))
+            counts = np.bincount(leaves.ravel(), minlength=len(trees.leaf_risk))
+            self.trees_ = trees._replace(leaf_weight=(counts + _EMPTY_LEAF).astype(np.float32))
 
     def _curves(
         self,
