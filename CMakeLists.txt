@@ -32,6 +32,7 @@ endif()
 add_library(survrelief STATIC
   cpp/concordance/concordance.cpp
   cpp/concordance/later_weights.cpp
+  cpp/cox/elastic_net.cpp
   cpp/cox/partial_likelihood.cpp
   cpp/forest/every_cut.cpp
   cpp/forest/forest.cpp
@@ -40,15 +41,21 @@ add_library(survrelief STATIC
   cpp/forest/node_statistics.cpp
   cpp/forest/predict.cpp
   cpp/forest/resample.cpp
+  cpp/forest/shapley.cpp
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
-  cpp/ranks/rank_scores.cpp
+  cpp/genes/rank_scores.cpp
+  cpp/genes/scaling.cpp
+  cpp/relief/coded_relief.cpp
   cpp/relief/column_coding.cpp
   cpp/relief/irelief.cpp
   cpp/relief/margins.cpp
+  cpp/relief/nearest.cpp
   cpp/relief/neighbors.cpp
   cpp/relief/packed_rows.cpp
+  cpp/relief/pair_sums.cpp
   cpp/relief/relieff.cpp
+  cpp/relief/surf.cpp
   cpp/relief/weighted_distances.cpp
   cpp/runtime/job_thread.cpp
   cpp/runtime/matrix.cpp
@@ -86,7 +93,7 @@ pybind11_add_module(_core
   cpp/bindings/cox.cpp
   cpp/bindings/forest.cpp
   cpp/bindings/module.cpp
-  cpp/bindings/ranks.cpp
+  cpp/bindings/genes.cpp
   cpp/bindings/relief.cpp)
 target_link_libraries(_core PRIVATE survrelief)
 install(TARGETS _core DESTINATION survrelief)

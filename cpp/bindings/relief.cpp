@@ -1,7 +1,10 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "relief/coded_relief.hpp"
 #include "relief/irelief.hpp"
 #include "relief/relieff.hpp"
+#include "relief/surf.hpp"
+#include "simd/kernels.hpp"
 
 namespace survrelief {
 
@@ -24,9 +27,57 @@ void bind_weights(py::module_& module, const char* name, Weigh weigh) {
   });
 }
 
+void bind_surf(py::module_& module) {
+  py::class_<SurfOptions>(module, "SurfOptions")
+      .def(py::init<bool, bool, double, Index>(), py::kw_only(), py::arg("has_own_radius"),
+           py::arg("uses_far"), py::arg("hit_tolerance"), py::arg("most_distances"));
+  module.def("surf", [](const py::array& x, const Array<bool>& is_nominal,
+                        const Array<double>& response, const SurfOptions& options, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto nominal = span_of(is_nominal);
+    const auto y = span_of(response);
+    const double steps =
+        static_cast<double>(x.size() + 20 * view.n_rows) * static_cast<double>(view.n_rows);
+    return to_array(run_without_gil(n_threads, steps, [&](const RunContext& run) {
+      return surf(view, nominal, y, options, run);
+    }));
+  });
+}
+
+void bind_coded_rows(py::module_& module) {
+  using Rows = Array<std::int32_t>;
+  constexpr double kLongJob = 1e9;
+  module.attr("largest_pair_weight") = kLargestPairWeight;
+  py::class_<CodedRows>(module, "CodedRows")
+      .def(py::init([=](const py::array& x, const Rows& rows, int n_threads) {
+        const MatrixView view = view_of(x);
+        const auto own = span_of(rows);
+        return run_without_gil(n_threads, kLongJob,
+                               [&](const RunContext& run) { return CodedRows(view, own, run); });
+      }))
+      .def("distances",
+           [=](const CodedRows& coded, int n_threads) {
+             return to_array(
+                 run_without_gil(n_threads, kLongJob,
+                                 [&](const RunContext& run) { return coded.distances(run); }),
+                 {coded.n_rows(), coded.n_rows()});
+           })
+      .def("sum_differences",
+           [=](const CodedRows& coded, const Rows& targets, const Rows& neighbors,
+               const Array<std::int16_t>& weights, int n_threads) {
+             const auto first = span_of(targets), second = span_of(neighbors);
+             const auto own = span_of(weights);
+             return to_array(run_without_gil(n_threads, kLongJob, [&](const RunContext& run) {
+               return coded.sum_differences(first, second, own, run);
+             }));
+           });
+}
+
 }  // namespace
 
 void bind_relief(py::module_& module) {
+  bind_surf(module);
+  bind_coded_rows(module);
   py::class_<IReliefOptions>(module, "IReliefOptions")
       .def(py::init<double, double, Index, bool>(), py::kw_only(), py::arg("sigma"), py::arg("tol"),
            py::arg("max_iter"), py::arg("outlier_term"));

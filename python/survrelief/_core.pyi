@@ -10,6 +10,7 @@ _Forest = tuple[NDArray[Any], ...]
 
 has_openmp: bool
 n_knots: int
+largest_pair_weight: int
 
 def available_instruction_sets() -> list[str]: ...
 def active_instruction_set() -> str: ...
@@ -35,9 +36,63 @@ def log_risk_totals(outcomes: tuple[Any, ...], predictor: ArrayLike, /) -> _Floa
 def risk_set_means(
     outcomes: tuple[Any, ...], predictor: ArrayLike, x: ArrayLike, n_threads: int, /
 ) -> _Floats: ...
+
+class ElasticNetOptions:
+    def __init__(
+        self,
+        *,
+        l1_ratio: float,
+        penalty_factor: Sequence[float],
+        alphas: Sequence[float],
+        are_relative: bool,
+        tolerance: float,
+        max_iter: int,
+        most_nonzero: int,
+    ) -> None: ...
+
+def elastic_net_path(
+    outcomes: tuple[Any, ...],
+    x: _Matrix,
+    order: ArrayLike,
+    centres: ArrayLike,
+    scales: ArrayLike,
+    options: ElasticNetOptions,
+    n_threads: int,
+    /,
+) -> tuple[_Floats, _Floats, bool]: ...
 def rank_scores(
-    x: _Matrix, knots: ArrayLike, scores: ArrayLike, n_threads: int, /
+    x: _Matrix, rows: ArrayLike, knots: ArrayLike, scores: ArrayLike, n_threads: int, /
 ) -> NDArray[np.float32]: ...
+def columns_of(x: _Matrix, rows: ArrayLike, n_threads: int, /) -> NDArray[np.float32]: ...
+def column_moments(x: _Matrix, n_threads: int, /) -> tuple[_Floats, _Floats]: ...
+def z_scores(
+    x: _Matrix, means: ArrayLike, scales: ArrayLike, largest: float, n_threads: int, /
+) -> NDArray[np.float32]: ...
+def weighted_z_sums(
+    x: _Matrix,
+    means: ArrayLike,
+    scales: ArrayLike,
+    largest: float,
+    weights: ArrayLike,
+    n_threads: int,
+    /,
+) -> _Floats: ...
+
+class CodedRows:
+    def __init__(self, x: _Matrix, rows: ArrayLike, n_threads: int, /) -> None: ...
+    def distances(self, n_threads: int, /) -> NDArray[np.int32]: ...
+    def sum_differences(
+        self, targets: ArrayLike, neighbors: ArrayLike, weights: ArrayLike, n_threads: int, /
+    ) -> _Floats: ...
+
+class SurfOptions:
+    def __init__(
+        self, *, has_own_radius: bool, uses_far: bool, hit_tolerance: float, most_distances: int
+    ) -> None: ...
+
+def surf(
+    x: _Matrix, is_nominal: ArrayLike, response: ArrayLike, options: SurfOptions, n_threads: int, /
+) -> _Floats: ...
 def relieff(
     x: _Matrix,
     is_nominal: ArrayLike,
@@ -126,6 +181,7 @@ def predict_curves(
 def leaf_restricted_means(
     forest: _Forest, event_times: ArrayLike, horizon: float, n_threads: int, /
 ) -> _Floats: ...
+def shapley_values(forest: _Forest, x: _Matrix, n_threads: int, /) -> tuple[_Floats, float]: ...
 def apply(forest: _Forest, x: _Matrix, n_threads: int, /) -> NDArray[np.int32]: ...
 def permutation_importance(
     forest: _Forest,
