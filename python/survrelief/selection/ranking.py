@@ -7,10 +7,10 @@ from survrelief._threads import thread_count
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
 from survrelief.horizons import Horizon, parse_horizons
-from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.labels import class_labels, labelled_horizon
 from survrelief.selection.registry import SELECTORS, Selector
-from survrelief.selection.survival_relief import SurvivalReliefF
+from survrelief.selection.survival_relief import SurvivalReliefF, martingale_residuals
+from survrelief.selection.training_genes import TrainingGenes
 from survrelief.settings.study import StudyOptions
 
 
@@ -18,6 +18,7 @@ def rank_features(cohort: Cohort, options: StudyOptions, selector: str) -> pd.Da
     """A row per horizon and feature, best first, with the number of patients used."""
     if selector not in SELECTORS:
         raise DataError(f"There is no selector {selector!r}. Choose from {listing(SELECTORS, 20)}.")
+    cohort.require_simple("rank")
     horizons = parse_horizons(options.horizons, cohort.time_unit, cohort.outcome.time)
     rankings = [_ranking(cohort, horizon, SELECTORS[selector], options) for horizon in horizons]
     return pd.concat(rankings, ignore_index=True)
@@ -30,7 +31,7 @@ def _ranking(
     if selector.estimator is None:
         if not cohort.blocks or not selector.weigh_genes:
             raise DataError(f"{selector.label} ranks genes, but none were given.")
-        data = TrainingGenes(cohort, rows, horizon, options.seed, thread_count(options.jobs))
+        data = TrainingGenes.of(cohort, rows, horizon, options.seed, thread_count(options.jobs))
         weights = pd.Series(selector.weigh_genes(data), cohort.expression.names)
         weights = weights.sort_values(ascending=False, kind="stable")
     else:
@@ -38,6 +39,10 @@ def _ranking(
         if isinstance(estimator, SurvivalReliefF):
             estimator.adjust_for = list(cohort.clinical.columns) if cohort.blocks else None
             estimator.fit(cohort.features(rows), cohort.outcome[rows].cut_at(horizon.time))
+        elif not selector.needs_labels:
+            outcome = cohort.outcome[rows].cut_at(horizon.time)
+            residuals = martingale_residuals(outcome, np.empty((len(rows), 0)), np.empty(0, bool))
+            estimator.fit(cohort.features(rows), residuals)
         else:
             horizon = labelled_horizon(cohort, horizon)
             labels = class_labels(cohort, horizon)

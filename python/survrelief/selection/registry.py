@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survrelief._types import Floats, Indices
+from survrelief._types import Array, Floats, Indices
 from survrelief.selection import filters
-from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.irelief import IRelief
+from survrelief.selection.regression_relief import RReliefF
 from survrelief.selection.relief import Relief, ReliefF, WeightSelector
+from survrelief.selection.surf import SURF, MultiSURF, MultiSURFstar, SURFstar
 from survrelief.selection.survival_relief import SurvivalReliefF
+from survrelief.selection.training_genes import TrainingGenes
+from survrelief.selection.turf import TuRF
 
 
 @dataclass(frozen=True)
@@ -18,27 +21,54 @@ class Selector:
     label: str
     weigh_genes: Callable[[TrainingGenes], Floats] | None = None
     """A weight per gene, larger first. A selector that has this competes for the signature."""
-    estimator: type[WeightSelector] | None = None
+    estimator: Callable[..., WeightSelector] | None = None
     """With this, ``rank`` weighs the clinical variables too."""
     needs_labels: bool = False
     """Class labels know nothing of strata or late entry, so a study with those does without it."""
     is_control: bool = False
     """A control is scored, but never chosen."""
 
-    def best_genes(self, data: TrainingGenes, length: int) -> Indices:
+    weigh_subsets: Callable[[TrainingGenes, Array], Array] | None = None
+    """The weights in many subsets of the patients, and in their complements, at once, if there is a
+    quick way."""
+
+    def weights(self, data: TrainingGenes) -> Floats:
         """Genes that are constant in these patients come last."""
         assert self.weigh_genes
-        weights = np.where(np.isfinite(data.scaling.scales), self.weigh_genes(data), -np.inf)
-        return np.argsort(-weights, kind="stable")[:length]
+        return np.where(
+            np.isfinite(data.prepared.space.scaling.scales), self.weigh_genes(data), -np.inf
+        )
+
+    def best_genes(self, data: TrainingGenes, length: int) -> Indices:
+        return best_first(self.weights(data), length)
 
 
+def best_first(weights: Floats, length: int) -> Indices:
+    """The places of the largest; ties go to the earlier one."""
+    contenders = np.arange(len(weights))
+    if length < len(weights):
+        contenders = np.flatnonzero(weights >= np.partition(weights, -length)[-length])
+    return contenders[np.argsort(-weights[contenders], kind="stable")[:length]]
+
+
+# In order of preference, for the default study's signature.
 SELECTORS = {
-    "adjusted-cox": Selector("adjusted Cox", filters.adjusted_cox),
+    "adjusted-cox": Selector(
+        "adjusted Cox", filters.adjusted_cox, weigh_subsets=filters.adjusted_cox_in_subsets
+    ),
     "univariate-cox": Selector("univariate Cox", filters.univariate_cox),
     "survival-relieff": Selector("SurvivalReliefF", filters.survival_relieff, SurvivalReliefF),
     "relieff": Selector("ReliefF", filters.relieff, ReliefF, needs_labels=True),
     "irelief": Selector("I-RELIEF", filters.irelief, IRelief, needs_labels=True),
     "relief": Selector("Relief", estimator=Relief, needs_labels=True),
+    "surf": Selector("SURF", estimator=SURF, needs_labels=True),
+    "surfstar": Selector("SURF*", estimator=SURFstar, needs_labels=True),
+    "multisurf": Selector("MultiSURF", estimator=MultiSURF, needs_labels=True),
+    "multisurfstar": Selector("MultiSURF*", estimator=MultiSURFstar, needs_labels=True),
+    "turf": Selector(
+        "TuRF", estimator=lambda n_jobs: TuRF(ReliefF(n_jobs=n_jobs)), needs_labels=True
+    ),
+    "rrelieff": Selector("RReliefF", estimator=RReliefF),
     "random": Selector("random", filters.random_weights, is_control=True),
 }
 

@@ -1,5 +1,6 @@
 """Relief and ReliefF: feature weights from each row's nearest hits and misses."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from survrelief.errors import DataError
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.parameters import count_or_share, whole_number
 from survrelief.saved_state import saved
+from survrelief.vectors import checked_vector
 
 
 @saved(None, "feature_importances_", optional="_sklearn_output_config")
@@ -38,7 +40,12 @@ class WeightSelector(SelectorMixin, TableEstimator):
         )
 
     def _training_matrix(self, X: Table, code_numbers: bool = False) -> Array:
-        matrix = self._learn_encoding(X, code_numbers)
+        matrix = self._learn_encoding(X, code_numbers, getattr(self, "categorical_features", None))
+        if most := getattr(self, "categorical_threshold", 0):
+            is_nominal = pd.DataFrame(matrix).nunique().to_numpy() <= most
+            self.encoding_ = replace(
+                self.encoding_, is_nominal=self.encoding_.is_nominal | is_nominal
+            )
         self._n_selected()
         return matrix
 
@@ -58,6 +65,19 @@ def target_rows(n_rows: int, n_samples: int | float | None, random_state: Seed) 
         return np.arange(n_rows)
     n_targets = count_or_share(n_samples, "n_samples", n_rows, 1)
     return np.sort(check_random_state(random_state).permutation(n_rows)[:n_targets])
+
+
+def numeric_response(y: Any, n_rows: int) -> Floats:
+    if y is None:
+        raise DataError("This selector requires y to be passed, but the target y is None.")
+    if np.asarray(y).dtype.names:
+        raise DataError(
+            "y is a survival outcome, but this selector needs numbers. Use SurvivalReliefF."
+        )
+    response = checked_vector(column_or_1d(np.asarray(y), warn=True), "y", n_rows)
+    if response.min() == response.max():
+        raise DataError(f"y is {response[0]:g} for all of its {n_rows} samples.")
+    return response
 
 
 def class_codes(y: Any, n_rows: int) -> Array:
@@ -82,7 +102,8 @@ def class_codes(y: Any, n_rows: int) -> Array:
         np.isinf(classes).any() or (classes != np.round(classes)).any()
     ):
         raise DataError(
-            "Unknown label type: y is continuous, but this selector needs class labels."
+            "Unknown label type: y is continuous, but this selector needs class labels. Use"
+            " RReliefF."
         )
     if len(classes) < 2:
         raise DataError("y holds only one class, so no row has a nearest miss.")
@@ -121,6 +142,9 @@ class ReliefF(WeightSelector):
         still come from all rows.
     random_state : int, optional
         Seeds that draw.
+    categorical_features, categorical_threshold, verbose
+        For skrebate's scripts: further nominal columns, by name or position and by having at most
+        so many values. ``verbose`` changes nothing.
     """
 
     def __init__(
@@ -132,7 +156,13 @@ class ReliefF(WeightSelector):
         *,
         n_samples: int | float | None = None,
         random_state: Seed = None,
+        categorical_features: Columns = None,
+        categorical_threshold: int = 0,
+        verbose: bool = False,
     ) -> None:
+        self.categorical_features = categorical_features
+        self.categorical_threshold = categorical_threshold
+        self.verbose = verbose
         self.n_features_to_select = n_features_to_select
         self.n_neighbors = n_neighbors
         self.categorical = categorical

@@ -70,7 +70,7 @@ class SurvivalReliefF(WeightSelector):
         if is_adjusted.all():
             raise DataError("adjust_for names every column, which leaves none to rank.")
         is_nominal = self.encoding_.is_nominal
-        k = min(max(n_rows // 4, 10), 200) if self.n_neighbors is None else self.n_neighbors
+        k = default_neighbors(n_rows) if self.n_neighbors is None else self.n_neighbors
         weights = np.zeros(n_columns)
         weights[~is_adjusted] = _core.regression_relieff(
             matrix[:, ~is_adjusted] if is_adjusted.any() else matrix,
@@ -92,6 +92,10 @@ class SurvivalReliefF(WeightSelector):
 
     def _get_support_mask(self) -> Flags:
         return super()._get_support_mask() | (self.is_adjusted_ & bool(self.keep_adjusted))
+
+
+def default_neighbors(n_rows: int) -> int:
+    return min(max(n_rows // 4, 10), 200)
 
 
 def martingale_residuals(outcome: Outcome, clinical: Array, is_nominal: Flags) -> Floats:
