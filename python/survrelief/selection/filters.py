@@ -1,94 +1,90 @@
 """Ways to rank genes. Each takes one training set and returns a weight per gene, larger first."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from scipy import linalg
 
+from survrelief import _core
 from survrelief._types import Array, Floats, Indices
-from survrelief.cohort import Cohort
 from survrelief.errors import collected_warnings
-from survrelief.horizons import Horizon
 from survrelief.models.cox.solver import CoxFit, fit_cox
-from survrelief.models.encoding import beside_genes, encode_levels
-from survrelief.models.ensemble.block_ridge import fit_clinical
-from survrelief.models.ensemble.clinical_basis import ClinicalBasis
-from survrelief.models.ensemble.gene_space import GeneScaling
 from survrelief.selection.irelief import IRelief
-from survrelief.selection.labels import labelling_time
-from survrelief.selection.relief import ReliefF
-from survrelief.selection.survival_relief import SurvivalReliefF
+from survrelief.selection.survival_relief import default_neighbors
+from survrelief.selection.training_genes import TrainingGenes
 
-# Relief's cost grows with the square of the patients, so large cohorts are sampled.
-_MOST_TARGETS = 2000
+_RELIEFF_NEIGHBORS = 10
+_MOST_PAIRS = 100_000
+"""For `survival_relieff`. More hardly steady its weights."""
 _MOST_FOR_IRELIEF = 300
+_IRELIEF_GENES = 500
+"""I-RELIEF weighs all pairs at every step, so it takes few patients, and ReliefF's best genes."""
 
 
-@dataclass(frozen=True)
-class ClinicalModel:
-    basis: ClinicalBasis
-    terms: Floats
-    fit: CoxFit
-    penalty: Floats
+def _nearest(distances: Array, targets: Indices, candidates: Indices, k: int) -> Indices:
+    """Targets x k of the candidates, never the target itself. Ties go to the earlier row."""
+    keys = np.take(distances[targets], candidates, axis=1) * np.int64(len(distances)) + candidates
+    if (is_candidate := np.isin(targets, candidates)).any():
+        own = np.flatnonzero(is_candidate)
+        keys[own, np.searchsorted(candidates, targets[own])] = np.iinfo(np.int64).max
+    keys.partition(max(k - 1, 0), axis=1)
+    return keys[:, :k] % len(distances)
 
 
-class TrainingGenes:
-    """Some patients in order of time, and what the selectors share about them."""
-
-    def __init__(
-        self, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int
-    ) -> None:
-        self.cohort = cohort
-        self.horizon = horizon
-        self.seed = seed
-        self.n_threads = n_threads
-        outcome = cohort.outcome[rows].cut_at(horizon.time)
-        self.sets = outcome.risk_sets()
-        self.rows = self.sets.sorted(rows)
-        self.outcome = outcome[self.sets.order]
-        self.genes = cohort.expression.values[self.rows]
-
-    @cached_property
-    def scaling(self) -> GeneScaling:
-        return GeneScaling.fit(self.genes)
-
-    @cached_property
-    def z(self) -> Array:
-        return self.scaling(self.genes)
-
-    @cached_property
-    def clinical(self) -> ClinicalModel:
-        matrix, n_levels = encode_levels(self.cohort.clinical.iloc[self.rows])
-        basis = ClinicalBasis.fit(matrix, n_levels > 0)
-        terms = basis.expand(matrix)
-        return ClinicalModel(basis, terms, *fit_clinical(self.sets, terms, basis.is_bend))
-
-    def labelled(self) -> tuple[Indices, Floats]:
-        """The patients who have a class label, and that label."""
-        self.outcome.require_plain("A selector of class labels")
-        label = self.outcome.status_at(labelling_time(self.outcome, self.horizon))
-        known = np.flatnonzero(~np.isnan(label))
-        return known, label[known]
+def _coded_patients(data: TrainingGenes, patients: Indices) -> tuple[Indices, Indices]:
+    """Those of them who are coded, and their places there, in increasing order."""
+    place = data.prepared.coded[2][data.places[patients]]
+    order = np.argsort(place)[np.sum(place < 0) :]
+    return order, place[order]
 
 
 def survival_relieff(data: TrainingGenes) -> Floats:
-    clinical, n_levels = encode_levels(data.cohort.clinical.iloc[data.rows])
-    k = len(n_levels)
-    selector = SurvivalReliefF(
-        adjust_for=np.arange(k),
-        categorical=np.flatnonzero(n_levels),
-        n_jobs=data.n_threads,
-        n_samples=_MOST_TARGETS,
-        random_state=data.seed,
+    """`SurvivalReliefF` on genes rounded to 64 levels, and pairs' weights to as many."""
+    coded, distances, _ = data.prepared.coded
+    patients, places = _coded_patients(data, np.arange(len(data.rows)))
+    residuals = np.zeros(len(distances))
+    residuals[places] = data.residuals[patients]
+    neighbors = _nearest(
+        distances,
+        places,
+        places,
+        min(default_neighbors(len(places)), _MOST_PAIRS // len(places), len(places) - 1),
     )
-    return selector.fit(beside_genes(clinical, data.genes), data.outcome).feature_importances_[k:]
+    gaps = np.abs(residuals[neighbors] - residuals[places, None])
+    gaps -= gaps.mean()
+    # A few far residuals must not use up the levels.
+    unit = 3 * gaps.std() / _core.largest_pair_weight
+    if not unit > 0:
+        return np.zeros(data.n_genes)
+    levels = np.clip(
+        np.rint(gaps / unit), -_core.largest_pair_weight, _core.largest_pair_weight - 1
+    )
+    # The weights must sum to zero, or genes would be ranked by their spread.
+    flat = levels.ravel()
+    shortfall = -int(flat.sum())
+    flat[np.linspace(0, len(flat) - 1, abs(shortfall)).astype(np.intp)] += np.sign(shortfall)
+    levels = np.maximum(levels, -_core.largest_pair_weight).astype(np.int16)
+    return coded.sum_differences(places, neighbors, levels, data.n_threads)
 
 
 def relieff(data: TrainingGenes) -> Floats:
+    """`ReliefF` on genes rounded to 64 levels. Hits and misses are equally many."""
+    if relieff in data.weights:
+        return data.weights[relieff]
+    coded, distances, _ = data.prepared.coded
     known, labels = data.labelled()
-    selector = ReliefF(n_jobs=data.n_threads, n_samples=_MOST_TARGETS, random_state=data.seed)
-    return selector.fit(data.genes[known], labels).feature_importances_
+    patients, places = _coded_patients(data, known)
+    classes = [places[labels[patients] == label] for label in (0, 1)]
+    k = min(_RELIEFF_NEIGHBORS, *(len(own) - 1 for own in classes))
+    if k < 1:
+        return np.zeros(data.n_genes)
+    neighbors = [
+        np.hstack([_nearest(distances, own, own, k), _nearest(distances, own, other, k)])
+        for own, other in (classes, classes[::-1])
+    ]
+    signs = np.tile(np.repeat([-1, 1], k), len(places))
+    weights = coded.sum_differences(
+        np.concatenate(classes), np.vstack(neighbors), signs, data.n_threads
+    )
+    return data.weights.setdefault(relieff, weights)
 
 
 def irelief(data: TrainingGenes) -> Floats:
@@ -97,40 +93,74 @@ def irelief(data: TrainingGenes) -> Floats:
     drawn = np.concatenate(
         [order[labels[order] == label][: _MOST_FOR_IRELIEF // 2] for label in (0, 1)]
     )
+    genes = np.sort(np.argsort(-relieff(data), kind="stable")[:_IRELIEF_GENES])
+    weights = np.full(data.n_genes, -1.0)
+    if len(np.unique(labels)) < 2:
+        return weights
     selector = IRelief(max_iter=10, n_jobs=data.n_threads)
     # If no gene has a margin, all weights are 0 and the genes stay in order of name. That list
     # scores like a random one in the inner folds, so the user need not hear of it.
     with collected_warnings():
-        return selector.fit(data.genes[known[drawn]], labels[drawn]).feature_importances_
+        weights[genes] = selector.fit(
+            data.some_z(genes)[known[drawn]], labels[drawn]
+        ).feature_importances_
+    return weights
 
 
-def _score_statistics(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Floats:
-    """Cox score tests for adding each gene to a fit. Their variance centres a gene once, on its
-    mean over expected events, in place of once per risk set."""
-    z = data.z
-    expected = fit.expected.astype(np.float32)
-    variance = np.einsum("i,ij,ij->j", expected, z, z)
-    for rows in data.sets.stratum_rows():
-        variance -= (expected[rows] @ z[rows]) ** 2 / (expected[rows].sum() or 1)
+def _score_variances(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Array:
+    """Of the Cox score for adding each gene to a fit. A gene is centred once, on its mean over
+    expected events, in place of once per risk set."""
+    strata = data.sets.stratum_rows()
+    weights = np.zeros((len(strata), len(terms)))
+    for own, rows in zip(weights, strata, strict=True):
+        own[rows] = fit.expected[rows] / np.sqrt(fit.expected[rows].sum() or 1)
     if terms.shape[1]:
         weighted = data.sets.centred(terms, fit.expected) * fit.expected[:, None]
-        explained = (
-            linalg.solve_triangular(fit.factor, weighted.T, lower=True).astype(np.float32) @ z
-        )
-        variance = np.maximum(
-            variance - np.einsum("ij,ij->j", explained, explained), 0.05 * variance
-        )
-    return ((data.sets.event - expected) @ z) ** 2 / np.maximum(variance, 1e-6)
+        weights = np.vstack([weights, linalg.solve_triangular(fit.factor, weighted.T, lower=True)])
+    parts = np.square(data.sums(weights))
+    variance = data.sums_of_squares(fit.expected) - parts[: len(strata)].sum(axis=0)
+    return np.maximum(
+        variance - parts[len(strata) :].sum(axis=0), np.maximum(0.05 * variance, 1e-3)
+    )
 
 
 def univariate_cox(data: TrainingGenes) -> Floats:
     nothing = np.empty((len(data.rows), 0))
-    return _score_statistics(data, nothing, fit_cox(data.sets, nothing, np.empty(0)))
+    fit = fit_cox(data.sets, nothing, np.empty(0))
+    return data.sums(data.sets.event - fit.expected) ** 2 / _score_variances(data, nothing, fit)
+
+
+def _adjusted_variances(data: TrainingGenes) -> Array:
+    if _adjusted_variances not in data.weights:
+        data.weights[_adjusted_variances] = _score_variances(
+            data, data.clinical.terms, data.clinical.fit
+        )
+    return data.weights[_adjusted_variances]
 
 
 def adjusted_cox(data: TrainingGenes) -> Floats:
-    return _score_statistics(data, data.clinical.terms, data.clinical.fit)
+    if adjusted_cox not in data.weights:
+        data.weights[adjusted_cox] = data.sums(data.residuals) ** 2 / _adjusted_variances(data)
+    return data.weights[adjusted_cox]
+
+
+def adjusted_cox_in_subsets(data: TrainingGenes, is_in: Array) -> Array:
+    """For some subsets and then for their complements, all in one product. Each subset's residuals
+    are those of the whole fit, less what a Newton step in its clinical coefficients would take
+    out."""
+    fit = data.clinical.fit
+    terms = data.sets.centred(data.clinical.terms, fit.expected)
+    residuals = is_in * data.residuals
+    for rows in data.sets.stratum_rows():
+        expected = is_in[:, rows] * fit.expected[rows]
+        excess = residuals[:, rows].sum(axis=1) / np.maximum(expected.sum(axis=1), 1e-9)
+        residuals[:, rows] -= expected * excess[:, None]
+    if terms.shape[1]:
+        steps = residuals @ terms @ fit.covariance() / is_in.mean()
+        residuals -= is_in * fit.expected * (steps @ terms.T)
+    first = data.sums(residuals)
+    return np.vstack([first, data.sums(data.residuals) - first]) ** 2 / _adjusted_variances(data)
 
 
 def random_weights(data: TrainingGenes) -> Floats:
-    return np.random.default_rng(data.seed).random(data.genes.shape[1:])
+    return np.random.default_rng(data.seed).random(size=int(data.n_genes))

@@ -1,0 +1,160 @@
+"""What selectors see of some training patients, and what they share about them."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from survrelief import _core
+from survrelief._types import Array, Floats, Indices
+from survrelief.cohort import Cohort
+from survrelief.horizons import Horizon
+from survrelief.models.cox.solver import CoxFit
+from survrelief.models.encoding import encode_levels
+from survrelief.models.ensemble.block_ridge import fit_clinical
+from survrelief.models.ensemble.clinical_basis import ClinicalBasis
+from survrelief.models.gene_space import GeneSpace
+from survrelief.selection.labels import labelling_time
+
+_MOST_FOR_RELIEF = 3000
+"""Its cost grows with the square of the patients, so a larger cohort is sampled."""
+_CELLS_PER_CHUNK = 2**17
+
+
+@dataclass(frozen=True)
+class ClinicalModel:
+    terms: Floats
+    fit: CoxFit
+    penalty: Floats
+
+
+class Prepared:
+    """Whatever is free of the outcome, for one set of training patients. It serves every horizon,
+    inner fold and resample of them."""
+
+    def __init__(
+        self, cohort: Cohort, rows: Indices, space: GeneSpace, seed: int, n_threads: int
+    ) -> None:
+        self.cohort = cohort
+        self.rows = rows
+        self.space = space
+        self.seed = seed
+        self.n_threads = n_threads
+
+    @cached_property
+    def _encoded(self) -> tuple[Floats, ClinicalBasis]:
+        matrix, n_levels = encode_levels(self.cohort.clinical)
+        return matrix, ClinicalBasis.fit(matrix[self.rows], n_levels > 0)
+
+    @property
+    def basis(self) -> ClinicalBasis:
+        return self._encoded[1]
+
+    @cached_property
+    def terms(self) -> Floats:
+        """For every row of the cohort."""
+        return self.basis.expand(self._encoded[0])
+
+    @cached_property
+    def coded(self) -> tuple[_core.CodedRows, Array, Indices]:
+        """The genes as 64 levels, the distances, and each patient's place among them or else -1."""
+        drawn = np.sort(
+            np.random.default_rng(self.seed).permutation(len(self.rows))[:_MOST_FOR_RELIEF]
+        )
+        place = np.full(len(self.rows), -1)
+        place[drawn] = np.arange(len(drawn))
+        rows = _core.CodedRows(self.space.z, drawn, self.n_threads)
+        return rows, rows.distances(self.n_threads), place
+
+
+class TrainingGenes:
+    """Some patients in order of time, with follow-up cut at a horizon.
+
+    ``z`` holds their standardised genes, and ``outcome`` and ``clinical`` are in the same order.
+    """
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        horizon: Horizon,
+        rows: Indices | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """``rows`` of the cohort must be among the prepared ones, which are in increasing order."""
+        self.prepared = prepared
+        self.cohort = prepared.cohort
+        self.horizon = horizon
+        self.seed = prepared.seed if seed is None else seed
+        self.n_threads = prepared.n_threads
+        self.n_genes = prepared.space.n_genes
+        rows = prepared.rows if rows is None else rows
+        outcome = self.cohort.outcome[rows].cut_at(horizon.time)
+        self.sets = outcome.risk_sets()
+        self.rows = self.sets.sorted(rows)
+        self.places = np.searchsorted(prepared.rows, self.rows)
+        self.outcome = outcome[self.sets.order]
+        self.weights: dict[Any, Floats] = {}
+        """Those that selectors have already given, by their function."""
+
+    @classmethod
+    def of(cls, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int) -> Self:
+        space = GeneSpace(cohort.expression.values[rows], n_threads)
+        return cls(Prepared(cohort, rows, space, seed, n_threads), horizon)
+
+    def among(self, rows: Indices, seed: int) -> "TrainingGenes":
+        return TrainingGenes(self.prepared, self.horizon, rows, seed)
+
+    def narrowed(self, genes: Indices) -> "TrainingGenes":
+        prepared = copy(self.prepared)
+        vars(prepared).pop("coded", None)
+        prepared.space = GeneSpace(np.take(self.prepared.space.values, genes, axis=1))
+        return TrainingGenes(prepared, self.horizon, self.rows, self.seed)
+
+    @cached_property
+    def z(self) -> Array:
+        return self.prepared.space.z[self.places]
+
+    @property
+    def genes(self) -> Array:
+        """As they are, with their gaps."""
+        return self.prepared.space.values[self.places]
+
+    def some_z(self, genes: Indices) -> Array:
+        return np.take(self.prepared.space.z, genes, axis=1)[self.places]
+
+    def sums(self, weights: Array) -> Array:
+        """``weights @ z``, with no copy of the genes."""
+        return self._spread(weights) @ self.prepared.space.z
+
+    def sums_of_squares(self, weights: Floats) -> Array:
+        z = self.prepared.space.z
+        spread = self._spread(weights)
+        step = 1 + _CELLS_PER_CHUNK // self.n_genes
+        total = np.zeros(self.n_genes, np.float32)
+        for first in range(0, len(z), step):
+            total += spread[first : first + step] @ np.square(z[first : first + step])
+        return total
+
+    def _spread(self, weights: Array) -> Array:
+        spread = np.zeros((*weights.shape[:-1], len(self.prepared.rows)), np.float32)
+        spread[..., self.places] = weights
+        return spread
+
+    @cached_property
+    def clinical(self) -> ClinicalModel:
+        terms = self.prepared.terms[self.rows]
+        return ClinicalModel(terms, *fit_clinical(self.sets, terms, self.prepared.basis.is_bend))
+
+    @property
+    def residuals(self) -> Floats:
+        """Events less those that the clinical variables lead one to expect."""
+        return self.sets.event - self.clinical.fit.expected
+
+    def labelled(self) -> tuple[Indices, Floats]:
+        """The patients who have a class label, and that label."""
+        self.outcome.require_plain("A selector of class labels")
+        label = self.outcome.status_at(labelling_time(self.outcome, self.horizon))
+        known = np.flatnonzero(~np.isnan(label))
+        return known, label[known]
