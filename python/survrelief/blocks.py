@@ -1,11 +1,12 @@
 """A block: one kind of molecular data, for all of a cohort's patients."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from survrelief._types import Array, Indices
+from survrelief._types import Array, Floats, Indices
+from survrelief.models.gene_ranks import GeneRanks
 from survrelief.saved_state import saved
 from survrelief.settings.reading import Scale
 
@@ -13,6 +14,15 @@ GENES = "genes"
 """The name of the expression block."""
 GENE_MARK = " (gene)"
 """Tells a gene from a clinical column of the same name."""
+
+
+def feature_name(block: str, name: str) -> str:
+    """A further block's features carry its name, so equal gene names stay apart."""
+    return name if block == GENES else f"{block}:{name}"
+
+
+def name_in_file(block: str, feature: str) -> str:
+    return feature.removesuffix(GENE_MARK) if block == GENES else feature[len(block) + 1 :]
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,25 @@ class Block:
     depth: "Depth | None" = None
 
     def take(self, columns: Indices) -> Self:
-        return replace(self, values=self.values[:, columns], names=self.names[columns])
+        return replace(
+            self, values=np.take(self.values, columns, axis=1), names=self.names[columns]
+        )
+
+
+@dataclass(frozen=True)
+class KnownScore:
+    """A published signature: one column of scores, or some genes and their weights."""
+
+    values: Array
+    weights: Floats | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+    def scores(self, training: Indices | None) -> Floats:
+        """The weights act on the genes' normal scores among the training patients, or else all."""
+        if self.weights is None:
+            return self.values[:, 0].astype(float)
+        scores = GeneRanks.fit(self.values, training).scores(self.values)
+        return np.where(np.isnan(scores).all(axis=1), np.nan, np.nan_to_num(scores) @ self.weights)
 
 
 @saved("depth", "genes shares n_genes patterns")

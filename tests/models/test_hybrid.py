@@ -5,11 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from helpers import outcome
-from survrelief import CoxPH, HybridEnsemble, concordance
+from survrelief import CoxPH, DataError, HybridEnsemble, concordance
 from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.models import gene_space
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.ensemble import gene_space
-from survrelief.models.ensemble.block_ridge import _held_out
+from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
+from survrelief.models.ensemble.prior import Posterior, Prior
+from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
 from survrelief.outcome import Outcome
 
 
@@ -59,34 +61,81 @@ def ordered(n_rows, n_columns):
     ).risk_sets()
 
 
-def test_approximate_leave_one_out_matches_refitting():
-    x, sets = ordered(120, 30)
-    x, penalty = x.astype(float), np.full(30, 20.0)
-    fit = fit_cox(sets, x, penalty)
-    exact = [
-        x[i]
-        @ fit_cox(
-            Outcome.checked(np.delete(sets.time, i), np.delete(sets.event, i)).risk_sets(),
-            np.delete(x, i, axis=0),
-            penalty,
-        ).coef
-        for i in range(120)
-    ]
-    assert (
-        np.abs(_held_out(sets, x, fit) - exact).mean() < 0.2 * np.abs(fit.predictor - exact).mean()
-    )
+def fit_under(prior, sets):
+    def residuals(predictor):
+        return sets.event - sets.likelihood(predictor)[1]
+
+    start = np.zeros(len(sets.event))
+    return prior.fit(residuals, start, start, 1e-9)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_the_patients_space_gives_the_ridge_fit_of_all_genes(monkeypatch, is_large):
+@pytest.mark.parametrize("form", ["features", "gram", "components"])
+def test_each_form_of_the_prior_gives_the_ridge_fit_of_all_genes(monkeypatch, form):
     z, sets = ordered(50, 200)
-    if is_large:
-        monkeypatch.setattr(gene_space, "_MOST_EXACT", 10)
+    if form == "components":
+        monkeypatch.setattr(gene_space, "_MOST_FEATURES", 10)
         monkeypatch.setattr(gene_space, "_N_COMPONENTS", 50)
     space = gene_space.GeneSpace(z)
-    reduced = fit_cox(sets, space.scores, np.full(space.scores.shape[1], 100.0))
-    assert_allclose(
-        space.gene_coef(reduced.coef),
-        fit_cox(sets, z.astype(float), np.full(200, 100.0)).coef,
-        atol=1e-5,
+    prior = Prior(z[:, :0], space.gram) if form == "gram" else Prior(space.features)
+    dual, _ = fit_under(prior.scaled(0.01), sets)
+    exact = fit_cox(sets, space.z.astype(float), np.full(200, 100.0))
+    assert_allclose(0.01 * dual @ space.z, exact.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_dual", [False, True])
+def test_the_posterior_follows_its_definition(is_dual):
+    z, _ = ordered(60, 25)
+    curvature = np.random.default_rng(0).uniform(0.1, 2, 60)
+    posterior = Posterior(
+        Prior(z[:, :5], z[:, 5:] @ z[:, 5:].T) if is_dual else Prior(z), curvature
     )
+    covariance = z @ np.linalg.inv(np.eye(25) + z.T * curvature @ z) @ z.T
+    assert_allclose(posterior.variances(), np.diag(covariance), rtol=1e-3)
+    columns = np.random.default_rng(1).standard_normal((60, 3), np.float32)
+    left = np.diag(curvature) - curvature[:, None] * covariance * curvature
+    assert_allclose(posterior.remaining_information(columns), columns.T @ left @ columns, atol=1e-3)
+
+
+def test_the_spectrum_gives_the_marginal_likelihood_s_two_terms():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((300, 2000)) + rng.standard_normal((300, 10)) @ rng.normal(
+        0, 0.3, (10, 2000)
+    )
+    matrix, vector = (x @ x.T / 2000).astype(np.float32), rng.standard_normal(300, np.float32)
+    for scale in (0.01, 0.25, 1):
+        whole = np.eye(300) + scale * matrix
+        values, weights = spectral_weights(matrix, vector)
+        assert weights @ (1 / (1 + scale * values)) == pytest.approx(
+            vector @ np.linalg.solve(whole, vector), rel=1e-4
+        )
+        values, counts = eigenvalue_counts(matrix)
+        assert counts @ np.log1p(scale * values) == pytest.approx(
+            np.linalg.slogdet(whole)[1], rel=0.01
+        )
+
+
+def test_approximate_leave_one_out_matches_refitting():
+    x, sets = ordered(120, 12)
+    x, is_bend = x.astype(float), np.zeros(12, bool)
+    fit, penalty = fit_clinical(sets, x, is_bend)
+    exact = []
+    for i in range(120):
+        others = Outcome.checked(np.delete(sets.time, i), np.delete(sets.event, i))
+        exact.append(x[i] @ fit_cox(others.risk_sets(), np.delete(x, i, axis=0), penalty).coef)
+    held_out = fit_block_ridge(sets, x, is_bend, []).held_out
+    assert np.abs(held_out - exact).mean() < 0.3 * np.abs(fit.predictor - exact).mean()
+
+
+def test_a_small_block_is_not_drowned_by_a_large_one():
+    (x, y), (x_test, y_test), _ = draw(300, 2030, lambda x: 0.2 * x[:, :30].sum(axis=1))
+    blocks = {"noise": np.arange(30, 2030)}
+    pooled = HybridEnsemble([], 0).fit(x, y).score(x_test, y_test)
+    assert HybridEnsemble([], 0, blocks=blocks).fit(x, y).score(x_test, y_test) > pooled + 0.08
+    with pytest.raises(DataError, match="clinical or in another block"):
+        HybridEnsemble([30], 0, blocks=blocks).fit(x, y)
+
+
+def test_nothing_is_learned_from_who_lacks_a_block():
+    (x, y), (x_test, y_test), _ = draw(400, 20, lambda x: 1.5 * (x[:, 0] > 0))
+    train, test = (np.where(own[:, :1] > 0, np.nan, own[:, 1:]) for own in (x, x_test))
+    assert HybridEnsemble([], 0).fit(train, y).score(test, y_test) < 0.56

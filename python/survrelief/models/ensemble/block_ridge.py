@@ -8,11 +8,13 @@ prior on the penalties takes over when events are few.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
-from survrelief._types import Array, Flags, Floats
+from survrelief._types import Flags, Floats
 from survrelief.models.cox.solver import CoxFit, fit_cox
-from survrelief.models.ensemble.gene_space import GeneSpace
+from survrelief.models.ensemble.prior import Posterior, Prior, curvature_root
+from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
+from survrelief.models.gene_space import GeneSpace
 from survrelief.risk_sets import RiskSets
 
 _TOLERANCE = 1e-6
@@ -45,76 +47,188 @@ _MOST_LEVERAGE = 0.9
 """One Newton step is no guide to leaving out a patient who nearly decides a coefficient."""
 
 
+_MOST_FOR_GRAM = 6000
+"""Patients. Their inner products take memory in the square of their number, and time in the
+cube."""
+
+_BASELINE_SD = 3.0
+"""A constant is absorbed by the baseline hazard, which a term with so wide a prior stands for."""
+
+_FURTHER_BLOCK_ODDS = 0.25
+"""That a block after the first adds anything: most further assays of a tumour do not."""
+
+
 @dataclass(frozen=True)
 class BlockRidge:
     clinical_coef: Floats
-    gene_coef: Floats
+    gene_coef: list[Floats]
+    """By block."""
     held_out: Floats
     """Each training patient's linear predictor, approximately as if they had been left out."""
 
 
-def fit_block_ridge(sets: RiskSets, clinical: Floats, is_bend: Flags, genes: Array) -> BlockRidge:
-    """Fit centred clinical terms and standardised genes, with rows in the order of ``sets``.
+def fit_block_ridge(
+    sets: RiskSets, clinical: Floats, is_bend: Flags, blocks: list[GeneSpace]
+) -> BlockRidge:
+    """Fit centred clinical terms and standardised genes, with rows in their original order.
 
-    All genes share one heavy penalty. Any that stand out even then get a light one as well.
+    A block's genes share one heavy penalty. Any that stand out even then get a light one as well.
     """
-    base, penalty = fit_clinical(sets, clinical, is_bend)
-    n_clinical = clinical.shape[1]
-    n_genes = genes.shape[1]
-    if not genes.any():
-        return BlockRidge(base.coef, np.zeros(n_genes), _held_out(sets, clinical, base))
-    space = GeneSpace(genes)
-    x = np.hstack([clinical, space.scores])
-    fit = _fit_with_genes(sets, x, base, penalty, n_genes)
-    strong = _strong_genes(sets, x, fit, genes)
-    if strong:
-        leading = np.hstack([clinical, genes[:, strong]])
+    base, penalty = fit_clinical(sets, sets.sorted(clinical), is_bend)
+    ridge = _Ridge(sets, blocks, clinical, penalty, base)
+    if strong := _strong_genes(ridge, blocks):
+        leading = np.column_stack([clinical, *(blocks[b].z[:, j] for b, j in strong)])
         penalty = np.append(penalty, np.full(len(strong), _STRONG_SD**-2))
-        base = fit_cox(
-            sets, leading, penalty, np.append(base.coef, np.zeros(len(strong))), _TOLERANCE
+        start = np.append(base.coef, np.zeros(len(strong)))
+        base = fit_cox(sets, sets.sorted(leading), penalty, start, _TOLERANCE)
+        ridge = _Ridge(sets, blocks, leading, penalty, base)
+    gene_coef = ridge.gene_coef()
+    for (b, j), coef in zip(strong, ridge.leading_coef[clinical.shape[1] :], strict=True):
+        gene_coef[b][j] += coef
+    return BlockRidge(ridge.leading_coef[: clinical.shape[1]], gene_coef, ridge.held_out())
+
+
+class _Ridge:
+    """The joint fit of some ``leading`` terms, whose own fit is ``base``, and of the blocks."""
+
+    def __init__(
+        self,
+        sets: RiskSets,
+        blocks: list[GeneSpace],
+        leading: Floats,
+        penalty: Floats,
+        base: CoxFit,
+    ) -> None:
+        self._sets = sets
+        self._blocks = blocks
+        self._place = np.argsort(sets.order)
+        self._event = sets.event[self._place]
+        n_rows = len(leading)
+        n_genes = sum(block.n_genes for block in blocks)
+        self._is_dual = 2 * n_genes > n_rows and n_rows <= _MOST_FOR_GRAM
+        strata = np.zeros(n_rows, int) if sets.strata is None else sets.strata[self._place]
+        constants = strata[:, None] == np.unique(strata)
+        unit = leading / np.sqrt(penalty)
+        self._known = np.hstack([unit, _BASELINE_SD * constants])
+        self.residuals = self._residuals(base.predictor[self._place])
+        genes, self._variances = self._gene_prior()
+        prior = genes.with_features(unit)
+        # With no genes the residuals are the dual. With them, that start may overshoot.
+        start = self.residuals / (1 + np.abs(prior.times(self.residuals)).max() / 2)
+        tolerance = _TOLERANCE * self._event.sum() / 100
+        self._dual, self._predictor = prior.fit(
+            self._residuals, start, prior.times(start), tolerance
         )
-        x = np.hstack([leading, space.scores])
-        fit = _fit_with_genes(sets, x, base, penalty, n_genes)
-    gene_coef = space.gene_coef(fit.coef[len(penalty) :])
-    gene_coef[strong] += fit.coef[n_clinical : len(penalty)]
-    return BlockRidge(fit.coef[:n_clinical], gene_coef, _held_out(sets, x, fit))
+        self.leading_coef = self._dual @ leading / penalty
+        self.residuals = self._residuals(self._predictor)
+        expected = self._event - self.residuals
+        self.posterior = Posterior(genes.with_features(self._known), expected)
+        self._baseline_variance = constants @ (1 / (expected @ constants + _BASELINE_SD**-2))
+
+    def _residuals(self, predictor: Floats) -> Floats:
+        return self._event - self._sets.likelihood(self._sets.sorted(predictor))[1][self._place]
+
+    def _gene_prior(self) -> tuple[Prior, Floats]:
+        """With each block's variance per gene. Blocks are weighed by what each adds alone, and
+        their sum is then scaled, since they may all tell the same."""
+        nothing = np.empty((len(self._event), 0), np.float32)
+        if not self._blocks:
+            return Prior(nothing), np.empty(0)
+        parts = [
+            Prior(nothing, b.gram) if self._is_dual else Prior(b.features) for b in self._blocks
+        ]
+        variances = 1 / np.array([block.n_genes for block in self._blocks])
+        if len(parts) > 1:
+            alone = [self._spread(*own) for own in zip(parts, variances, strict=True)]
+            weights, log_factors = np.transpose(alone)
+            weights[1:] *= special.expit(log_factors[1:] + np.log(_FURTHER_BLOCK_ODDS))
+            variances *= weights / weights.sum()
+            scaled = list(map(Prior.scaled, parts, variances))
+            joint = sum(scaled[1:], scaled[0])
+            spread = self._spread(joint, 1)[0]
+            return joint.scaled(spread), variances * spread
+        variances *= self._spread(parts[0], variances[0])[0]
+        return parts[0].scaled(variances[0]), variances
+
+    def _spread(self, genes: Prior, unit: float) -> tuple[float, float]:
+        """The expected variance of the log hazard that ``unit`` times this prior adds, and the log
+        Bayes factor for its adding any.
+
+        Around the leading terms' fit the likelihood is nearly quadratic, so the spectrum of what
+        those terms leave of the genes gives the marginal likelihood along the whole path.
+        """
+        root = curvature_root(self._event - self.residuals)
+        directions, sizes = np.linalg.svd(self._known * root, full_matrices=False)[:2]
+        kept = 1 / np.sqrt(1 + sizes**2)
+        removed = (directions * (1 - kept)).astype(np.float32)
+        basis = directions.astype(np.float32)
+        if genes.gram is None:
+            left = genes.features * root
+            left -= removed @ (basis.T @ left)
+            matrix = left.T @ left
+            values, weights = spectral_weights(
+                matrix, self.residuals.astype(np.float32) @ genes.features
+            )
+        else:
+            matrix = genes.gram * root
+            matrix *= root.T
+            image = matrix @ basis
+            image -= removed @ (basis.T @ image) / 2
+            matrix -= np.hstack([removed, image]) @ np.hstack([image, removed]).T
+            scores = self.residuals / root[:, 0]
+            scores += directions @ ((1 / kept - 1) * (scores @ directions))
+            values, weights = spectral_weights(matrix, scores.astype(np.float32))
+            weights *= values
+        path = unit * _GENE_SPREADS[:, None] ** 2
+        eigenvalues, counts = eigenvalue_counts(matrix)
+        evidence = (
+            path / (1 + path * values) @ weights - np.log1p(path * eigenvalues) @ counts
+        ) / 2
+        joint = evidence + special.log_softmax(-_GENE_SPREADS / _USUAL_GENE_SPREAD)
+        return float(special.softmax(joint) @ _GENE_SPREADS**2), float(special.logsumexp(joint))
+
+    def gene_coef(self) -> list[Floats]:
+        coef = []
+        for block, variance in zip(self._blocks, self._variances, strict=True):
+            own = self._dual.astype(np.float32) @ block.z
+            if not self._is_dual and block.loadings is not None:
+                own = block.loadings @ (own @ block.loadings)
+            coef.append(variance * own.astype(float))
+        return coef
+
+    def held_out(self) -> Floats:
+        """One Newton step away from each patient's own contribution (approximate leave-one-out)."""
+        variance = np.maximum(self.posterior.variances() - self._baseline_variance, 0)
+        leverage = np.minimum(variance * (self._event - self.residuals), _MOST_LEVERAGE)
+        return self._predictor - variance * self.residuals / (1 - leverage)
 
 
-def _fit_with_genes(
-    sets: RiskSets, x: Floats, base: CoxFit, base_penalty: Floats, n_genes: int
-) -> CoxFit:
-    gene_penalty, start = _choose_gene_penalty(sets, x, base, n_genes)
-    penalty = np.append(base_penalty, np.full(x.shape[1] - len(base_penalty), gene_penalty))
-    return fit_cox(sets, x, penalty, start, _TOLERANCE)
-
-
-def _strong_genes(sets: RiskSets, x: Floats, fit: CoxFit, genes: Array) -> list[int]:
-    """Genes taken one by one while the Bayes factor for an effect of their own outweighs prior odds
-    of one in all genes."""
-    score = (sets.event - fit.expected).astype(np.float32) @ genes
-    candidates = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
-    score = score[candidates].astype(float)
-    z = genes[:, candidates].astype(float)
-    # The information that each candidate holds beyond the fitted model.
-    explained = linalg.solve_triangular(
-        fit.factor,
-        sets.cross_information(x, z, fit.predictor, fit.expected),
-        lower=True,
-        check_finite=False,
-    )
-    information = sets.information(z, fit.predictor, fit.expected) - explained.T @ explained
+def _strong_genes(ridge: _Ridge, blocks: list[GeneSpace]) -> list[tuple[int, int]]:
+    """Blocks and genes, taken one by one while the Bayes factor for an effect of their own
+    outweighs prior odds of one in all genes."""
+    if not blocks:
+        return []
+    score = np.concatenate([ridge.residuals.astype(np.float32) @ block.z for block in blocks])
+    n_genes = len(score)
+    starts = np.cumsum([0] + [block.n_genes for block in blocks])
+    chosen = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
+    owners = np.searchsorted(starts, chosen, side="right") - 1
+    candidates = list(zip(owners.tolist(), (chosen - starts[owners]).tolist(), strict=True))
+    score = score[chosen].astype(float)
+    columns = np.column_stack([blocks[b].z[:, j] for b, j in candidates])
+    information = ridge.posterior.remaining_information(columns)
     strong: list[int] = []
     while len(strong) < min(len(candidates), _MOST_STRONG):
         precision = np.maximum(np.diag(information), 0) + _STRONG_SD**-2
         log_factor = (score**2 / precision - np.log(precision * _STRONG_SD**2)) / 2
         log_factor[strong] = -np.inf
         best = int(np.argmax(log_factor))
-        if log_factor[best] < np.log(genes.shape[1]):
+        if log_factor[best] < np.log(n_genes):
             break
         strong.append(best)
         score -= information[best] * score[best] / precision[best]
         information -= np.outer(information[best], information[best]) / precision[best]
-    return candidates[strong].tolist()
+    return [candidates[k] for k in strong]
 
 
 def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:
@@ -129,41 +243,3 @@ def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Flo
         penalty = ((determined + _PRIOR_WEIGHT) / (size + _PRIOR_WEIGHT * prior_variance))[block]
         fit = fit_cox(sets, x, penalty, fit.coef, _TOLERANCE)
     return fit, penalty
-
-
-def _choose_gene_penalty(
-    sets: RiskSets, x: Floats, clinical: CoxFit, n_genes: int
-) -> tuple[float, Floats]:
-    """The genes' penalty, and a starting point for the joint fit.
-
-    Around the clinical fit the likelihood is nearly quadratic, so one eigendecomposition of what
-    the genes add gives the marginal likelihood along the whole penalty path.
-    """
-    k = len(clinical.coef)
-    information = sets.information(x, clinical.predictor, clinical.expected)
-    shared = (
-        linalg.solve_triangular(clinical.factor, information[:k, k:], lower=True)
-        if k
-        else information[:0]
-    )
-    values, vectors = np.linalg.eigh(information[k:, k:] - shared.T @ shared)
-    values = np.maximum(values, 0)
-    score = vectors.T @ (x[:, k:].T @ (sets.event - clinical.expected))
-    path = (n_genes / _GENE_SPREADS**2)[:, None]
-    evidence = np.sum(score**2 / (values + path) - np.log1p(values / path), axis=1) / 2
-    posterior = special.softmax(evidence - _GENE_SPREADS / _USUAL_GENE_SPREAD)
-    penalty = n_genes / float(posterior @ _GENE_SPREADS**2)
-    gene_start = vectors @ (score / (values + penalty))
-    shift = linalg.solve_triangular(clinical.factor.T, shared @ gene_start) if k else clinical.coef
-    return penalty, np.append(clinical.coef - shift, gene_start)
-
-
-def _held_out(sets: RiskSets, x: Floats, fit: CoxFit) -> Floats:
-    """One Newton step away from each patient's own contribution (approximate leave-one-out)."""
-    if x.shape[1] == 0:
-        return fit.predictor
-    centred = sets.centred(x, fit.expected)
-    whitened = linalg.solve_triangular(fit.factor, centred.T, lower=True, check_finite=False)
-    variance = np.einsum("ji,ji->i", whitened, whitened)
-    leverage = np.minimum(variance * fit.expected, _MOST_LEVERAGE)
-    return fit.predictor - variance * (sets.event - fit.expected) / (1 - leverage)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import stats
 
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.models.curves import row_sums
@@ -44,7 +43,7 @@ class NumericTerms:
         n_distinct = len(np.unique(known))
         log_unit = 0.0
         is_graded = n_distinct > len(_KNOT_QUANTILES)
-        if is_graded and stats.skew((known - low) / (high - low)) > _SKEWED:
+        if is_graded and skewness(known) > _SKEWED:
             log_unit = float(np.median(known[known > low]) - low) / 2
         values = _rescaled(known, low, high, log_unit)
         knots = np.unique(np.quantile(values, _KNOT_QUANTILES) if is_graded else values)
@@ -62,6 +61,12 @@ class NumericTerms:
         raw = _spline_terms(np.nan_to_num(values), self.knots)
         terms = np.column_stack([row_sums(raw, weights) for weights in self.mixing.T])
         return np.where(np.isnan(column)[:, None], 0.0, terms)
+
+
+def skewness(values: Floats) -> float:
+    centred = (values - values.mean()) / np.ptp(values)
+    squares = centred * centred
+    return float(np.mean(squares * centred) / squares.mean() ** 1.5)
 
 
 def _rescaled(values: Floats, low: float, high: float, log_unit: float) -> Floats:
@@ -115,6 +120,12 @@ class ClinicalBasis:
     def is_bend(self) -> Flags:
         flags = [k > 0 for terms in self.numeric.values() for k in range(terms.mixing.shape[1])]
         return np.array(flags + [False] * len(self.indicator_column), dtype=bool)
+
+    @property
+    def source(self) -> Indices:
+        """Each term's column."""
+        numeric = [j for j, terms in self.numeric.items() for _ in terms.mixing.T]
+        return np.append(numeric, self.indicator_column).astype(np.intp)
 
     def expand(self, matrix: Array) -> Floats:
         values = matrix[:, self.indicator_column]

@@ -1,17 +1,27 @@
 """The default learner: a block-ridge Cox model blended with a forest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+import pandas as pd
 
-from survrelief._types import Array, Columns, Floats, Seed, Table
-from survrelief.errors import DataError
+from survrelief._threads import thread_count
+from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
+from survrelief.errors import DataError, listing
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.ensemble.learners import ForestLearner, Learner, RidgeLearner, Training
-from survrelief.models.hazards import ProportionalHazardsModel
+from survrelief.models.design import some_columns
+from survrelief.models.ensemble.learners import (
+    ForestLearner,
+    Learner,
+    RidgeLearner,
+    Training,
+    gene_terms,
+)
+from survrelief.models.gene_space import BlockTable, GeneSpace
+from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
@@ -37,6 +47,13 @@ class Stage:
     learners: list[Learner]
     blend: Floats
 
+    @property
+    def ridge(self) -> RidgeLearner:
+        ridges = [learner for learner in self.learners if isinstance(learner, RidgeLearner)]
+        if not ridges:
+            raise AttributeError("The genes' coefficients need a RidgeLearner among the learners.")
+        return ridges[0]
+
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
         parts = zip(self.blend, self.learners, strict=True)
         return np.sum([weight * learner.risk(matrix, n_jobs) for weight, learner in parts], axis=0)
@@ -60,6 +77,10 @@ class HybridEnsemble(ProportionalHazardsModel):
     clinical : list of names or positions, or "all"
         The clinical columns. All others are genes; an empty list means genes only.
     random_state : int, optional
+    blocks : dict, optional
+        Names for sets of the other columns, such as mutations, that each get a penalty of their
+        own. The rest are one more block, which comes first. The forest takes only the first block,
+        since more dilute it. A patient may lack a whole block.
     horizons : list of times, optional
         Follow-up ends at the last one, and `predict` is the mean log hazard ratio until then.
     strata : name or position, optional
@@ -79,6 +100,8 @@ class HybridEnsemble(ProportionalHazardsModel):
         The weight of each of ``learners_``: by default, the Cox half and the forest.
     gene_coef_ : ndarray
         The Cox half's log hazard ratio per standard deviation of each gene.
+    risk_cuts_ : ndarray
+        For each horizon, the two risks that part the training patients' held-out ones into thirds.
     """
 
     def __init__(
@@ -86,6 +109,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         clinical: Columns = (),
         random_state: Seed = None,
         *,
+        blocks: Mapping[str, Columns] | None = None,
         horizons: Sequence[float] | None = None,
         strata: str | int | None = None,
         n_estimators: int = 300,
@@ -95,6 +119,7 @@ class HybridEnsemble(ProportionalHazardsModel):
     ) -> None:
         self.clinical = clinical
         self.random_state = random_state
+        self.blocks = blocks
         self.horizons = horizons
         self.strata = strata
         self.n_estimators = n_estimators
@@ -107,17 +132,61 @@ class HybridEnsemble(ProportionalHazardsModel):
         ends = self._ends()
         if not outcome.cut_at(ends[0]).event.any():
             raise DataError(f"Nobody has an event by the first horizon, {ends[0]:g}.")
-        is_clinical = np.isin(
-            np.arange(matrix.shape[1]), self._positions(self.clinical, "clinical")
-        )
+        is_clinical = np.zeros(matrix.shape[1], dtype=bool)
+        is_clinical[self._positions(self.clinical, "clinical")] = True
         is_clinical |= np.arange(matrix.shape[1]) == self.stratum_column_
-        settings = (self.encoding_.n_levels, self.n_estimators, self.random_state, self.n_jobs)
+        n_levels = self.encoding_.n_levels
+        block_of_column = self._block_of_column(X, is_clinical)
+        block_of_gene = np.repeat(block_of_column, np.maximum(n_levels, 1))
+        block_of_gene = block_of_gene[block_of_gene >= 0]
+        if isinstance(X, BlockTable):
+            blocks = list(X.blocks.values())
+        else:
+            genes = gene_terms(some_columns(matrix, ~is_clinical), n_levels[~is_clinical])
+            blocks = [
+                GeneSpace(some_columns(genes, block_of_gene == k), thread_count(self.n_jobs))
+                for k in np.unique(block_of_gene)
+            ]
+        settings = (self.n_estimators, self.random_state, self.n_jobs)
+        training = Training(
+            matrix, outcome, is_clinical, n_levels, block_of_column, blocks, *settings
+        )
+        others = outcome.cut_at(ends[-1]).of_competing()
+        competing = None
+        if others.event.any():
+            competing = (
+                copy(self).set_params(horizons=None).fit_cause(replace(training, outcome=others))
+            )
+        self.competing_ = competing
+        return self.fit_cause(training)
+
+    def _block_of_column(self, X: Table, is_clinical: Flags) -> Indices:
+        """Numbers from 0, and -1 for a clinical column."""
+        block = np.where(is_clinical, -1, 0)
+        if isinstance(X, BlockTable):
+            widths = [own.n_genes for own in X.blocks.values()]
+            block[~is_clinical] = np.repeat(np.arange(len(widths)), widths)
+            return block
+        for k, (name, columns) in enumerate((self.blocks or {}).items(), 1):
+            positions = self._positions(columns, f"The block {name!r}")
+            if (is_taken := block[positions] != 0).any():
+                taken = listing(self._column_names()[positions[is_taken]])
+                raise DataError(
+                    f"The block {name!r} holds {taken}, which is clinical or in another block."
+                )
+            block[positions] = k
+        block[~is_clinical] = np.unique(block[~is_clinical], return_inverse=True)[1]
+        return block
+
+    def fit_cause(self, whole: Training) -> Self:
+        """The part of `fit` that each cause needs, on data that is already prepared."""
+        matrix = whole.matrix
+        outcome = whole.outcome
+        ends = self._ends()
         self.stages_ = []
         held_out = np.empty((len(matrix), len(ends)))
         for k, end in enumerate(ends):
-            training = Training(
-                matrix, outcome.cut_at(end).cause_specific(), is_clinical, *settings
-            )
+            training = replace(whole, outcome=outcome.cut_at(end).cause_specific())
             fits = [kind.fit(training) for kind in self.learners or (RidgeLearner, ForestLearner)]
             risks = np.column_stack([risk for _, risk in fits])
             self.stages_.append(
@@ -126,10 +195,41 @@ class HybridEnsemble(ProportionalHazardsModel):
             held_out[:, k] = risks @ self.stages_[k].blend
         self.interval_weights_ = _interval_weights(outcome, held_out, ends)
         self._learn_baselines(matrix, outcome, held_out @ self.interval_weights_, ends)
-        others = outcome.cut_at(ends[-1]).of_competing()
-        if others.event.any():
-            self.competing_ = clone(self).set_params(horizons=None).fit(X, others)
+        self.risk_cuts_ = risk_thirds(held_out)
         return self
+
+    def gene_scores(self, X: Table) -> Floats | None:
+        """Rows x horizons: the genes' terms of the Cox half, which no clinical value enters."""
+        if not hasattr(self, "gene_coef_") or not self.gene_coef_.size:
+            return None
+        matrix = self._encode(X)
+        return np.column_stack(
+            [stage.ridge.gene_score(matrix, self.n_jobs) for stage in self.stages_]
+        )
+
+    def gene_sizes(self) -> pd.Series:
+        """The sizes of ``gene_coef_``, by column."""
+        ridge = self.stages_[-1].ridge
+        names = np.repeat(
+            self._column_names()[~ridge.is_clinical], np.maximum(ridge.gene_levels, 1)
+        )
+        return pd.Series(np.abs(ridge.gene_coef), names)
+
+    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
+        parts = np.zeros(matrix.shape)
+        expected = 0.0
+        for weight, learner in zip(self.blend_, self.learners_, strict=True):
+            if not hasattr(learner, "contributions"):
+                raise DataError(f"The learner {type(learner).__name__} gives no contributions.")
+            own, start = learner.contributions(matrix, self.n_jobs)
+            parts += weight * own
+            expected += weight * start
+        return parts, expected
+
+    def _count_background(self, matrix: Array) -> None:
+        for learner in self.learners_:
+            if isinstance(learner, ForestLearner):
+                learner.count_background(matrix)
 
     def predict_at_horizons(self, X: Table) -> Floats:
         """Rows x horizons: the mean log hazard ratio up to each."""
@@ -145,14 +245,12 @@ class HybridEnsemble(ProportionalHazardsModel):
 
     @property
     def gene_coef_(self) -> Floats:
-        ridges = [learner for learner in self.learners_ if isinstance(learner, RidgeLearner)]
-        if not ridges:
-            raise AttributeError("gene_coef_ needs a RidgeLearner among the learners.")
-        return ridges[0].gene_coef
+        return self.stages_[-1].ridge.gene_coef
 
     def shrink(self, slope: float, X: Table, y: Any) -> Self:
         """Scale the risks by a calibration slope from outside the training data ``X`` and ``y``."""
         self.stages_ = [replace(stage, blend=stage.blend * slope) for stage in self.stages_]
+        self.risk_cuts_ = self.risk_cuts_ * slope
         matrix = self._encode(X)
         self._learn_baselines(matrix, Outcome.of(y), self._predictors(matrix), self._ends())
         return self

@@ -1,21 +1,21 @@
 """What the ensemble asks of a learner, and the two that it has by default."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from survrelief._threads import thread_count
-from survrelief._types import Array, Flags, Floats, Seed
+from survrelief._types import Array, Flags, Floats, Indices, Seed
 from survrelief.errors import collected_warnings
 from survrelief.models.curves import row_sums
-from survrelief.models.design import expand_levels
+from survrelief.models.design import column_means, expand_levels, some_columns, sums_by_column
 from survrelief.models.ensemble.block_ridge import fit_block_ridge
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
-from survrelief.models.ensemble.gene_space import GeneScaling
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.trees import log_hazard_ratio
+from survrelief.models.gene_space import GeneScaling, GeneSpace
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
@@ -25,6 +25,8 @@ _N_CUTS = 4
 _EVENTS_PER_LEAF = 0.4
 """Times the square root of the number of events, so that both leaves and their number grow."""
 _FEWEST_LEAVES = 8
+_MOST_GENES_TRIED = 48
+"""At a node. On the public cohorts, more cost time and gain nothing."""
 _CLINICAL_SHARE = 0.4
 """Of the clinical columns, tried at each node: enough that genes never crowd them out, and few
 enough that the trees differ."""
@@ -40,13 +42,18 @@ class Training:
     is_clinical: Flags
     n_levels: Array
     """By column; 0 for a numeric one."""
+    block_of_column: Indices
+    """From 0, and -1 for a clinical column."""
+    blocks: list[GeneSpace]
+    """Each block's columns, with an indicator for each level of a nominal one."""
     n_estimators: int
     random_state: Seed
     n_jobs: int | None
 
 
 class Learner(Protocol):
-    """Its risks are log hazard ratios, up to a constant and a factor."""
+    """Its risks are log hazard ratios, up to a constant and a factor. To be explained, it also
+    needs ``contributions``, as `RidgeLearner` has."""
 
     @classmethod
     def fit(cls, training: Training) -> tuple["Learner", Floats]:
@@ -75,36 +82,75 @@ class RidgeLearner:
     def fit(cls, training: Training) -> tuple[Learner, Floats]:
         is_clinical = training.is_clinical
         sets = training.outcome.risk_sets(n_threads=thread_count(training.n_jobs))
-        clinical = sets.sorted(training.matrix[:, is_clinical])
+        clinical = training.matrix[:, is_clinical]
         basis = ClinicalBasis.fit(clinical, training.n_levels[is_clinical] > 0)
-        gene_levels = training.n_levels[~is_clinical]
-        genes = _gene_terms(training.matrix[:, ~is_clinical], gene_levels)
-        scaling = GeneScaling.fit(genes)
-        genes = scaling(genes)
-        genes = sets.sorted(genes)  # In steps, so that no more than two copies are held.
-        fit = fit_block_ridge(sets, basis.expand(clinical), basis.is_bend, genes)
-        learner = cls(is_clinical, gene_levels, basis, scaling, fit.clinical_coef, fit.gene_coef)
-        return learner, sets.unsorted(fit.held_out)
+        fit = fit_block_ridge(sets, basis.expand(clinical), basis.is_bend, training.blocks)
+        levels = training.n_levels[~is_clinical]
+        block_of_term = np.repeat(training.block_of_column[~is_clinical], np.maximum(levels, 1))
+        means, scales, coef = np.empty((3, len(block_of_term)))
+        for k, block in enumerate(training.blocks):
+            own = block_of_term == k
+            means[own] = block.scaling.means
+            scales[own] = block.scaling.scales
+            coef[own] = fit.gene_coef[k]
+        return cls(
+            is_clinical, levels, basis, GeneScaling(means, scales), fit.clinical_coef, coef
+        ), fit.held_out
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
         clinical = row_sums(self.basis.expand(matrix[:, self.is_clinical]), self.clinical_coef)
-        genes = _gene_terms(matrix[:, ~self.is_clinical], self.gene_levels)
-        return clinical + self.gene_scaling.weighted_sum(genes, self.gene_coef)
+        return clinical + self.gene_score(matrix, n_jobs)
+
+    def gene_score(self, matrix: Array, n_jobs: int | None) -> Floats:
+        genes = gene_terms(some_columns(matrix, ~self.is_clinical), self.gene_levels)
+        return self.gene_scaling.weighted_sum(genes, self.gene_coef, thread_count(n_jobs))
+
+    def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
+        """Each column's own terms, which are centred."""
+        clinical = self.basis.expand(matrix[:, self.is_clinical]) * self.clinical_coef
+        genes, source, _ = expand_levels(matrix[:, ~self.is_clinical], self.gene_levels, 0)
+        parts = np.empty(matrix.shape)
+        parts[:, self.is_clinical] = sums_by_column(
+            clinical, self.basis.source, self.is_clinical.sum()
+        )
+        weighted = self.gene_scaling(genes) * self.gene_coef
+        parts[:, ~self.is_clinical] = sums_by_column(weighted, source, len(self.gene_levels))
+        return parts, 0.0
 
 
-def _gene_terms(genes: Array, n_levels: Array) -> Array:
+def gene_terms(genes: Array, n_levels: Array) -> Array:
     return expand_levels(genes, n_levels, 0)[0] if n_levels.any() else genes
 
 
-@saved("forest_learner", "forest")
+def _with_absent_patients_filled(matrix: Array, is_gene: Flags) -> Array:
+    """Those who lack all the genes get their means, so that trees cannot learn who was assayed."""
+    genes = some_columns(matrix, is_gene)
+    absent = np.flatnonzero(np.isnan(genes[:, :1]).any(axis=1) & (genes.shape[1] > 1))
+    absent = absent[np.isnan(genes[absent]).all(axis=1)]
+    if len(absent):
+        matrix = matrix.copy()
+        matrix[np.ix_(absent, is_gene)] = column_means(genes)
+    return matrix
+
+
+@saved("forest_learner", "forest is_used")
 @dataclass(frozen=True)
 class ForestLearner:
     """A smooth forest that tries some clinical columns at every node."""
 
     forest: RandomSurvivalForest
+    is_used: Flags
+    """The clinical columns and the first block's."""
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Learner, Floats]:
+        is_used = training.block_of_column <= 0
+        is_clinical = training.is_clinical[is_used]
+        n_levels = training.n_levels[is_used]
+        matrix = _with_absent_patients_filled(
+            some_columns(training.matrix, is_used), ~is_clinical & (n_levels == 0)
+        )
+        training = replace(training, matrix=matrix, is_clinical=is_clinical, n_levels=n_levels)
         outcome = training.outcome
         n_rows = outcome.is_ever_at_risk.sum()
         n_events = outcome.event.sum()
@@ -115,6 +161,7 @@ class ForestLearner:
             training.n_estimators,
             min_samples_leaf=max(3, round(leaf)),
             n_cuts=_N_CUTS,
+            max_features=int(np.clip(np.sqrt(np.sum(~training.is_clinical)), 1, _MOST_GENES_TRIED)),
             categorical=np.flatnonzero(training.n_levels).tolist(),
             protected=np.flatnonzero(training.is_clinical).tolist(),
             max_protected=max(1, round(_CLINICAL_SHARE * training.is_clinical.sum())),
@@ -127,10 +174,25 @@ class ForestLearner:
             forest.trees_ = forest.trees_.with_risks(_observed_over_expected(forest, training))
         typical = forest.trees_.typical_risk
         out_of_bag = np.nan_to_num(forest.predict_oob(training.matrix), nan=typical)
-        return cls(forest), log_hazard_ratio(out_of_bag, typical)
+        return cls(forest, is_used), log_hazard_ratio(out_of_bag, typical)
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
-        return copy(self.forest).set_params(n_jobs=n_jobs).predict_log_hazard_ratio(matrix)
+        return self._with_jobs(n_jobs).predict_log_hazard_ratio(some_columns(matrix, self.is_used))
+
+    def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
+        parts = np.zeros(matrix.shape)
+        own = some_columns(matrix, self.is_used)
+        parts[:, self.is_used], expected = self._with_jobs(n_jobs).log_hazard_contributions(own)
+        return parts, expected
+
+    def count_background(self, matrix: Array) -> None:
+        own = some_columns(matrix, self.is_used)
+        self.forest.shap_values(own[:1], background=own)
+
+    def _with_jobs(self, n_jobs: int | None) -> RandomSurvivalForest:
+        forest = copy(self.forest)
+        forest.n_jobs = n_jobs
+        return forest
 
 
 def _observed_over_expected(forest: RandomSurvivalForest, training: Training) -> Floats:
