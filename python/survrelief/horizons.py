@@ -70,8 +70,19 @@ def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> lis
     return sorted(horizons.values())
 
 
+def short_number(value: float, digits: int = 4) -> str:
+    """To so many significant digits, but never with an exponent, nor with fewer than its whole
+    ones."""
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 10 ** (digits - 1)
+        else np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
+    )
+
+
 def horizon_at(time: float, time_unit: str | None) -> Horizon:
-    return Horizon(time, f"{time:.4g} {time_unit}" if time_unit else f"time {time:.4g}", time)
+    number = short_number(time).replace(",", "")
+    return Horizon(time, f"{number} {time_unit}" if time_unit else f"time {number}", time)
 
 
 def yearly_times(horizons: list[Horizon], time_unit: str | None) -> dict[str, float]:

@@ -36,15 +36,15 @@ class RiskSets:
 
     def likelihood(self, predictor: Floats, multiplier: ArrayLike = ()) -> tuple[float, Floats]:
         """The log partial likelihood, and each patient's expected number of events."""
-        return _core.partial_likelihood(self._native, predictor, multiplier, self.n_threads)
+        return _core.partial_likelihood(self.native, predictor, multiplier, self.n_threads)
 
     def log_totals(self, predictor: Floats) -> Floats:
         """At each row's time, the log of the risk set's sum of exp(predictor)."""
-        return _core.log_risk_totals(self._native, predictor)
+        return _core.log_risk_totals(self.native, predictor)
 
     def means(self, x: Floats, predictor: Floats) -> Floats:
         """A row per event, latest first: the risk-weighted mean of those at risk."""
-        return _core.risk_set_means(self._native, predictor, x, self.n_threads)
+        return _core.risk_set_means(self.native, predictor, x, self.n_threads)
 
     def information(self, x: Floats, predictor: Floats, expected: Floats) -> Floats:
         """Minus the Hessian of the log partial likelihood in the coefficients of ``x``."""
@@ -72,7 +72,7 @@ class RiskSets:
         )
 
     @property
-    def _native(self) -> tuple[Any, ...]:
+    def native(self) -> tuple[Any, ...]:
         return (
             self.time,
             self.event,

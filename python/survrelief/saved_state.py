@@ -69,6 +69,13 @@ def state_of(value: Any) -> dict[str, Any]:
     return state
 
 
+def unfitted(tag: str, parameters: dict[str, Any]) -> Any:
+    """An estimator that is another's parameter."""
+    if not hasattr(_CLASSES[tag], "get_params"):
+        raise ValueError(f"its {tag} is no estimator")
+    return _CLASSES[tag](**parameters)
+
+
 def restore(tag: str, state: dict[str, Any]) -> Any:
     """The object that `state_of` described. Only declared attributes can be set."""
     kind = _CLASSES[tag]

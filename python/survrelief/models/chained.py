@@ -7,6 +7,7 @@ import pandas as pd
 
 from survrelief._types import Array, Floats
 from survrelief.models.curves import SurvivalModel
+from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.saved_state import saved
 
 
@@ -28,6 +29,11 @@ class ChainedModels:
             model.predict_log_hazard_ratio(X[model.feature_names_in_]) for model in self.models
         ]
         return np.column_stack(risks)
+
+    def gene_scores(self, X: pd.DataFrame) -> Floats | None:
+        if not all(isinstance(model, HybridEnsemble) for model in self.models):
+            return None
+        return np.hstack([model.gene_scores(X[model.feature_names_in_]) for model in self.models])
 
     def predict_survival_function(self, X: pd.DataFrame, *, times: Floats) -> Floats:
         return self._curves(X, times)[0]

@@ -61,9 +61,55 @@ class SurvivalModel(TableEstimator):
         """One risk per row."""
         return self._risk(self._encode(X))
 
+    def shap_values(self, X: Table, background: Table | None = None) -> Floats:
+        """Each column's contribution, as rows x columns. A row sums to `predict` less
+        ``expected_value_``.
+
+        They are exact: TreeSHAP for trees, and each term less its mean for a linear model. Trees
+        saved by release 0.1.0 do not know how many patients each leaf held; they count the
+        ``background`` rows instead, and keep those counts.
+        """
+        if background is not None:
+            self._count_background(self._encode(background))
+        return self._contributions(self._encode(X))[0]
+
+    @property
+    def expected_value_(self) -> float:
+        """The risk from which `shap_values` count."""
+        check_is_fitted(self)
+        return self._contributions(np.full((1, self.n_features_in_), np.nan))[1]
+
+    def log_hazard_contributions(
+        self, X: Table, background: Table | None = None
+    ) -> tuple[Floats, float]:
+        """The same for `predict_log_hazard_ratio`, with the value that they count from. Where that
+        is another scale, each row's are stretched by one factor."""
+        parts = self.shap_values(X, background)
+        expected = np.array(self.expected_value_)
+        start = self._log_hazard_ratio(expected)
+        if start is expected:
+            return parts, float(start)
+        gap = parts.sum(axis=1)
+        gap = np.where(np.abs(gap) > 1e-9 * expected, gap, 1e-9 * expected + 1e-300)
+        return parts * ((self._log_hazard_ratio(expected + gap) - start) / gap)[:, None], float(
+            start
+        )
+
+    def expected_log_hazard_ratio(self) -> float:
+        return float(self._log_hazard_ratio(np.array(self.expected_value_)))
+
+    def _log_hazard_ratio(self, risk: Floats) -> Floats:
+        return risk
+
+    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
+        raise NotImplementedError
+
+    def _count_background(self, matrix: Array) -> None:
+        """Only trees need any."""
+
     def predict_log_hazard_ratio(self, X: Table) -> Floats:
         """`predict` on the scale of a Cox model's linear predictor, up to a constant."""
-        return self.predict(X)
+        return self._log_hazard_ratio(self.predict(X))
 
     def predict_survival_function(
         self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
@@ -188,6 +234,8 @@ class SurvivalModel(TableEstimator):
 def row_sums(matrix: Array, weights: Floats) -> Floats:
     """``matrix @ weights``. BLAS rounds a row differently by its place in the batch; this does
     not."""
+    if matrix.size <= 2**20:
+        return np.multiply(matrix, weights, order="C").sum(axis=1)
     n_chunks = 1 + matrix.size // 2**20
     chunks = np.array_split(matrix, min(n_chunks, len(matrix)))
     return np.concatenate([np.multiply(c, weights, order="C").sum(axis=1) for c in chunks])

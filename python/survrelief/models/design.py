@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survrelief._types import Array, Floats, Indices
+from survrelief._types import Array, Flags, Floats, Indices
 
 
 def expand_levels(
@@ -37,3 +37,17 @@ def fill_missing_in_place(matrix: Array, means: Floats) -> Array:
     """Write the means over the missing values, in place."""
     np.copyto(matrix, means, where=np.isnan(matrix))
     return matrix
+
+
+def sums_by_column(parts: Floats, source: Indices, n_columns: int) -> Floats:
+    """From rows x terms to rows x columns, given each term's ``source`` column."""
+    sums = np.zeros((n_columns, len(parts)))
+    np.add.at(sums, source, parts.T)
+    return sums.T
+
+
+def some_columns(matrix: Array, is_wanted: Flags) -> Array:
+    """With no copy if they lie side by side."""
+    wanted = np.flatnonzero(is_wanted)
+    is_run = len(wanted) and wanted[-1] - wanted[0] + 1 == len(wanted)
+    return matrix[:, wanted[0] : wanted[-1] + 1] if is_run else matrix[:, wanted]

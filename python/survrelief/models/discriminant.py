@@ -9,7 +9,12 @@ from survrelief._types import Array, Flags, Floats, Table
 from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import row_sums
-from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
+from survrelief.models.design import (
+    column_means,
+    expand_levels,
+    fill_missing_in_place,
+    sums_by_column,
+)
 from survrelief.models.hazards import ProportionalHazardsModel
 from survrelief.saved_state import saved
 
@@ -67,6 +72,11 @@ class Discriminant(ProportionalHazardsModel):
 
     def _design(self, matrix: Array) -> Floats:
         return expand_levels(matrix, self.encoding_.n_levels, 0)[0]
+
+    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
+        design, source, _ = expand_levels(matrix, self.encoding_.n_levels, 0)
+        parts = np.nan_to_num(design - self.means_) * self.coef_
+        return sums_by_column(parts, source, self.n_features_in_), 0.0
 
     def _risk(self, matrix: Array) -> Floats:
         return row_sums(

@@ -1,18 +1,20 @@
 """From an array or DataFrame to the numeric matrix that the core reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from survrelief import _core
+from survrelief import _core, limits
 from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Flags, Floats, Table
 from survrelief.errors import DataError, UnseenLevelWarning, listing, warn
+from survrelief.models.gene_space import BlockTable
 from survrelief.saved_state import saved
 
 _NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
@@ -61,12 +63,14 @@ class TableEstimator(BaseEstimator):
 
         Selectors compare nominal numbers as they are, so they need no ``code_numbers``.
         """
+        if isinstance(X, BlockTable):
+            return self._learn_block_encoding(X, also_nominal)
         table = _as_table(X, allow_labels=self.categorical is not None or also_nominal is not None)
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
         names = table.columns if isinstance(table, pd.DataFrame) else None
         is_named = np.zeros(table.shape[1], dtype=bool)
         is_named[column_positions(self.categorical, names, table.shape[1], "categorical")] = True
-        is_named[column_positions(also_nominal, names, table.shape[1], "strata")] = True
+        is_named[column_positions(also_nominal, names, table.shape[1], "A parameter")] = True
         has_labels = _label_columns(table, is_named)
         coded = np.flatnonzero(has_labels | (is_named & code_numbers))
         levels = {j: _sorted_labels(_column(table, j)) for j in coded.tolist()}
@@ -81,8 +85,26 @@ class TableEstimator(BaseEstimator):
         )
         return _matrix(table, self.encoding_, self.n_jobs)
 
+    def _learn_block_encoding(self, X: BlockTable, also_nominal: Columns) -> Array:
+        self.encoding_ = Encoding(np.empty(0, bool), {}, {}, [])
+        if X.clinical.size:
+            self._learn_encoding(X.clinical, also_nominal=also_nominal)
+        self.feature_names_in_ = X.columns
+        self.n_features_in_ = len(X.columns)
+        is_nominal = np.pad(self.encoding_.is_nominal, (0, len(X.columns) - X.clinical.shape[1]))
+        self.encoding_ = replace(self.encoding_, is_nominal=is_nominal)
+        return self._block_matrix(X)
+
+    def _block_matrix(self, X: BlockTable) -> Array:
+        clinical = X.clinical
+        return X.beside(
+            _matrix(clinical, self.encoding_, 1) if clinical.size else np.empty(clinical.shape)
+        )
+
     def _encode(self, X: Table) -> Array:
         check_is_fitted(self)
+        if isinstance(X, BlockTable):
+            return self._block_matrix(X)
         table = _as_table(X, allow_labels=bool(self.encoding_.levels))
         validate_data(
             self, X if hasattr(X, "columns") else table, skip_check_array=True, reset=False
@@ -123,6 +145,7 @@ class TableEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
 
@@ -175,6 +198,13 @@ def _as_table(X: Table, allow_labels: bool) -> Table:
         if 0 in X.shape:
             raise DataError(f"X needs at least one row and one column, but has shape {X.shape}.")
         return X
+    if hasattr(X, "schema") and hasattr(
+        X, "to_dict"
+    ):  # A polars frame, whose columns keep their types.
+        return _as_table(pd.DataFrame(X.to_dict(as_series=False)), allow_labels)
+    if sparse.issparse(X):
+        limits.require_memory(8 * X.shape[0] * X.shape[1], "Making this sparse X dense")
+        X = X.toarray()
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if array.dtype.kind in "OUS":
         return pd.DataFrame(array) if allow_labels else array.astype(float)
@@ -264,12 +294,13 @@ def _codes(column: pd.Series, labels: list[Any]) -> Array:
 def _matrix(table: Table, encoding: Encoding, n_jobs: int | None) -> Array:
     levels = encoding.levels
     is_frame = isinstance(table, pd.DataFrame)
-    if is_frame:
-        matrix = _frame_numbers(table, levels)
-    else:
-        matrix = table.astype(np.result_type(table, np.float32)) if levels else table
+    matrix = _frame_numbers(table, levels) if is_frame else table
     for j, labels in levels.items():
-        matrix[:, j] = _codes(_column(table, j), labels)
+        codes = _codes(_column(table, j), labels)
+        if matrix is table and np.array_equal(codes, table[:, j], equal_nan=True):
+            continue  # They are codes already, which spares a copy.
+        matrix = table.astype(np.result_type(table, np.float32)) if matrix is table else matrix
+        matrix[:, j] = codes
     if encoding.offsets:
         matrix = matrix.astype(float)
         matrix[:, list(encoding.offsets)] -= list(encoding.offsets.values())

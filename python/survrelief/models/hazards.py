@@ -9,6 +9,7 @@ import pandas as pd
 from survrelief._types import Array, Floats, Indices, Table
 from survrelief.errors import DataError, listing
 from survrelief.models.curves import Curve, SurvivalModel, row_sums
+from survrelief.models.gene_space import BlockTable
 from survrelief.outcome import Outcome
 from survrelief.risk_sets import RiskSets
 from survrelief.saved_state import saved
@@ -47,7 +48,12 @@ def _relative_risk(log_ratio: Floats) -> Floats:
     return np.exp(np.clip(log_ratio, -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO))
 
 
-@saved(None, "baselines_ stratum_column_ competing_")
+def risk_thirds(risks: Floats) -> Floats:
+    """From rows x horizons to the two cuts at each horizon that part three equal groups."""
+    return np.quantile(risks, [1 / 3, 2 / 3], axis=0).T.copy()
+
+
+@saved(None, "baselines_ stratum_column_ competing_", optional="risk_cuts_")
 class ProportionalHazardsModel(SurvivalModel):
     """A model whose risk is a log hazard ratio for the event's own hazard.
 
@@ -85,22 +91,24 @@ class ProportionalHazardsModel(SurvivalModel):
         return matrix, self._stratified(outcome, matrix)
 
     def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
-        return (
-            outcome
-            if self.stratum_column_ is None
-            else replace(outcome, strata=self._strata(matrix))
-        )
+        """Strata that an `Outcome` brings along are finer than the column's, as cohorts make them.
+        They shape the fit, and share a baseline for new patients."""
+        if self.stratum_column_ is None or outcome.strata is not None:
+            return outcome
+        return replace(outcome, strata=self._strata(matrix))
 
     def _encode(self, X: Table) -> Array:
-        if getattr(self, "stratum_column_", None) is not None and np.shape(X)[1:] == (
-            self.n_features_in_,
+        is_stratified = getattr(self, "stratum_column_", None) is not None
+        if is_stratified and (
+            isinstance(X, BlockTable) or np.shape(X)[1:] == (self.n_features_in_,)
         ):
             self._refuse_unknown_strata(X)
         return super()._encode(X)
 
     def _refuse_unknown_strata(self, X: Table) -> None:
         assert self.stratum_column_ is not None
-        column = pd.DataFrame(X).iloc[:, self.stratum_column_]
+        table = X.clinical if isinstance(X, BlockTable) else pd.DataFrame(X)
+        column = table.iloc[:, self.stratum_column_]
         known = self.encoding_.levels[self.stratum_column_]
         if (is_unknown := ~column.isin(known)).any():
             raise DataError(

@@ -1,4 +1,4 @@
-"""What Cox's and Fine and Gray's regressions share: their terms, the ridge fit and its summary."""
+"""What Cox's and Fine and Gray's regressions share: the ridge fit and its summary."""
 
 import numpy as np
 import pandas as pd
@@ -9,24 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.errors import DataError, FitWarning, listing, warn
 from survrelief.models.cox.solver import PatientSpace, fit_cox, independent_columns
-from survrelief.models.curves import row_sums
-from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
-from survrelief.models.hazards import ProportionalHazardsModel
+from survrelief.models.cox.terms import LinearTermsModel
+from survrelief.models.design import column_means, fill_missing_in_place
 from survrelief.risk_sets import RiskSets
 from survrelief.saved_state import saved
 
 
-@saved(None, "coef_names_ means_ coef_ standard_errors_ log_likelihood_ n_iter_")
-class LinearHazardsModel(ProportionalHazardsModel):
+@saved(None, "standard_errors_ log_likelihood_ n_iter_")
+class LinearHazardsModel(LinearTermsModel):
     alpha: ArrayLike
-
-    def _terms(self, matrix: Array) -> tuple[Floats, Indices, Indices]:
-        """As `expand_levels` gives them, without the strata."""
-        design, source, level = expand_levels(matrix, self.encoding_.n_levels, 1)
-        if self.stratum_column_ is None:
-            return design, source, level
-        is_term = source != self.stratum_column_
-        return design[:, is_term], source[is_term], level[is_term]
 
     def _penalties(self, source: Indices) -> Floats:
         alpha = np.asarray(self.alpha, dtype=float)
@@ -41,9 +32,7 @@ class LinearHazardsModel(ProportionalHazardsModel):
     def _fit_terms(self, matrix: Array, sets: RiskSets) -> tuple[Floats, Floats]:
         """Returns the centred terms in the order of ``sets``, and each row's linear predictor."""
         design, source, level = self._terms(sets.sorted(matrix))
-        self.coef_names_ = self._column_names()[source]
-        for k in np.flatnonzero(level >= 0):
-            self.coef_names_[k] += f"={self.encoding_.levels[source[k]][level[k]]}"
+        self._name_terms(source, level)
         self.means_ = column_means(design)
         varies = np.fmax.reduce(design) > np.fmin.reduce(design)
         fill_missing_in_place(design, self.means_)
@@ -109,9 +98,6 @@ class LinearHazardsModel(ProportionalHazardsModel):
                 f" outcomes, so their coefficients diverge."
             )
             warn(FitWarning(problem, "Set alpha above 0."), 4)
-
-    def _risk(self, matrix: Array) -> Floats:
-        return row_sums(fill_missing_in_place(self._terms(matrix)[0], self.means_), self.coef_)
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
         """Coefficients and hazard ratios, with Wald intervals and two-sided p-values."""
