@@ -75,7 +75,60 @@ def auc_of(outcome: Outcome, risk: Floats, horizon: float, y_train: Any = None) 
     return float(cases @ (np.cumsum(controls) - controls / 2) / total) if total > 0 else np.nan
 
 
-def net_benefit(outcome: Outcome, is_treated: Flags, horizon: float, threshold: float) -> float:
+def accuracy_with_errors(
+    outcome: Outcome, risk: Floats, horizon: float
+) -> dict[str, tuple[float, float]]:
+    """The AUC and the Brier score, each with its standard error by the influence function. With no
+    late entry, that allows for the weights' being estimated."""
+    is_case, weight = weighted_cases(outcome, horizon)
+    n_rows = len(risk)
+    rank = np.unique(risk, return_inverse=True)[1]
+    cases, controls = (np.bincount(rank, weight * side) for side in (is_case, ~is_case))
+    auc = auc_of(outcome, risk, horizon)
+    beaten = (np.cumsum(controls) - controls / 2)[rank] / (controls.sum() or np.nan)
+    beating = 1 - (np.cumsum(cases) - cases / 2)[rank] / (cases.sum() or np.nan)
+    shares = weight / np.where(is_case, cases.sum() or np.nan, controls.sum() or np.nan)
+    errors = weight * (is_case - risk) ** 2 / n_rows
+    figures = {}
+    for name, value, parts in (
+        ("auc", auc, shares * (np.where(is_case, beaten, beating) - auc)),
+        ("brier", errors.sum(), errors),
+    ):
+        influence = parts - parts.mean()
+        if outcome.entry is None:
+            influence += _through_the_weights(outcome, np.minimum(outcome.time, horizon), parts)
+        figures[name] = float(value), float(np.std(influence, ddof=1) * np.sqrt(n_rows))
+    return figures
+
+
+def _through_the_weights(outcome: Outcome, weighed_at: Floats, parts: Floats) -> Floats:
+    """Each patient's influence on a sum of weighted ``parts``, by way of the censoring estimate."""
+    curve = KaplanMeier.of_censoring(outcome)
+    order = np.argsort(weighed_at)
+    later = (
+        parts.sum()
+        - np.append(0, np.cumsum(parts[order]))[
+            np.searchsorted(weighed_at[order], curve.times, side="right")
+        ]
+    )
+    effect = later / curve.n_at_risk
+    is_censored = ~(outcome.event | outcome.competing)
+    n_at_risk_of = np.searchsorted(curve.times, outcome.time) + is_censored
+    expected = np.append(0, np.cumsum(effect * curve.n_leaving / curve.n_at_risk))[n_at_risk_of]
+    return is_censored * np.append(0, effect)[n_at_risk_of] - expected
+
+
+def net_benefits(outcome: Outcome, risk: Floats, horizon: float, thresholds: Floats) -> Floats:
+    """Of treating those whose risk reaches each threshold. Each set of patients is judged once."""
+    benefits = np.empty(len(thresholds))
+    n_treated = np.sum(risk >= thresholds[:, None], axis=1)
+    for size in np.unique(n_treated):
+        own = thresholds[n_treated == size]
+        benefits[n_treated == size] = net_benefit(outcome, risk >= own[0], horizon, own)
+    return benefits
+
+
+def net_benefit(outcome: Outcome, is_treated: Flags, horizon: float, threshold: Any) -> Any:
     """True positives per patient, less false ones weighted by the threshold's odds (Vickers et al.
     2008)."""
     curve = KaplanMeier.of_events(outcome[is_treated])
@@ -83,4 +136,4 @@ def net_benefit(outcome: Outcome, is_treated: Flags, horizon: float, threshold: 
     share = is_treated.mean()
     if outcome.entry is not None:  # Those at high risk are less likely to have lived to enter.
         share = np.mean(weighted_cases(outcome, horizon)[1] * is_treated)
-    return float(share * (risk - (1 - risk) * threshold / (1 - threshold)))
+    return share * (risk - (1 - risk) * threshold / (1 - threshold))
