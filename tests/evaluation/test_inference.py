@@ -10,7 +10,8 @@ from scipy import stats
 from helpers import QUICK, Config, cohort_of, study_tables
 from survrelief import DataError, run_study
 from survrelief.evaluation.inference import NestedGain, corrected_mean
-from survrelief.protocols.added_value.folds import permuted_rows
+from survrelief.evaluation.information import Shuffler
+from survrelief.outcome import Outcome
 from survrelief.protocols.added_value.protocol import AddedValue
 from survrelief.protocols.added_value.signature import stability
 
@@ -117,7 +118,7 @@ def test_a_briefly_followed_site_limits_neither_the_model_nor_the_interval_s_sen
 def test_permutations_move_most_rows_and_respect_groups(sizes):
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    donor = permuted_rows(groups, rng)
+    (donor,) = Shuffler.of(Outcome.checked(np.ones(80), np.ones(80, bool)), groups).rows(1, rng)
     assert sorted(donor) == list(range(80))
     assert np.mean(donor != np.arange(80)) > 0.9
     assert (pd.Series(groups[donor]).groupby(groups).nunique() == 1).all()

@@ -1,6 +1,6 @@
 """A contrast of two arms over some splits, and the gain in C that it finds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class HeldOut:
     cohort: Cohort
     outcome: Outcome
     predictions: pd.DataFrame
+    _scored: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def at(cls, horizon: Horizon, cohort: Cohort, predictions: pd.DataFrame) -> Self:
@@ -40,17 +41,29 @@ class HeldOut:
 
     def by_split(self, arm: Arm, measure: Method = "harrell") -> list[tuple[Indices, Concordance]]:
         """Each split's rows of the cohort, and the arm's C among them."""
-        scored = []
-        for _, split in self.of(arm).groupby(["repeat", "fold"]):
-            rows = self.cohort.clinical.index.get_indexer(split["id"])
-            scored.append((rows, concordance_of(self.outcome[rows], split["risk"], measure)))
-        return scored
+        key = (arm.model, arm.feature_set, measure)
+        if key not in self._scored:
+            own = self.of(arm)
+            rows = self.cohort.clinical.index.get_indexer(own["id"])
+            risk = own["risk"].to_numpy()
+            splits = own.groupby(["repeat", "fold"]).indices.values()
+            self._scored[key] = [
+                (rows[k], concordance_of(self.outcome[rows[k]], risk[k], measure)) for k in splits
+            ]
+        return self._scored[key]
+
+    def mean_score(self, arm: Arm, column: str) -> Floats:
+        """Each row's held-out score, standardised in each fold and averaged over the repeats."""
+        rows = self.of(arm)
+        by_fold = rows.groupby(["repeat", "fold"])[column]
+        z = ((rows[column] - by_fold.transform("mean")) / by_fold.transform("std")).fillna(0)
+        means = z.groupby(rows["id"]).mean()[self.cohort.ids].to_numpy()
+        return means / (means.std() or 1)
 
     def jackknife_variance(self, rows: Indices, influence: Floats) -> float:
-        if self.cohort.groups is not None:
-            clusters, place = np.unique(self.cohort.groups[rows], return_inverse=True)
-            if len(clusters) >= _FEWEST_CLUSTERS:
-                influence = np.bincount(place, influence).astype(float)
+        for codes in (self.cohort.groups, self.cohort.patients):
+            if codes is not None and len(np.unique(codes[rows])) >= _FEWEST_CLUSTERS:
+                return float(np.sum(np.bincount(codes[rows], influence) ** 2))
         return float(np.sum(influence**2))
 
 
@@ -62,6 +75,7 @@ class Gain:
     delta_ci: list[float]
     confidence: float
     p_value: float
+    se: float
 
     @property
     def is_shown(self) -> bool:
@@ -114,15 +128,39 @@ class Contrast:
             interval.tolist(),
             confidence,
             min(1.0, p_value * n_comparisons),
+            gain.se,
         )
+
+    def fold_noise(self, held_out: HeldOut, n_comparisons: int) -> dict[str, Any] | None:
+        """How much the gain would differ with other random folds, whether that could turn the
+        verdict, and how many repeats would make it too little to. None with one repeat."""
+        n_repeats = int(held_out.of(self.arm)["repeat"].max())
+        if n_repeats < 2:
+            return None
+        before, after = (
+            np.array([c.estimate for _, c in held_out.by_split(arm)]) if arm else CHANCE
+            for arm in (self.baseline, self.arm)
+        )
+        spread = np.reshape(after - before, (n_repeats, -1)).mean(axis=1).std(ddof=1)
+        margin = abs(self.gain(held_out, n_comparisons).delta_ci[0])
+        needed = int(min(np.ceil((2 * spread / max(margin, 1e-9)) ** 2), 10**6))
+        return {
+            "se": spread / np.sqrt(n_repeats),
+            "could_turn_verdict": needed > n_repeats,
+            "repeats_to_settle": max(needed, n_repeats),
+        }
 
     def verdict(self, held_out: HeldOut, horizon: Horizon, n_horizons: int) -> dict[str, Any]:
         """One horizon's entry in ``summary.json``. It rests on Harrell's C, with Uno's beside
         it."""
         gain = self.gain(held_out, n_horizons)
+        is_scored = np.isin(
+            np.arange(len(held_out.cohort)),
+            np.concatenate([rows for rows, _ in held_out.by_split(self.arm)]),
+        )
         return {
             **horizon.describe(),
-            "n_events": held_out.cohort.count(held_out.outcome.event),
+            "n_events": held_out.cohort.count(held_out.outcome.event & is_scored),
             **gain.fields(),
             "genes_add_value": gain.is_shown,
             "uno": self.gain(held_out, n_horizons, "uno").fields(),

@@ -1,6 +1,6 @@
 """Cross-validation folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ class Split:
     test: Indices
     seed: int
     """For the models fitted on this split."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The ``cohort`` or ``group`` that it holds out, if that is one."""
 
 
 def deal(
@@ -70,7 +72,11 @@ def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon]
         n_groups = int(cohort.groups.max()) + 1
         if n_groups < 2:
             raise DataError("The column of --group has one value, so nothing can be held out.")
-        if n_groups <= (options.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
+        if cohort.is_merged and options.folds:
+            raise DataError(
+                "Several development cohorts are left out one at a time, so leave out --folds."
+            )
+        if cohort.is_merged or n_groups <= (options.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
             n_folds = n_groups
             n_repeats = 1
             _refuse_small_groups(cohort, cohort.groups, first)
@@ -87,9 +93,19 @@ def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon]
         )
     strata = _kinds(cohort, horizons)
     splits = stratified_splits(strata, n_folds, n_repeats, options.seed, cohort.groups)
+    splits = [replace(split, labels=_labels(cohort, split, n_folds)) for split in splits]
     _refuse_lone_strata(cohort, splits)
     tests = [split.test for split in _scorable(splits, cohort, first)]
     return [horizon.within_follow_up(cohort.outcome, tests) for horizon in horizons], splits
+
+
+def _labels(cohort: Cohort, split: Split, n_folds: int) -> dict[str, str]:
+    labels = {"cohort": cohort.cohort_names[0]} if cohort.cohort_names else {}
+    if cohort.groups is not None and n_folds == len(cohort.group_names):
+        labels["cohort" if cohort.is_merged else "group"] = cohort.group_names[
+            cohort.groups[split.test[0]]
+        ]
+    return labels
 
 
 def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
@@ -98,6 +114,11 @@ def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> Non
     if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
         column = cohort.origin.settings.get("group")
         label = cohort.group_names[n_events.argmin()]
+        if cohort.is_merged:
+            raise DataError(
+                f"The cohort {label!r} has {n_events.min():.0f} events by {first.label}, but each"
+                f" needs {_FEWEST_EVENTS_IN_A_GROUP}."
+            )
         raise DataError(
             f"The group {label!r} of {column!r} has {n_events.min():.0f} events by {first.label},"
             f" but one that is left out alone needs {_FEWEST_EVENTS_IN_A_GROUP}. Merge it with"
@@ -108,11 +129,12 @@ def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> Non
 def inner_splits(
     cohort: Cohort, horizons: list[Horizon], outer: Split, n_folds: int
 ) -> list[Split]:
-    """Folds of one split's training patients. They carry the outer split's numbers."""
+    """Folds of one split's training patients. They carry the outer split's numbers. Any that cannot
+    be scored is left out."""
     groups = None if cohort.groups is None else cohort.groups[outer.train]
     # Too few sites to hold out again: the inner folds only choose settings, so they may mix them.
     if groups is not None and len(np.unique(groups)) < n_folds:
-        groups = None
+        groups = None if cohort.patients is None else cohort.patients[outer.train]
     within = stratified_splits(
         _kinds(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
     )
@@ -120,7 +142,8 @@ def inner_splits(
         replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
         for s in within
     ]
-    return _scorable(splits, cohort, horizons[0])
+    scorable = [split for split in splits if _has_pairs(split, cohort, horizons[0])]
+    return scorable or _scorable(splits, cohort, horizons[0])
 
 
 def describe_splits(splits: list[Split]) -> dict[str, int]:
@@ -149,15 +172,21 @@ def _kinds(cohort: Cohort, horizons: list[Horizon]) -> Array:
     return kinds if strata is None else kinds * (strata.max() + 1) + strata
 
 
+def _has_pairs(split: Split, cohort: Cohort, first: Horizon) -> bool:
+    outcome = cohort.outcome[split.test].cut_at(first.time)
+    try:
+        concordance_of(outcome, np.zeros(len(outcome)))
+    except DataError:
+        return False
+    return True
+
+
 def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
     for split in splits:
-        outcome = cohort.outcome[split.test].cut_at(first.time)
-        try:
-            concordance_of(outcome, np.zeros(len(outcome)))
-        except DataError:
+        if not _has_pairs(split, cohort, first):
             raise DataError(
                 f"In fold {split.fold} (with patient {cohort.ids[split.test[0]]!r}), nobody is"
                 f" followed beyond another patient's event by {first.label}, so it cannot be"
                 " scored. Use fewer --folds or a later horizon, and check --time."
-            ) from None
+            )
     return splits
