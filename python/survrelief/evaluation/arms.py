@@ -1,22 +1,26 @@
 """An arm is some blocks, perhaps a selector, and a learner. Each is fitted and scored by fold."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from survrelief._types import Floats, Indices
+from survrelief._types import Indices, Table
+from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
-from survrelief.evaluation.scoring import FoldScores, Tables, predicted_curves
-from survrelief.evaluation.splits import Split
+from survrelief.evaluation.scoring import FoldScores, Predicted, Tables
+from survrelief.evaluation.splits import Split, inner_splits
 from survrelief.horizons import Horizon
+from survrelief.models.encoding import TableEstimator
 from survrelief.models.gene_ranks import GeneRanks
-from survrelief.selection.filters import TrainingGenes
+from survrelief.models.gene_space import BlockTable, GeneSpace
+from survrelief.models.hazards import ProportionalHazardsModel
+from survrelief.selection.training_genes import Prepared, TrainingGenes
 
 CLINICAL = "clinical"
 COMBINED = "clinical+genes"
 SIGNATURE = "clinical+signature"
+_INNER_FOLDS = 3
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class Fold:
     split: Split
     horizons: list[Horizon]
     n_threads: int
+    unranked: Cohort | None = None
+    ranks: dict[str, GeneRanks] = field(default_factory=dict)
+    _done: dict[Any, Any] = field(default_factory=dict)
+    """Whatever one arm has prepared of the training patients, for the others."""
 
     @property
     def horizon(self) -> Horizon:
@@ -35,14 +43,45 @@ class Fold:
     def ranked(self) -> Self:
         """With everyone's blocks as normal scores of their ranks among the training patients."""
         cohort = self.cohort
+        ranks = {}
         for name, block in self.cohort.blocks.items():
-            ranks = GeneRanks.fit(block.values[self.split.train])
-            cohort = cohort.with_values(name, ranks.scores(block.values, self.n_threads))
-        return replace(self, cohort=cohort)
+            ranks[name] = GeneRanks.fit(block.values, self.split.train)
+            cohort = cohort.with_values(name, ranks[name].scores(block.values, self.n_threads))
+        return replace(self, cohort=cohort, unranked=self.cohort, ranks=ranks, _done={})
+
+    def once(self, key: Any, make: Callable[[], _Part]) -> _Part:
+        if key not in self._done:
+            self._done[key] = make()
+        return self._done[key]
+
+    def space(self, block: str) -> GeneSpace:
+        """Of the training patients."""
+        values = self.cohort.blocks[block].values
+        return self.once(block, lambda: GeneSpace(_rows(values, self.split.train), self.n_threads))
 
     def training_genes(self) -> TrainingGenes:
         split = self.split
-        return TrainingGenes(self.cohort, split.train, self.horizon, split.seed, self.n_threads)
+        prepared = self.once(
+            Prepared,
+            lambda: Prepared(
+                self.cohort, split.train, self.space(GENES), split.seed, self.n_threads
+            ),
+        )
+        return self.once(self.horizon, lambda: TrainingGenes(prepared, self.horizon))
+
+    def inner(self) -> list[tuple[TrainingGenes, Indices]]:
+        """Each inner fold's training patients, and its held-out rows. Ranks and scales are free of
+        the outcome, so they are the outer fold's."""
+
+        def make() -> list[tuple[TrainingGenes, Indices]]:
+            splits = inner_splits(self.cohort, [self.horizon], self.split, _INNER_FOLDS)
+            return [(self.training_genes().among(s.train, s.seed), s.test) for s in splits]
+
+        return self.once((Split, self.horizon), make)
+
+
+def _rows(values: Any, rows: Indices) -> Any:
+    return values if len(rows) == len(values) else values[rows]
 
 
 @dataclass(frozen=True)
@@ -59,36 +98,64 @@ class Arm:
     """Chooses among the genes."""
     spans_horizons: bool = False
     """Whether one fit serves all of a fold's horizons. Otherwise there is one for each."""
+    is_last_horizon_only: bool = False
+    known: str | None = None
+    """A published signature, which joins the clinical variables."""
+    uses_ranks: bool = True
 
     @property
     def labels(self) -> dict[str, str]:
         return {"model": self.model, "feature_set": self.feature_set}
 
+    def features(self, fold: Fold) -> Cohort:
+        cohort = fold.cohort if self.uses_ranks or fold.unranked is None else fold.unranked
+        cohort = cohort.only(self.blocks)
+        if self.selector:
+            cohort = cohort.with_genes(self.selector(fold))
+        if self.known:
+            score = cohort.known[self.known].scores(fold.split.train)
+            cohort = replace(
+                cohort, clinical=cohort.clinical.assign(**{f"known: {self.known}": score})
+            )
+        return cohort
+
+    def fit(self, fold: Fold) -> tuple[Any, Callable[[Indices], Table]]:
+        """The fitted model, and what gives its ``X`` for some rows. It is None if the arm has no
+        features."""
+        assert self.learner
+        cohort = self.features(fold)
+        if not len(cohort.feature_names()):
+            return None, cohort.features
+        model = self.learner(replace(fold, cohort=cohort))
+        outcome = cohort.outcome.cut_at(fold.horizon.time)
+        train = fold.split.train
+        y: Any = outcome[train]
+        if not isinstance(model, ProportionalHazardsModel):
+            train = train[outcome.is_ever_at_risk[train]]
+            knows_causes = hasattr(model, "predict_cumulative_incidence")
+            y = (outcome if knows_causes else outcome.cause_specific())[train].to_array()
+
+        def table(rows: Indices) -> Table:
+            if not isinstance(model, TableEstimator) or model.categorical is not None:
+                return cohort.features(rows)
+            is_shared = rows is fold.split.train and self.uses_ranks and not self.selector
+            blocks = {
+                name: fold.space(name) if is_shared else GeneSpace(block.values[rows])
+                for name, block in cohort.blocks.items()
+            }
+            return BlockTable(cohort.clinical.iloc[rows], blocks, cohort.feature_names())
+
+        return model.fit(table(train), y), table
+
 
 def score_arms(fold: Fold, arms: Iterable[Arm]) -> Tables:
     scores = FoldScores(fold.cohort, fold.split)
+    has_competing = bool(fold.cohort.outcome.competing.any())
     for arm in arms:
-        for horizons in [fold.horizons] if arm.spans_horizons else [[h] for h in fold.horizons]:
-            risks, curves = _predictions(replace(fold, horizons=horizons), arm)
-            for horizon, risk, own in zip(horizons, risks, curves, strict=True):
-                scores.add(horizon, arm.labels, risk, own)
+        wanted = fold.horizons[-1:] if arm.is_last_horizon_only else fold.horizons
+        for horizons in [wanted] if arm.spans_horizons else [[horizon] for horizon in wanted]:
+            model, table = arm.fit(replace(fold, horizons=horizons))
+            predicted = Predicted.of(model, table(fold.split.test), horizons, has_competing)
+            for k, horizon in enumerate(horizons):
+                scores.add(horizon, arm.labels, *predicted.at(k))
     return scores.tables()
-
-
-def _predictions(fold: Fold, arm: Arm) -> tuple[Floats, Floats]:
-    assert arm.learner
-    cohort = fold.cohort.only(arm.blocks)
-    if arm.selector:
-        cohort = cohort.with_genes(arm.selector(fold))
-    outcome = cohort.outcome.cut_at(fold.horizon.time)
-    train = fold.split.train[outcome.is_ever_at_risk[fold.split.train]]
-    model = arm.learner(replace(fold, cohort=cohort))
-    has_competing = bool(cohort.outcome.competing.any())
-    knows_causes = hasattr(model, "predict_cumulative_incidence")
-    y = (outcome if knows_causes else outcome.cause_specific())[train].to_array()
-    model.fit(cohort.features(train), y)
-    test = cohort.features(fold.split.test)
-    risks = model.predict_at_horizons(test).T if arm.spans_horizons else model.predict(test)[None]
-    if has_competing and not knows_causes:  # One minus its survival would overstate the risk.
-        return risks, np.full((len(risks), 2, len(test)), np.nan)
-    return risks, predicted_curves(model, test, fold.horizons, has_competing)

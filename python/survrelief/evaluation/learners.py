@@ -9,10 +9,12 @@ import numpy as np
 from survrelief._types import Indices
 from survrelief.cohort import Cohort
 from survrelief.evaluation.arms import CLINICAL, COMBINED, Arm, Fold
+from survrelief.evaluation.lasso import lasso_candidates, tuned_lasso
 from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.selection.filters import relieff
+from survrelief.selection.registry import best_first
 
 HYBRID = "hybrid"
 _RELIEF_GENES = 50
@@ -26,12 +28,13 @@ class StudyLearner:
     make: Callable[[Fold], Any]
     feature_sets: tuple[str, ...] = (CLINICAL, COMBINED)
     selector: Callable[[Fold], Indices] | None = None
-    """It works on class labels, so a study with strata or late entry does without this learner."""
     spans_horizons: bool = False
+    needs_labels: bool = False
+    """Class labels know nothing of strata or late entry, so a study with those does without it."""
 
     def arms(self, name: str, cohort: Cohort) -> list[Arm]:
         """Those of its feature sets that this cohort has."""
-        if self.selector and not cohort.outcome.is_plain:
+        if self.needs_labels and not cohort.outcome.is_plain:
             return []
         arms = []
         if CLINICAL in self.feature_sets and cohort.clinical.shape[1]:
@@ -78,13 +81,18 @@ def _forest(fold: Fold) -> RandomSurvivalForest:
 
 
 def _best_by_relieff(fold: Fold) -> Indices:
-    return np.argsort(-relieff(fold.training_genes()), kind="stable")[:_RELIEF_GENES]
+    return best_first(relieff(fold.training_genes()), _RELIEF_GENES)
 
 
 LEARNERS = {
     "cox": StudyLearner("Cox", _cox, (CLINICAL,)),
     "forest": StudyLearner("Forest", _forest, (CLINICAL,)),
-    "relieff+forest": StudyLearner("ReliefF and forest", _forest, (COMBINED,), _best_by_relieff),
+    "relieff+forest": StudyLearner(
+        "ReliefF and forest", _forest, (COMBINED,), _best_by_relieff, needs_labels=True
+    ),
+    "lasso": StudyLearner(
+        "Lasso Cox", tuned_lasso, (COMBINED,), lasso_candidates, spans_horizons=True
+    ),
     HYBRID: StudyLearner("Default learner", default_learner, spans_horizons=True),
 }
 

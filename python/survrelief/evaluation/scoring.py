@@ -1,11 +1,12 @@
 """Rows of ``scores.csv`` and ``predictions.csv`` for one fold."""
 
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Floats
+from survrelief._types import Array, Floats, Table
 from survrelief.cohort import Cohort
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
@@ -14,6 +15,48 @@ from survrelief.metrics.concordance import concordance_of
 from survrelief.outcome import Outcome
 
 Tables: TypeAlias = dict[str, pd.DataFrame]
+RISK_GROUPS = ("low", "middle", "high")
+
+
+def scores_and_groups(model: Any, X: Table, risks: Floats, cuts: Floats | None) -> dict[str, Array]:
+    """The further columns that a model can give, each as horizons x patients."""
+    further = {}
+    if hasattr(model, "gene_scores") and (scores := model.gene_scores(X)) is not None:
+        further["gene_score"] = scores.T
+    if cuts is not None:
+        further["risk_group"] = np.array(RISK_GROUPS, dtype=object)[
+            (risks[:, :, None] > cuts[:, None]).sum(axis=2)
+        ]
+    return further
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One model's predictions. Each part has the horizons first."""
+
+    risks: Floats
+    curves: Floats
+    further: dict[str, Array]
+
+    @classmethod
+    def of(cls, model: Any, X: Table, horizons: list[Horizon], has_competing: bool) -> Self:
+        """With no model, everyone has one risk."""
+        withheld = np.full((len(horizons), 2, len(X)), np.nan)
+        if model is None:
+            return cls(np.zeros((len(horizons), len(X))), withheld, {})
+        spans = hasattr(model, "predict_at_horizons") and len(horizons) > 1
+        risks = (
+            model.predict_at_horizons(X).T
+            if spans
+            else np.tile(model.predict(X), (len(horizons), 1))
+        )
+        further = scores_and_groups(model, X, risks, getattr(model, "risk_cuts_", None))
+        if has_competing and not hasattr(model, "predict_cumulative_incidence"):
+            return cls(risks, withheld, further)  # One minus its survival would overstate the risk.
+        return cls(risks, predicted_curves(model, X, horizons, has_competing), further)
+
+    def at(self, k: int) -> tuple[Floats, Floats, dict[str, Array]]:
+        return self.risks[k], self.curves[k], {name: own[k] for name, own in self.further.items()}
 
 
 def predicted_curves(
@@ -43,10 +86,15 @@ class FoldScores:
         self._cohort = cohort
         self._split = split
         self._scores: list[dict[str, Any]] = []
-        self._predictions: list[pd.DataFrame] = []
+        self._predictions: list[dict[str, Any]] = []
 
     def add(
-        self, horizon: Horizon, labels: dict[str, Any], risk: Floats, curves: Floats | None = None
+        self,
+        horizon: Horizon,
+        labels: dict[str, Any],
+        risk: Floats,
+        curves: Floats | None = None,
+        further: dict[str, Array] | None = None,
     ) -> None:
         """Score one model. ``curves`` holds survival and incidence at the evaluation time, which
         are NaN if they are withheld. Without it, no predictions are kept."""
@@ -54,7 +102,12 @@ class FoldScores:
         split = self._split
         outcome = cohort.outcome[split.test].cut_at(horizon.time)
         harrell = concordance_of(outcome, risk)
-        keys = {"horizon": horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
+        keys = {
+            "horizon": horizon.time,
+            **labels,
+            "repeat": split.repeat,
+            "fold": split.fold,
+        } | split.labels
         row = keys | {
             "n_train": len(split.train),
             "n_test": len(split.test),
@@ -79,10 +132,20 @@ class FoldScores:
         if outcome.entry is not None:
             values["entry"] = outcome.entry
         values |= {"risk": risk, "survival_time": at, "survival": survival, "incidence": incidence}
-        self._predictions.append(pd.DataFrame({"id": cohort.ids[split.test]} | keys | values))
+        self._predictions.append({"id": cohort.ids[split.test]} | keys | values | (further or {}))
 
     def tables(self) -> Tables:
         tables = {"scores": pd.DataFrame(self._scores)}
         if self._predictions:
-            tables["predictions"] = pd.concat(self._predictions, ignore_index=True)
+            names = dict.fromkeys(name for part in self._predictions for name in part)
+            n_rows = len(self._split.test)
+            columns = {
+                name: [
+                    np.broadcast_to(part.get(name, np.nan), n_rows) for part in self._predictions
+                ]
+                for name in names
+            }
+            tables["predictions"] = pd.DataFrame(
+                {name: np.concatenate(parts) for name, parts in columns.items()}
+            )
         return tables
