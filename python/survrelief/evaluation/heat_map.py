@@ -11,7 +11,7 @@ from survrelief.cohort import Cohort
 from survrelief.evaluation.scoring import Tables
 from survrelief.horizons import Horizon
 from survrelief.models.design import fill_missing_in_place
-from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.models.gene_space import GeneScaling
 from survrelief.surv import status_words
 
 GENE_PREFIX = "z:"
