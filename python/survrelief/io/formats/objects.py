@@ -1,0 +1,149 @@
+"""Files of R, Python and statistics packages. Their libraries are extras, and run no code that a
+file holds."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from survrelief import limits
+from survrelief.errors import DataError, listing, missing_extra
+from survrelief.io.formats.sources import Source, frame_source, reading
+from survrelief.io.formats.text import unpacked
+
+_BYTES_PER_CELL = 24
+_R_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "xz"}
+"""R's ``save`` uses any of these under one file ending."""
+_STATISTICS_READERS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+
+
+def _library(name: str, extra: str, path: Path) -> Any:
+    package = name.partition(".")[0]
+    if not find_spec(package):
+        raise missing_extra(f"Reading {path}", package, extra)
+    return import_module(name)
+
+
+def _require_room(path: Path, n_rows: int, n_columns: int) -> None:
+    limits.require_size(str(path), n_rows, n_columns)
+    limits.require_memory(_BYTES_PER_CELL * n_rows * n_columns, f"Reading {path}")
+
+
+def _parquet(path: Path, _part: str | None, _option: str) -> Source:
+    parquet = _library("pyarrow.parquet", "parquet", path)
+    with path.open("rb") as file:
+        about = parquet.read_metadata(file)
+        _require_room(path, about.num_rows, about.num_columns)
+        return frame_source(str(path), pd.read_parquet(file))
+
+
+def _statistics_table(path: Path, _part: str | None, _option: str) -> Source:
+    """A value that has a label is read as that label, as the package would show it."""
+    pyreadstat = _library("pyreadstat", "stats", path)
+    read = getattr(pyreadstat, _STATISTICS_READERS[path.suffix.lower()])
+    about = read(path, metadataonly=True)[1]
+    _require_room(path, about.number_rows or 0, about.number_columns)
+    frame, about = read(path)
+    for name, labels in about.variable_value_labels.items():
+        frame[name] = frame[name].astype(object).map(lambda cell, own=labels: own.get(cell, cell))
+    return frame_source(str(path), frame)
+
+
+def _anndata(path: Path, layer: str | None, option: str) -> Source:
+    anndata = _library("anndata", "anndata", path)
+    import h5py  # anndata depends on it.
+
+    with h5py.File(path) as file:
+        for name in ("obs", "var"):
+            _require_room(path, len(file[name][file[name].attrs["_index"]]), 1)
+        patients, genes = (anndata.io.read_elem(file[name]) for name in ("obs", "var"))
+        layers = ["X"] * ("X" in file) + list(file.get("layers", []))
+
+    def matrix(name: str | None) -> Source:
+        chosen = _chosen(path, layers, name, "--expression-sheet")
+        _require_room(path, len(patients), len(genes))
+        with reading(str(path)), h5py.File(path) as file:
+            values = anndata.io.read_elem(file["X" if chosen == "X" else f"layers/{chosen}"])
+            values = values.toarray() if sparse.issparse(values) else values
+            frame = pd.DataFrame(
+                values, patients.index.rename(patients.index.name or "id"), genes.index
+            )
+        return replace(frame_source(str(path), frame), sheet=chosen)
+
+    if option == "--expression-sheet":
+        return matrix(layer)
+    source = frame_source(str(path), patients.rename_axis(patients.index.name or "id"))
+    return replace(source, genes=matrix if layers else None)
+
+
+def _r_object(path: Path, name: str | None, option: str) -> Source:
+    rdata = _library("rdata", "r", path)
+    with path.open("rb") as file:
+        content = unpacked(path, _R_COMPRESSIONS.get(file.read(2)))
+    limits.require_memory(4 * len(content), f"Reading {path}")
+    parsed = rdata.parser.parse_data(content, extension=".rda" if content[:2] == b"RD" else ".rds")
+    tables = dict(_r_tables(rdata.conversion.convert(parsed, default_encoding="utf-8"), ""))
+    chosen = _chosen(path, list(tables), name, option)
+    table = tables[chosen]
+    label = f"{path} ({chosen})" if len(tables) > 1 else str(path)
+    if not hasattr(table, "assayData"):
+        return replace(frame_source(label, _r_frame(table)), sheet=chosen or None)
+
+    def matrix(_: str | None) -> Source:
+        with reading(label):
+            return frame_source(label, _r_frame(table.assayData["exprs"]))
+
+    patients = frame_source(label, table.phenoData.data.rename_axis("sample"))
+    return matrix(None) if option == "--expression-sheet" else replace(patients, genes=matrix)
+
+
+def _r_tables(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Data frames, matrices with names, and ExpressionSets, however deep in named lists."""
+    is_matrix = hasattr(value, "to_pandas") and value.ndim == 2
+    if isinstance(value, pd.DataFrame) or is_matrix or hasattr(value, "assayData"):
+        yield name, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _r_tables(item, f"{name}${key}" if name else str(key))
+
+
+def _r_frame(table: Any) -> pd.DataFrame:
+    return (table if isinstance(table, pd.DataFrame) else table.to_pandas()).rename_axis(None)
+
+
+def _chosen(path: Path, names: list[str], name: str | None, option: str) -> str:
+    if not names:
+        raise DataError(f"{path} holds no data frame, matrix with names, or ExpressionSet.")
+    if name in names or (len(names) == 1 and name is None):
+        return name or names[0]
+    lead = f"{path} has no {name!r}. It holds" if name else f"{path} holds several objects:"
+    raise DataError(f"{lead} {listing(names, 20)}. Say which with {option}.")
+
+
+READERS: dict[str, Callable[[Path, str | None, str], Source]] = {
+    **dict.fromkeys((".parquet", ".pq"), _parquet),
+    **dict.fromkeys(_STATISTICS_READERS, _statistics_table),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), _r_object),
+    ".h5ad": _anndata,
+}
+
+
+def object_source(path: Path, part: str | None, option: str) -> Source:
+    """``part`` names one of several objects, and ``option`` is what gives that name."""
+    with reading(str(path)), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Of classes and metadata that no table needs.
+        path.stat()
+        return READERS[path.suffix.lower()](path, part, option)
