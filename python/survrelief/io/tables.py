@@ -1,6 +1,6 @@
 """A clinical table as text, and its columns as labels or as numbers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,13 +29,15 @@ class TextTable:
     options: CohortOptions
     delimiter: str | None = None
     """None if the file kept its numbers as numbers."""
+    notes: list[str] = field(default_factory=list)
+    """The reading plan's."""
 
     @classmethod
     def of(cls, sheet: Sheet, cells: pd.DataFrame, options: CohortOptions) -> Self:
         """Names a sheet's numbered columns, and drops those with neither a name nor a value."""
         kept = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
         named = cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns")
-        return cls(sheet.name, named, options, sheet.delimiter)
+        return cls(sheet.name, named, options, sheet.delimiter, sheet.notes)
 
     def with_cells(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)

@@ -1,5 +1,6 @@
 """Any table file as a header and the rows below it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -13,13 +14,15 @@ import pandas as pd
 
 from survrelief import limits
 from survrelief._types import Array, Flags
-from survrelief.errors import DataError
+from survrelief.errors import DataError, listing
 from survrelief.io.cells import decimal_mark, either_way, is_word, name_key, number_of, tidy
-from survrelief.io.formats import sources
+from survrelief.io.formats import objects, sources, workbooks
+from survrelief.io.formats.text import text_source
 from survrelief.io.missing import MissingCodes
 from survrelief.io.plan import Plan
 
-Role = Literal["clinical", "expression", "samples"]
+Role = Literal["clinical", "expression", "further"]
+"""A further file has no options of its own."""
 
 _SAMPLE_ROWS = 30
 _SAMPLE_CELLS = 2**17
@@ -29,29 +32,37 @@ _SWAPPED_MARKS = str.maketrans(".,", ",.")
 _DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 
-def open_sheet(path: Path, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
-    """``wanted`` are columns by which the header can be recognised."""
+_MOST_FURTHER_HEADERS = 3
+_PROSE = re.compile(r"[*#\u2020\u2021].*|.*\s.*|.*:", re.DOTALL)
+
+
+def open_source(path: Path, role: Role, plan: Plan) -> sources.Source:
     options = plan.options
     prefix = "expression_" if role == "expression" else ""
-    if path.suffix.lower() in sources.PARQUET:
-        source = sources.parquet_source(path)
-    elif path.suffix.lower() in sources.WORKBOOKS:
-        option = "--expression-sheet" if prefix else "--sheet"
-        source = sources.workbook_source(path, getattr(options, prefix + "sheet"), option)
-        plan.decide(role, "sheet", source.sheet, prefix + "sheet")
+    part = None if role == "further" else getattr(options, prefix + "sheet")
+    option = {"clinical": "--sheet", "expression": "--expression-sheet"}.get(
+        role, "a file of its own"
+    )
+    key = prefix + "delimiter"
+    given = getattr(options, key) or options.delimiter
+    if path.suffix.lower() in objects.READERS:
+        source = objects.object_source(path, part, option)
+    elif path.suffix.lower() in workbooks.WORKBOOKS:
+        source = workbooks.workbook_source(path, part, option)
     else:
-        key = prefix + "delimiter"
-        given = getattr(options, key) or options.delimiter
-        source = sources.text_source(path, given)
-        shown = _DELIMITER_NAMES.get(source.delimiter or "", source.delimiter)
+        source = text_source(path, given)
+    if source.sheet and role != "further":
+        plan.decide(role, "sheet", source.sheet, prefix + "sheet")
+    if source.delimiter and role != "further":
+        shown = _DELIMITER_NAMES.get(source.delimiter, source.delimiter)
         plan.decide(
             role, "delimiter", shown, key, "given" if given == source.delimiter else "guessed"
         )
-    header_row = None if role == "samples" else getattr(options, prefix + "header_row")
-    sheet = Sheet(source, role, plan, wanted, header_row)
-    if not source.has_header_first and role != "samples":
-        plan.decide(role, "header row", len(sheet.preamble) + 1, prefix + "header_row")
-    return sheet
+    return source
+
+
+def open_sheet(path: Path, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
+    return Sheet(open_source(path, role, plan), role, plan, wanted)
 
 
 class Sheet:
@@ -67,8 +78,11 @@ class Sheet:
         role: Role,
         plan: Plan,
         wanted: Sequence[str] = (),
-        header_row: int | None = None,
     ) -> None:
+        """``wanted`` are columns by which the header can be recognised."""
+        key = "expression_header_row" if role == "expression" else "header_row"
+        header_row = None if role == "further" else getattr(plan.options, key)
+        self.notes = plan.notes
         self.name = source.name
         self.delimiter = source.delimiter
         self.role = role
@@ -90,14 +104,59 @@ class Sheet:
         width = len(self.header)
         self.sample = [row[:width] + [""] * (width - len(row)) for row in sample]
         limits.require_size(self.name, source.n_rows, width)
+        self._n_further_headers = (
+            0 if source.has_header_first else _count_further_headers(self.sample)
+        )
+        if self._n_further_headers:
+            skipped = listing(row[0] for row in self.sample[: self._n_further_headers])
+            self.notes.append(
+                f"In {self.name}, the rows that start with {skipped} are taken as further headers."
+            )
+            del self.sample[: self._n_further_headers]
+        self._are_labels_prose = 2 * sum(
+            bool(_PROSE.fullmatch(row[0])) for row in self.sample
+        ) > len(self.sample)
+        if not source.has_header_first and role != "further":
+            plan.decide(role, "header row", len(self.preamble) + 1, key)
+
+    def labels(self) -> list[str]:
+        """The header, and the first cells of the rows."""
+        return [*self.header, *(tidy(cell) for row in self._filled_rows() for cell in row[:2])]
+
+    def _filled_rows(self) -> Iterator[list[Any]]:
+        """Without further headers above them, or notes below."""
+        rows = islice(self._source.rows(), len(self.preamble) + 1, None)
+        filled = (
+            row for row in rows if any(map(tidy, row)) and not str(row[0]).endswith("_table_end")
+        )
+        held: list[list[Any]] = []
+        for row in islice(filled, self._n_further_headers, None):
+            held.append(row)
+            if not self._may_be_a_note(row):
+                yield from held
+                held.clear()
+        if held:
+            self.notes.append(
+                f"Below the table of {self.name}, a note is left out: {tidy(held[0][0])[:60]!r}."
+            )
+
+    def _may_be_a_note(self, row: list[Any]) -> bool:
+        if self._source.has_header_first or len(self.header) < 3:
+            return False
+        if self.delimiter == " " and len(row) != len(
+            self.header
+        ):  # Every word of a note is a cell.
+            return 2 * sum(map(is_word, row)) > len(row) > 1
+        if not _PROSE.fullmatch(tidy(row[0])):
+            return False
+        rest = list(filter(None, map(tidy, row[1:])))
+        return not rest if self._are_labels_prose else all(map(is_word, rest))
 
     def _body(self, bytes_per_cell: int, may_be_short: bool) -> Iterator[list[Any]]:
         """The rows that hold anything, each as wide as the header."""
         width = len(self.header)
         limits.require_memory(self._source.n_rows * width * bytes_per_cell, f"Reading {self.name}")
-        for row in islice(self._source.rows(), len(self.preamble) + 1, None):
-            if not any(map(tidy, row)) or row[0] == "!series_matrix_table_end":
-                continue
+        for row in self._filled_rows():
             is_short = len(row) < width and any(self.header[len(row) :]) and not may_be_short
             if is_short or any(map(tidy, row[width:])):
                 cause = (
@@ -111,10 +170,13 @@ class Sheet:
                 )
             yield row if len(row) == width else row[:width] + [""] * (width - len(row))
 
-    def text(self) -> pd.DataFrame:
-        """Every cell as it was written. Columns are numbered."""
-        rows = [list(map(tidy, row)) for row in self._body(_BYTES_PER_TEXT_CELL, True)]
-        return pd.DataFrame(rows, columns=range(len(self.header)), dtype=object)
+    def text(self, columns: Sequence[int] | None = None) -> pd.DataFrame:
+        """Every cell as it was written, or those of some columns. Columns are numbered."""
+        chosen = range(len(self.header)) if columns is None else columns
+        body = self._body(_BYTES_PER_TEXT_CELL * len(chosen) // len(self.header), True)
+        return pd.DataFrame(
+            [[tidy(row[j]) for j in chosen] for row in body], columns=chosen, dtype=object
+        )
 
     def split(self, is_number: Flags, may_hold_words: Flags) -> tuple[pd.DataFrame, Array]:
         """The other columns as text, and these as float32. Where words may be, they are NaN."""
@@ -200,6 +262,26 @@ def _first_rows(source: sources.Source, header_row: int | None) -> tuple[list[li
     if len(rows) == n_comments:
         raise DataError(f"{source.name} holds no table.")
     return rows, n_comments
+
+
+def _count_further_headers(sample: list[list[str]]) -> int:
+    """Leading rows that have words, and no number, in the columns that hold numbers below them."""
+    for n_rows in range(min(_MOST_FURTHER_HEADERS, len(sample) - 2), 0, -1):
+        below = [row[:200] for row in sample[n_rows:]]
+        numeric = [
+            j
+            for j, cells in enumerate(zip(*below, strict=True))
+            if j
+            and not any(map(is_word, cells))
+            and any(number_of(cell) is not None for cell in cells)
+        ]
+        if all(
+            sum(is_word(row[j]) for j in numeric) >= max(2, len(numeric) / 2)
+            and all(number_of(row[j]) is None for j in numeric)
+            for row in sample[:n_rows]
+        ):
+            return n_rows
+    return 0
 
 
 def _header_place(rows: list[list[str]], n_comments: int, wanted: Sequence[str]) -> int:
