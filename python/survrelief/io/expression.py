@@ -1,24 +1,34 @@
 """An expression matrix as patients x genes, whichever way its file is laid out."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from fnmatch import translate
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import folded, is_word
+from survrelief.io.cells import folded, is_word, tidy
 from survrelief.io.formats.sheets import Sheet
+from survrelief.io.formats.text import text_lines
 from survrelief.io.ids import could_be_row_numbers, is_named_like_an_id, is_row_counter
+from survrelief.io.linking import rough_keys
 from survrelief.io.missing import MissingCodes
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
+from survrelief.settings.reading import Scale
 
 _GENE_NUMBER = re.compile(r"(entrez|ensembl|ncbi).?(gene)?.?(id)?|gene.?id", re.IGNORECASE)
-_GENE_NAME = re.compile(r"(hugo|hgnc|gene)?.?(symbol|name)|gene", re.IGNORECASE)
-_ANNOTATION = re.compile(r"cytoband|description|gene.type", re.IGNORECASE)
+GENE_NAME = re.compile(r"(hugo|hgnc|gene)?.?(symbol|name)|gene", re.IGNORECASE)
+_LABEL = re.compile(
+    f"{_GENE_NUMBER.pattern}|{GENE_NAME.pattern}|cytoband|description|gene.type", re.IGNORECASE
+)
+_FEATURE_COUNTS = ["chr", "start", "end", "strand", "length"]
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,37 @@ class Matrix:
     gene_numbers: Array | None = None
     """Entrez or Ensembl ids, which tell apart genes that share a name."""
 
+    scale: Scale | None = None
+    """If its format says so."""
+    lists_only_changes: bool = False
+    """As a MAF file does, so a gene that it lacks is 0 for everyone."""
+
     def of_genes(self, is_kept: Flags) -> "Matrix":
         if is_kept.all():
             return self
-        return Matrix(self.name, self.patients, self.genes[is_kept], self.values[:, is_kept])
+        return replace(
+            self, genes=self.genes[is_kept], values=self.values[:, is_kept], gene_numbers=None
+        )
+
+
+def _listed_genes(pattern: str) -> pd.Index:
+    """Those of ``@FILE``: all of its cells."""
+    lines = text_lines(Path(pattern[1:]))
+    return folded(
+        filter(
+            None, (tidy(cell).strip('"') for line in lines for cell in re.split(r"[,;\t]", line))
+        )
+    ).unique()
+
+
+def notes_on_lists(genes: list[str], patterns: list[str]) -> list[str]:
+    lists = {pattern[1:]: _listed_genes(pattern) for pattern in patterns if pattern[:1] == "@"}
+    absent = {file: listed.difference(folded(genes)) for file, listed in lists.items()}
+    return [
+        f"{file} lists names that are not among the genes: {listing(own)}."
+        for file, own in absent.items()
+        if len(own)
+    ]
 
 
 def named_columns(header: list[str], patterns: list[str], file: str) -> Flags:
@@ -44,7 +81,9 @@ def named_columns(header: list[str], patterns: list[str], file: str) -> Flags:
     known = set(names)
     for pattern in (pattern for pattern in patterns if pattern.casefold() not in known):
         first, colon, last = pattern.casefold().partition(":")
-        if colon and {first, last} - {""} <= known:
+        if pattern.startswith("@"):
+            matches = np.array(names.isin(_listed_genes(pattern)))
+        elif colon and {first, last} - {""} <= known:
             start = np.argmax(names == first) if first else 0
             end = np.argmax(names == last) if last else len(header) - 1
             matches = (start <= np.arange(len(header))) & (np.arange(len(header)) <= end)
@@ -53,7 +92,7 @@ def named_columns(header: list[str], patterns: list[str], file: str) -> Flags:
         if not matches.any():
             raise DataError(
                 f"{pattern!r} (from --genes) names nothing in {file}. Give names, a range such as"
-                " FIRST:LAST, or a pattern such as 'ENSG*'."
+                f" FIRST:LAST, a pattern such as 'ENSG*', or @FILE. It has {listing(header, 6)}."
             )
         is_named |= matches
     return is_named
@@ -73,8 +112,12 @@ def read_matrix(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> tuple[
         raise DataError(f"{sheet.name} has no columns of numbers. Its header is {listing(header)}.")
     # Columns that --genes leaves out are still read, since a patient's total counts them.
     may_hold_words = np.zeros(len(header), dtype=bool)
-    in_header = max(folded(header).isin(folded(ids)).mean() for ids in candidates)
-    if options.genes and options.genes_in != "rows" and in_header < 0.2:
+    keys = partial(rough_keys, id_length=options.id_length)
+    if (
+        options.genes
+        and options.genes_in != "rows"
+        and max(keys(header).isin(keys(ids)).mean() for ids in candidates) < 0.2
+    ):
         may_hold_words = ~named_columns(sheet.header, options.genes, sheet.name)
     text, values = sheet.split(is_number, may_hold_words)
     if unnamed := [j + 1 for j in np.flatnonzero(is_unnamed) if text[j].any()]:
@@ -84,11 +127,11 @@ def read_matrix(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> tuple[
     plan.decide("expression", "genes are in", "rows" if own_ids is None else "columns", "genes_in")
     if own_ids is None:
         names, numbers = _gene_names(sheet.name, labels, plan)
-        return Matrix(sheet.name, _respelled(header[is_number], ids), names, values.T, numbers), ids
+        return Matrix(sheet.name, header[is_number], names, values.T, numbers), ids
     plan.decide("expression", "patient id", repr(own_ids.name), "expression_id")
     if others := [name for name in labels.columns if name not in (own_ids.name, "")]:
         plan.notes.append(f"The expression file's columns {listing(others)} are labels, not genes.")
-    return Matrix(sheet.name, _respelled(own_ids, ids), header[is_number], values), ids
+    return Matrix(sheet.name, own_ids.to_numpy(dtype=object), header[is_number], values), ids
 
 
 def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Flags:
@@ -99,8 +142,10 @@ def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Fla
     names = {str(ids.name) for ids in candidates} | {plan.options.expression_id or ""}
     is_label = np.array(header.isin(folded(names - {""})))
     is_missing = MissingCodes(plan.options.missing_values).is_gene_word
+    if header[1 : 1 + len(_FEATURE_COUNTS)].tolist() == _FEATURE_COUNTS:
+        is_label[1 : 1 + len(_FEATURE_COUNTS)] = True
     for j in np.flatnonzero(~is_patient):
-        if any(kind.fullmatch(header[j]) for kind in (_GENE_NUMBER, _GENE_NAME, _ANNOTATION)):
+        if _LABEL.fullmatch(sheet.header[j]):
             is_label[j] = True
         elif is_word(sheet.sample[0][j]):
             n_words = sum(is_word(row[j]) and not is_missing(row[j]) for row in sheet.sample)
@@ -133,13 +178,21 @@ def _matching_ids(
         table = TextTable(file, labels, options)
         columns = [labels[table.find(options.expression_id, "--expression-id")]]
 
-    def shares(ids: pd.Series) -> tuple[float, list[float]]:
-        known = folded(ids)
-        down = [folded(column).isin(known).mean() for column in columns]
+    def shares_by(keys: Callable[[Any], pd.Index], ids: pd.Series) -> tuple[float, list[float]]:
+        known = keys(ids)
+        down = [keys(column).isin(known).mean() for column in columns]
         # Row numbers match small numeric ids by accident, so real ids beside them come first.
         if len(down) > 1 and could_be_row_numbers(columns[0]) and max(down[1:]) > down[0] / 2:
             down[0] = 0
-        return folded(header).isin(known).mean(), down
+        return keys(header).isin(known).mean(), down
+
+    def shares(ids: pd.Series) -> tuple[float, list[float]]:
+        """Respelled ids count only where few match as they stand, since genes are named X1 too."""
+        across, down = shares_by(folded, ids)
+        n_matched = max(across * len(header), max(down, default=0) * len(labels))
+        if 2 * n_matched >= min(ids.nunique(), len(header), len(labels)):
+            return across, down
+        return shares_by(partial(rough_keys, id_length=options.id_length), ids)
 
     def merit(ids: pd.Series) -> tuple[bool, float]:
         across, down = shares(ids)
@@ -154,8 +207,8 @@ def _matching_ids(
             f" {listing(candidates[0].sort_values(), 3)}; {file} has"
             f" {listing(labels.to_numpy()[:, :1].ravel(), 3)} down its first column and"
             f" {listing(header, 3)} across its header. Name the clinical column that holds the"
-            " same ids with --id, or link samples to patients with --samples and a table of"
-            " PATIENT_ID and SAMPLE_ID."
+            " same ids with --id; or match their first characters with --id-length; or link samples"
+            " to patients with --samples and a table of PATIENT_ID and SAMPLE_ID."
         )
     # Numbered genes can match numbered patients by chance, but then only a small share of them do.
     if options.genes_in is None and min(across, max(down)) > max(across, *down) / 2:
@@ -195,14 +248,14 @@ def _refuse_row_numbers(file: str, ids: pd.Series, own_ids: pd.Series | None, pl
 
 def _gene_names(file: str, labels: pd.DataFrame, plan: Plan) -> tuple[Array, Array | None]:
     """From the first label that tells the rows apart, which a class or a chromosome does not."""
-    columns = [column for _, column in labels.items()]
+    columns = [
+        column for name, column in labels.items() if name.casefold() not in _FEATURE_COUNTS
+    ] or [labels.iloc[:, 0]]
     n_distinct = [column.nunique() for column in columns]
 
     def rank(k: int) -> tuple[bool, bool]:
         is_distinct = n_distinct[k] >= 0.9 * max(n_distinct)
-        is_name = (
-            bool(_GENE_NAME.fullmatch(columns[k].name)) and n_distinct[k] > max(n_distinct) / 4
-        )
+        is_name = bool(GENE_NAME.fullmatch(columns[k].name)) and n_distinct[k] > max(n_distinct) / 4
         is_row_number = could_be_row_numbers(columns[k]) and k == 0
         return (is_distinct or is_name) and not is_row_number, is_distinct or is_name
 
@@ -222,10 +275,3 @@ def _gene_names(file: str, labels: pd.DataFrame, plan: Plan) -> tuple[Array, Arr
         return names.to_numpy(dtype=object), None
     # cBioPortal gives some genes only an Entrez id.
     return names.mask(names == "", numbers).to_numpy(dtype=object), numbers.to_numpy(dtype=object)
-
-
-def _respelled(own_ids: Array, ids: pd.Series) -> Array:
-    """In the clinical table's letter case, where that leaves no doubt."""
-    spellings = pd.Series(ids.unique(), folded(ids.unique()), dtype=object)
-    spelling = spellings[~spellings.index.duplicated(keep=False)].to_dict()
-    return np.array([spelling.get(name.casefold(), name) for name in own_ids], dtype=object)

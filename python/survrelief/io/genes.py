@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from survrelief.blocks import GENES
 from survrelief.errors import listing
 from survrelief.io.cells import is_missing_word, number_of
 from survrelief.io.expression import Matrix, named_columns
+from survrelief.io.gene_names import renamed_genes
 from survrelief.io.missing import MissingCodes, code_question, suspected_code
 from survrelief.io.plan import Plan
 
@@ -44,6 +46,7 @@ def gene_names(matrix: Matrix, wanted: Collection[str] = ()) -> Array:
 
 def by_gene(matrix: Matrix, rows: Indices, plan: Plan, wanted: Collection[str] = ()) -> Matrix:
     """Some patients' rows, with codes blanked and one column per gene, in order of name."""
+    matrix = renamed_genes(matrix, plan, wanted)
     entries = gene_names(matrix, wanted)
     if apart := sorted(set(entries[entries != matrix.genes])):
         plan.notes.append(f"Different genes that share a name are kept apart: {listing(apart)}.")
@@ -56,7 +59,10 @@ def by_gene(matrix: Matrix, rows: Indices, plan: Plan, wanted: Collection[str] =
             f"{counts[~is_gene].sum():,} entries of the expression file are totals or have no gene"
             " name, and are left out."
         )
-    values = matrix.values[np.ix_(rows, first[is_gene])]
+    values = np.empty((len(rows), is_gene.sum()), np.float32)
+    columns = first[is_gene]
+    for own, row in zip(values, rows, strict=True):
+        np.take(matrix.values[row], columns, out=own, mode="clip")
     codes = _missing_codes(matrix, rows, values, plan)
     if codes:
         values[np.isin(values, codes)] = np.nan
@@ -69,7 +75,13 @@ def by_gene(matrix: Matrix, rows: Indices, plan: Plan, wanted: Collection[str] =
             "Genes that appear more than once are averaged within each patient:"
             f" {listing(names[is_repeated])}."
         )
-    return Matrix(matrix.name, matrix.patients[rows], names[is_gene], values)
+    return replace(
+        matrix,
+        patients=matrix.patients[rows],
+        genes=names[is_gene],
+        values=values,
+        gene_numbers=None,
+    )
 
 
 def _missing_codes(matrix: Matrix, rows: Indices, values: Array, plan: Plan) -> list[np.float32]:
@@ -96,5 +108,7 @@ def chosen_genes(matrix: Matrix, names: Array, patterns: list[str]) -> Flags:
     """Which of `by_gene`'s ``names`` are meant by ``--genes``, whose ranges follow the file."""
     if not patterns:
         return np.ones(len(names), dtype=bool)
+    if not pd.Index(names).isin([*gene_names(matrix), *matrix.genes]).all():  # A map renamed them.
+        return named_columns(names.tolist(), patterns, matrix.name)
     is_named = named_columns(matrix.genes.tolist(), patterns, matrix.name)
     return pd.Index(names).isin([*gene_names(matrix)[is_named], *matrix.genes[is_named]])

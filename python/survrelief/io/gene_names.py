@@ -1,0 +1,132 @@
+"""When two names are one gene: its usual spellings, and a map between platforms."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Indices
+from survrelief.errors import DataError, listing
+from survrelief.io.cells import is_missing_word, tidy
+from survrelief.io.expression import GENE_NAME, Matrix
+from survrelief.io.formats.sheets import open_sheet
+from survrelief.io.formats.text import text_lines
+from survrelief.io.plan import Plan
+
+_DECORATION = re.compile(
+    r"^x(?=\d)"  # R's prefix for a name that starts with a digit.
+    r"|(?<=\d{6})\.\d+$"  # An Ensembl or RefSeq version.
+    r"|(?<=^\d)\.0$|(?<=\d\d)\.0$"  # A number that went through floats.
+    r"|(?<=[^?])\|.*| \((gene|\d+)\)$"  # TP53|7157, TP53 (7157).
+)
+
+
+def spelling_keys(names: Iterable[str]) -> pd.Index:
+    """``HLA-A``, ``hla.a`` and ``HLA-A|3105`` have one key."""
+    keys = [re.sub(r"[\W_]", ".", _DECORATION.sub("", name.casefold())) for name in names]
+    return pd.Index(keys, dtype=object)
+
+
+def gene_positions(wanted: Collection[str], held: Collection[str]) -> Indices:
+    """By exact name, or else by the only spelling of it that no other wanted name has exactly; -1
+    if absent."""
+    names = pd.Index(held, dtype=object)
+    is_alone = ~names.duplicated()
+    places = np.append(np.flatnonzero(is_alone), -1)[names[is_alone].get_indexer(list(wanted))]
+    if len(absent := np.flatnonzero(places < 0)):
+        free = np.setdiff1d(np.arange(len(names)), places)
+        keys = spelling_keys(names[free])
+        is_alone = ~keys.duplicated(keep=False)
+        sought = spelling_keys(np.array(list(wanted), dtype=object)[absent])
+        found = np.append(free[is_alone], -1)[keys[is_alone].get_indexer(sought)]
+        places[absent] = np.where(sought.duplicated(keep=False), -1, found)
+    return places
+
+
+def renamed_genes(matrix: Matrix, plan: Plan, wanted: Collection[str]) -> Matrix:
+    """After ``--rename`` and ``--gene-map``. A name that the map lacks stays as it is."""
+    options = plan.options
+    renames = {old: new for new, _, old in (pair.partition("=") for pair in options.rename)}
+    if renames:
+        matrix = replace(
+            matrix, genes=np.array([renames.get(n, n) for n in matrix.genes], dtype=object)
+        )
+    if not options.gene_map or not len(matrix.genes):
+        return matrix
+    keys = spelling_keys(matrix.genes)
+    pairs = _map_pairs(options.gene_map, keys, matrix, plan, wanted)
+    entries = pd.DataFrame({"key": keys, "own": matrix.genes, "place": np.arange(len(keys))})
+    entries = entries.merge(pairs, "left", on="key")
+    if wanted:  # A name that the model knows needs no map.
+        entries.loc[spelling_keys(entries["own"]).isin(spelling_keys(wanted)), "name"] = np.nan
+    n_mapped = entries.dropna()["place"].nunique()
+    entries = entries.assign(name=entries["name"].where(entries["name"].notna(), entries["own"]))
+    entries = entries.drop_duplicates(["place", "name"])
+    plan.decide("expression", "genes renamed", f"{n_mapped:,} of {len(keys):,}", "gene_map")
+    values = matrix.values if len(entries) == len(keys) else matrix.values[:, entries["place"]]
+    return replace(
+        matrix, genes=entries["name"].to_numpy(dtype=object), values=values, gene_numbers=None
+    )
+
+
+def _map_pairs(
+    path: Path, keys: pd.Index, matrix: Matrix, plan: Plan, wanted: Collection[str]
+) -> pd.DataFrame:
+    """From the map's column that names the matrix's genes, to the one that names the model's; or
+    else to its symbols."""
+    sheet = open_sheet(path, "further", Plan(plan.options))
+    cells = pd.concat(
+        [pd.DataFrame([sheet.header], dtype=object), sheet.text()]
+    )  # It may have no header.
+    # GEO parts several genes of one probe by slashes. The first is the best match.
+    cells = cells.map(lambda cell: cell.partition("///")[0].strip()[:60])
+    column_keys = {j: spelling_keys(column) for j, column in cells.items()}
+    matches = pd.Series({j: keys.isin(own).sum() for j, own in column_keys.items()})
+    if cells.shape[1] < 2 or not matches.any():
+        raise DataError(
+            f"No column of {path} (from --gene-map) names the genes of {matrix.name}, such as"
+            f" {listing(matrix.genes, 3)}. It needs one that does, and one of their new names."
+        )
+    source = matches.idxmax()
+    symbols = [j for j, name in enumerate(sheet.header) if GENE_NAME.fullmatch(name)]
+    others = matches.index.drop(source)
+    if wanted:
+        sought = spelling_keys(wanted)
+        target = max(others, key=lambda j: sought.isin(column_keys[j]).sum())
+    elif source in symbols and not others.isin(symbols).any() and source > 0:
+        target = source  # They are symbols already.
+    elif len(others) == 1 or symbols:
+        target = next(j for j in (*symbols, *others) if j != source)
+    else:
+        raise DataError(
+            f"{path} (from --gene-map) has no column of gene symbols among"
+            f" {listing(sheet.header, 20)}. Give two columns."
+        )
+    pairs = pd.DataFrame({"key": column_keys[source], "name": cells[target].to_numpy()})
+    is_named = ~pairs["name"].map(lambda name: is_missing_word(name) or name == "---")
+    return pairs[is_named].drop_duplicates()
+
+
+def read_gene_sets(path: Path, genes: Array) -> dict[str, tuple[Indices, int]]:
+    """From a GMT file: each set's places among the genes, and how many it lists."""
+    place_of: dict[str, list[int]] = {}
+    for place, key in enumerate(spelling_keys(genes)):
+        place_of.setdefault(key, []).append(place)
+    sets = {}
+    for line in filter(str.strip, text_lines(path)):
+        name, *cells = map(tidy, line.split("\t"))
+        if name in sets:
+            raise DataError(f"{path} (from --gene-sets) has two sets named {name!r}.")
+        listed = set(spelling_keys(filter(None, cells[1:])))
+        places = sorted(place for key in listed for place in place_of.get(key, []))
+        sets[name] = np.array(places, dtype=np.intp), len(listed)
+    if not any(len(places) for places, _ in sets.values()):
+        raise DataError(
+            f"No set in {path} (from --gene-sets) has any of the genes, such as"
+            f" {listing(genes, 3)}. Each line needs a name, a description and its genes, apart by"
+            f" tabs. For other identifiers, add --gene-map."
+        )
+    return sets
