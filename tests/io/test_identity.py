@@ -71,10 +71,9 @@ def test_grouped_noise_adds_nothing_and_each_patient_counts_once(read_case, tmp_
     (horizon,) = result.summary["horizons"]
     assert not horizon["genes_add_value"]
     assert horizon["n_events"] == clinical["dead"].sum() / 2
-    assert result.tables["calibration"].groupby("feature_set")["n_patients"].sum().tolist() == [
-        75,
-        75,
-    ]
+    assert (
+        result.tables["calibration"].groupby("feature_set")["n_patients"].sum().tolist() == [75] * 3
+    )
     assert "75 patients had 150 rows" in (tmp_path / "run" / "report.html").read_text()
 
 

@@ -17,7 +17,9 @@ def log_cpm(counts):
 
 
 def scores(cohort):
-    return run_study(cohort, folds=3, signature_lengths=[3], **QUICK).scores["c_harrell"]
+    """The written model is of the values as they are, so that another lab can apply it."""
+    result = run_study(cohort, folds=3, signature_lengths=[3], **QUICK)
+    return result.scores.query("model != 'formula'")["c_harrell"]
 
 
 def test_any_increasing_change_of_each_gene_gives_one_result(read_case):

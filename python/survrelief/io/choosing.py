@@ -11,8 +11,11 @@ import pandas as pd
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, folded, number_of, tidy
 from survrelief.io.formats import sources
+from survrelief.io.formats.sheets import open_source
 from survrelief.io.ids import TCGA_BARCODE, could_be_row_numbers, refuse_misspelled
+from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
+from survrelief.settings.reading import CohortOptions
 
 LISTED = "listed in --exclude"
 _CONDITION = re.compile(r"(.+?)\s*(!=|==?|!?~|[<>]=?)\s*(.*)")
@@ -71,12 +74,7 @@ def _fits(cell: str, pattern: str) -> bool:
 
 def is_listed(path: Path, table: TextTable, keys: pd.Series, notes: list[str]) -> pd.Series:
     """Who is named in a list of ids, however it is laid out, or in a table's column of ids."""
-    if path.suffix.lower() in sources.WORKBOOKS:
-        source = sources.workbook_source(path, None, "--exclude")
-    elif path.suffix.lower() in sources.PARQUET:
-        source = sources.parquet_source(path)
-    else:
-        source = sources.text_source(path, None)
+    source = open_source(path, "further", Plan(CohortOptions()))
     rows = [list(map(tidy, row)) for row in source.rows()]
     rows = [row for row in rows if any(row) and not sources.is_comment(row[0])]
     cells = pd.DataFrame(rows, dtype=object).fillna("")

@@ -83,7 +83,7 @@ def read_outcomes(table: TextTable) -> Outcomes:
         is_needed = times.isna() & (kind != EVENT)
         times = times.mask(is_needed, _times(table, table.labels(columns[2]).where(is_needed)))
     _refuse_blank_as_a_status(table, columns[1], kind, times)
-    _refuse_selective_gaps(table.name, times, kind)
+    _refuse_selective_gaps(table.name, times, kind, bool(options.censored_time))
     meanings = {
         name: [spelling[code] for code in spelling if kinds[code] == name]
         for name in (EVENT, CENSORED, COMPETING)
@@ -219,13 +219,15 @@ def _times(table: TextTable, cells: pd.Series) -> pd.Series:
         (
             cells.notna() & ~np.isfinite(times),
             "values that are not numbers",
-            "Times must be lengths of follow-up, not dates or words.",
+            "Times must be lengths of follow-up, not dates or words. If that means unknown, name it"
+            f" in --missing-values as '{column}:CODE'.",
         ),
         (
             times < 0,
             "negative times",
             "Times must be counted from the start of follow-up. If this one means unknown, name it"
-            f" in --missing-values as '{column}:CODE'.",
+            f" in --missing-values as '{column}:CODE'. Or leave them out with --where"
+            f" '{column}>=0'.",
         ),
     ):
         if is_bad.any():
@@ -256,7 +258,9 @@ def _look_like_dates(times: pd.Series) -> bool:
     )
 
 
-def _refuse_selective_gaps(file: str, times: pd.Series, kind: pd.Series) -> None:
+def _refuse_selective_gaps(
+    file: str, times: pd.Series, kind: pd.Series, has_second_column: bool
+) -> None:
     """Leaving out patients of mostly one status would bias every estimate."""
     for name in kind.dropna().unique():
         own = times[kind == name].isna()
@@ -267,7 +271,7 @@ def _refuse_selective_gaps(file: str, times: pd.Series, kind: pd.Series) -> None
         if own.mean() >= 0.5 or stats.fisher_exact(counts).pvalue < 0.01:
             remedy = (
                 "Fill in those times."
-                if name == EVENT
+                if name == EVENT or has_second_column
                 else "If their follow-up is in a second time column, name it with --censored-time."
             )
             raise DataError(

@@ -20,6 +20,9 @@ MOST_ROWS_PER_PATIENT = 10
 """On average. A column with larger groups is a site or a level, and names nobody."""
 
 
+_MOST_COLUMNS_SEARCHED = 500
+
+
 def is_named_like_an_id(name: object) -> bool:
     return bool(_ID_NAME.search(str(name))) and not re.search("(?i)row|index", str(name))
 
@@ -40,10 +43,20 @@ def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.S
     """The columns that could hold the ids, likeliest first.
 
     That is the first column. But if it may only number the rows, so is any that tells them apart.
+    Other columns of distinct text come last, for another file's ids to choose.
     """
     first = cells.iloc[:, 0]
     if not could_be_row_numbers(first):
-        return [first]
+        later = [
+            column
+            for name, column in cells.iloc[:, 1:_MOST_COLUMNS_SEARCHED].items()
+            if name_key(name) not in map(name_key, not_ids)
+            and column.is_unique
+            and (is_named_like_an_id(name) or column.str.contains(r"[^\d.,eE+-]").all())
+        ]
+        named = [column for column in later if is_named_like_an_id(column.name)]
+        is_no_id = name_key(first.name) in map(name_key, not_ids)
+        return [*named, first, *later] if is_no_id else [first, *later]
     likely = []
     possible = []
     excluded = set(map(name_key, not_ids))
@@ -88,6 +101,5 @@ def refuse_misspelled(ids: pd.Series, file: str, other_ids: pd.Index, other_file
     if twins := [name for name in ids if loosely(name) in unmatched]:
         raise DataError(
             f"{len(twins)} ids are spelled differently in the two files, such as {twins[0]!r} in"
-            f" {file} and {unmatched[loosely(twins[0])]!r} in {other_file}. Spreadsheets drop"
-            " leading zeros, and R changes dashes to dots. Spell them alike."
+            f" {file} and {unmatched[loosely(twins[0])]!r} in {other_file}. Spell them alike."
         )

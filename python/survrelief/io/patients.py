@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Indices
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import name_key
 from survrelief.io.choosing import LISTED, condition_column, is_listed, meets
-from survrelief.io.expression import Matrix, named_columns, read_matrix
-from survrelief.io.formats import portals
+from survrelief.io.clinical import clinical_sheets, text_table, with_joined
+from survrelief.io.edits import edited, source_column
+from survrelief.io.expression import Matrix, named_columns, notes_on_lists
+from survrelief.io.formats import cbioportal
 from survrelief.io.formats.sheets import Sheet, open_sheet
-from survrelief.io.ids import id_candidates, refuse_misspelled
+from survrelief.io.ids import id_candidates
+from survrelief.io.matrices import matrix_rows, open_matrix
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
 
@@ -49,25 +51,31 @@ def read_patients(plan: Plan, wanted: Sequence[str]) -> Patients:
         raise DataError(
             "Name the clinical table, as the first argument or as clinical_file in the config."
         )
-    sheet = open_sheet(path, "clinical", plan, wanted[:2])
-    genes = (
-        open_sheet(options.expression_file, "expression", plan) if options.expression_file else None
-    )
+    in_file = [source_column(name, plan) for name in wanted]
+    sheet, own_genes = clinical_sheets(path, plan, in_file, with_genes=not options.expression_file)
+    genes = options.expression_file or own_genes
+    is_folder = isinstance(genes, Path) and genes.is_dir()
+    if isinstance(genes, Path) and not is_folder:
+        genes = open_sheet(genes, "expression", plan)
     matrix = None
-    if portals.is_series_matrix(sheet):
-        table = portals.series_samples(sheet, options)
-        genes = genes or sheet
-    elif options.genes and genes is None:
-        table, matrix = _both_blocks(sheet, plan, wanted)
+    if options.genes and genes is None:
+        table, matrix = _both_blocks(sheet, plan, in_file)
     else:
-        table = TextTable.of(sheet, sheet.text(), options)
-    needed = [*wanted, *map(condition_column, options.where)]
-    samples = options.samples_file or _needed_samples_file(path, table, genes, needed)
+        table = text_table(sheet, plan, in_file)
+    needed = [*in_file, *map(condition_column, options.where)]
+    samples = None
+    if not isinstance(genes, Path):
+        samples = options.samples_file or _needed_samples_file(path, table, genes, needed)
     if samples:
-        sample_sheet = open_sheet(samples, "samples", plan)
+        sample_sheet = open_sheet(samples, "further", Plan(options))
         sample_table = TextTable.of(sample_sheet, sample_sheet.text(), options)
-        table = portals.with_samples(table, sample_table)
+        table = cbioportal.with_samples(table, sample_table)
         plan.decide("clinical", "joined by PATIENT_ID to", samples.name, "samples_file")
+    for further in options.join:
+        table = with_joined(table, further, plan, needed)
+    gene_sheet = genes if isinstance(genes, Sheet) else sheet
+    is_gene_rename = any(not table.has(pair.partition("=")[2]) for pair in options.rename)
+    table = edited(table, plan, gene_sheet.labels() if is_gene_rename else [])
     if options.id:
         candidates = [table.cells[table.find(options.id, "--id")]]
     elif samples and genes:
@@ -77,7 +85,9 @@ def read_patients(plan: Plan, wanted: Sequence[str]) -> Patients:
         candidates = id_candidates(table.cells, [name for name in wanted if name != options.group])
     keys = candidates[0]
     if genes:
-        matrix, keys = read_matrix(genes, candidates, plan)
+        matrix, keys = open_matrix(genes, candidates, plan)
+    if matrix is not None:
+        plan.notes += notes_on_lists(matrix.genes.tolist(), options.genes)
     if sheet.delimiter:
         mark = table.decimal_mark or options.decimal or "."
         plan.decide("clinical", "decimal mark", repr(mark), "decimal")
@@ -96,7 +106,7 @@ def joined(
     """A matrix that is not separate has the table's own rows."""
     options = plan.options
     if is_separate and matrix:
-        row = _matrix_rows(table.name, keys, matrix)
+        row = matrix_rows(keys, matrix)
         strangers = pd.Index(matrix.patients).difference(keys)
     else:
         no_genes = np.empty((len(keys), 0), np.float32)
@@ -138,6 +148,10 @@ def _both_blocks(sheet: Sheet, plan: Plan, wanted: Sequence[str]) -> tuple[TextT
     is_gene = named_columns(sheet.header, options.genes, sheet.name)
     header = np.array(sheet.header, dtype=object)
     named = {name.casefold() for name in (*wanted, options.id or sheet.header[0])}
+    if is_gene.all():
+        raise DataError(
+            f"--genes takes in every column of {sheet.name}, with the id and the outcome."
+        )
     if both := [name for name in header[is_gene] if name.casefold() in named]:
         raise DataError(
             f"--genes takes in {listing(both)}, which is the id, the outcome or a clinical column"
@@ -152,9 +166,7 @@ def _needed_samples_file(
     path: Path, table: TextTable, genes: Sheet | None, wanted: list[str]
 ) -> Path | None:
     """cBioPortal's sample file, if it lies beside the patient file and that alone will not do."""
-    sibling = path.with_name(
-        path.name.replace(portals.CBIOPORTAL_PATIENTS, portals.CBIOPORTAL_SAMPLES)
-    )
+    sibling = path.with_name(path.name.replace(cbioportal.PATIENTS, cbioportal.SAMPLES))
     if sibling == path or not sibling.exists():
         return None
     has_match = (
@@ -162,19 +174,6 @@ def _needed_samples_file(
         or table.cells.iloc[:, 0].isin([*genes.header, *(row[0] for row in genes.sample)]).any()
     )
     return None if has_match and all(map(table.has, wanted)) else sibling
-
-
-def _matrix_rows(file: str, keys: pd.Series, matrix: Matrix) -> Indices:
-    index = pd.Index(matrix.patients, dtype=object)
-    if not index.is_unique:
-        raise DataError(
-            f"{matrix.name} holds the patient {listing(index[index.duplicated()].unique())} more"
-            " than once. Give each sample its own id in both files, and name the patient column"
-            " with --group."
-        )
-    row = index.get_indexer(keys)
-    refuse_misspelled(keys[row < 0], file, index.difference(keys), matrix.name)
-    return row
 
 
 def _one_row_each(
