@@ -3,45 +3,31 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags, Indices
-from survrelief.blocks import GENES, Block
+from survrelief.blocks import GENES
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import name_key
 from survrelief.io.checks.leaks import refuse_outcomes
+from survrelief.io.cohorts import read_cohorts
 from survrelief.io.frames import read_frames
-from survrelief.io.origin import Origin, Reading
-from survrelief.io.reading import read_files
-from survrelief.outcome import Outcome
+from survrelief.io.origin import Reading
 from survrelief.settings.reading import CohortOptions
 
 
 @dataclass(frozen=True)
-class Cohort:
+class Cohort(Reading):
     """Patients are in order of id and genes in order of name, whatever their order in the files."""
-
-    clinical: pd.DataFrame
-    """Indexed by id. Numeric columns are floats and nominal ones categories."""
-    blocks: dict[str, Block]
-    outcome: Outcome
-    strata: str | None = None
-    """The clinical column that the outcome's strata come from."""
-    time_unit: str | None = None
-    groups: Indices | None = None
-    """Codes for the sets of rows that must share a fold."""
-    group_names: tuple[str, ...] = ()
-    patients: Indices | None = None
-    """Codes for the rows of each patient, if anyone has several."""
-    origin: Origin = field(default_factory=Origin)
 
     @classmethod
     def of(cls, reading: Reading) -> Self:
-        return cls(**vars(reading))
+        validation = {name: cls.of(own) for name, own in reading.validation.items()}
+        return replace(cls(**vars(reading)), validation=validation)
 
     @classmethod
     def from_frames(
@@ -51,13 +37,17 @@ class Cohort:
         *,
         time: str,
         event: str,
+        blocks: dict[str, pd.DataFrame] | None = None,
         **options: Any,
     ) -> Self:
         """From DataFrames that are indexed by patient, with `read_cohort`'s checks and options.
 
         ``time`` and ``event`` name columns of ``clinical``; its other columns are the predictors.
+        ``blocks`` are further frames by name, which need not have every patient.
         """
-        return cls.of(read_frames(clinical, genes, options | {"time": time, "event": event}))
+        return cls.of(
+            read_frames(clinical, genes, blocks or {}, options | {"time": time, "event": event})
+        )
 
     def __len__(self) -> int:
         """The number of rows."""
@@ -82,10 +72,18 @@ class Cohort:
         return self.origin.excluded
 
     @property
-    def expression(self) -> Block:
-        """The block of genes, which is empty if none were given."""
-        empty = Block(np.empty((len(self), 0), np.float32), np.empty(0, dtype=object))
-        return self.blocks.get(GENES, empty)
+    def is_merged(self) -> bool:
+        """Whether it is several cohorts, whose features are normal scores within each."""
+        return len(self.cohort_names) > 1
+
+    def require_simple(self, method: str) -> None:
+        for has, feature in (
+            (len(self.blocks) > 1, "--block"),
+            (self.known, "--known"),
+            (self.is_merged or self.validation, "several cohorts"),
+        ):
+            if has:
+                raise DataError(f"{method} cannot honour {feature}. The default study can.")
 
     @property
     def is_first_row(self) -> Flags:
@@ -107,7 +105,11 @@ class Cohort:
         )
 
     def with_genes(self, genes: Indices) -> Self:
-        return replace(self, blocks={GENES: self.expression.take(genes)})
+        return replace(self, blocks={GENES: self.expression.take(genes)} if len(genes) else {})
+
+    def feature_names(self) -> Array:
+        blocks = [block.names for block in self.blocks.values()]
+        return np.concatenate([self.clinical.columns.to_numpy(dtype=object), *blocks])
 
     def features(self, rows: Indices | slice) -> pd.DataFrame:
         clinical = self.clinical.iloc[rows]
@@ -157,6 +159,10 @@ class Cohort:
             digest.update(np.ascontiguousarray(block.values).data)
         for array in (self.groups, *vars(self.outcome).values()):
             digest.update(b"" if array is None else array.tobytes())
+        for name, score in self.known.items():
+            digest.update(name.encode() + score.scores(None).tobytes())
+        for name, cohort in self.validation.items():
+            digest.update((name + cohort.fingerprint()).encode())
         return digest.hexdigest()
 
 
@@ -179,4 +185,4 @@ def read_cohort(
     ``clinical`` are required. Raises `DataError` for input that could be misread.
     """
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    return Cohort.of(read_files(CohortOptions.checked(files | options)))
+    return Cohort.of(read_cohorts(CohortOptions.checked(files | options)))

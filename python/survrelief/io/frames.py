@@ -7,7 +7,9 @@ import pandas as pd
 
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import name_key, tidy
+from survrelief.io.edits import edited
 from survrelief.io.expression import Matrix
+from survrelief.io.linking import linked
 from survrelief.io.origin import Reading
 from survrelief.io.patients import joined
 from survrelief.io.plan import Plan
@@ -17,11 +19,15 @@ from survrelief.settings.reading import CohortOptions
 
 
 def read_frames(
-    clinical: pd.DataFrame, genes: pd.DataFrame | None, given: dict[str, Any]
+    clinical: pd.DataFrame,
+    genes: pd.DataFrame | None,
+    blocks: dict[str, pd.DataFrame],
+    given: dict[str, Any],
 ) -> Reading:
     clinical = clinical.rename(columns=str)
     options = CohortOptions.checked(given)
-    not_predictors = set(map(name_key, wanted_columns(options)))
+    CohortOptions.checked({"block": dict.fromkeys(blocks, "frame")})
+    not_predictors = set(map(name_key, [*wanted_columns(options), *options.known.values()]))
     predictors = [name for name in clinical.columns if name_key(name) not in not_predictors]
     nominal = [*options.categorical, *clinical.select_dtypes("category").columns]
     changes = {"clinical": options.clinical or predictors or ["none"], "categorical": nominal}
@@ -31,20 +37,24 @@ def read_frames(
     keys = pd.Series(_labels(clinical.index), name=str(clinical.index.name or "id"), dtype=object)
     if keys.name not in cells:
         cells.insert(0, keys.name, keys)
-    table = TextTable("the clinical frame", cells, plan.options)
-    matrix = None if genes is None else _matrix(genes, keys)
+    table = TextTable("the clinical frame", cells, plan.options, None, plan.notes)
+    matrix = None if genes is None else _matrix("gene", genes, keys, plan)
+    further = {name: _matrix(name, frame, keys, plan) for name, frame in blocks.items()}
     wanted = wanted_columns(plan.options)
-    return checked_patients(joined(table, keys, matrix, genes is not None, wanted, plan), plan)
+    table = edited(table, plan, [] if matrix is None else matrix.genes.tolist())
+    return checked_patients(
+        joined(table, keys, matrix, genes is not None, wanted, plan), plan, None, further
+    )
 
 
 def _labels(index: pd.Index) -> np.ndarray:
     return np.array(list(map(tidy, index)), dtype=object)
 
 
-def _matrix(genes: pd.DataFrame, keys: pd.Series) -> Matrix:
+def _matrix(role: str, genes: pd.DataFrame, keys: pd.Series, plan: Plan) -> Matrix:
     if words := [name for name, kind in genes.dtypes.items() if kind.kind not in "biuf"]:
-        raise DataError(f"The columns {listing(words)} of the gene frame do not hold numbers.")
-    patients = _labels(genes.index)
+        raise DataError(f"The columns {listing(words)} of the {role} frame do not hold numbers.")
+    patients = linked(_labels(genes.index), f"the {role} frame", keys, plan)
     if not keys.isin(patients).any():
         raise DataError(
             f"No patient is in both frames: their indexes hold {listing(keys, 3)} and"
@@ -52,4 +62,4 @@ def _matrix(genes: pd.DataFrame, keys: pd.Series) -> Matrix:
         )
     with np.errstate(over="ignore"):
         values = genes.to_numpy(dtype=np.float32, na_value=np.nan)
-    return Matrix("the gene frame", patients, _labels(genes.columns), values)
+    return Matrix(f"the {role} frame", patients, _labels(genes.columns), values)

@@ -39,7 +39,7 @@ _SAMPLE_ROWS = 500
 _SAMPLE_GENES = 2000
 
 
-def judge_scale(matrix: Matrix, outcome: Outcome) -> Scale:
+def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
     """The outcome never chooses between scales. It can only turn a judgement into a question."""
     n_rows, n_genes = matrix.values.shape
     rows = slice(None, None, 1 + n_rows // _SAMPLE_ROWS)
@@ -71,7 +71,7 @@ def judge_scale(matrix: Matrix, outcome: Outcome) -> Scale:
     scale: Scale = "log-counts" if is_logged else "counts"
     is_bounded = top <= _LARGEST_SCORE and np.mean(known[known > 0] % 5 == 0) > 0.5
     is_panel = n_genes < _FEWEST_GENOME_WIDE and is_shared
-    if is_panel and (is_bounded or _is_prognostic(depth, outcome[rows])):
+    if is_panel and (is_bounded or outcome is None or _is_prognostic(depth, outcome[rows])):
         raise DataError(
             f"The {n_genes} genes in {matrix.name} rise and fall together from patient to"
             " patient. That may be sequencing depth, or the very signal that is sought. If they"

@@ -1,0 +1,119 @@
+"""From a matrix to a block on a log scale: the expression file's, and those of ``--block``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Flags
+from survrelief.blocks import GENE_MARK, Block, Depth, feature_name
+from survrelief.errors import DataError, listing
+from survrelief.io import scale as scales
+from survrelief.io.expression import Matrix
+from survrelief.io.genes import by_gene, chosen_genes
+from survrelief.io.ids import person_names
+from survrelief.io.matrices import matrix_rows, open_matrix
+from survrelief.io.patients import Patients
+from survrelief.io.plan import Plan
+from survrelief.outcome import Outcome
+
+_FEWEST_IN_A_BLOCK = 10
+
+
+def expression_blocks(
+    patients: Patients, clinical: pd.DataFrame, outcome: Outcome, plan: Plan
+) -> tuple[Block, Block]:
+    """The chosen genes, and all of the file's. The scale and the totals rest on all."""
+    options = plan.options
+    whole = by_gene(patients.matrix, patients.matrix_row[clinical.index].to_numpy(), plan)
+    if not len(whole.genes):
+        return (Block(whole.values, whole.genes),) * 2
+    patterns = options.genes if patients.is_separate else []
+    is_chosen = chosen_genes(patients.matrix, whole.genes, patterns)
+    is_gene = is_chosen | ~pd.Index(whole.genes).isin(patients.table.cells.columns)
+    is_chosen = is_chosen[is_gene]
+    block = _on_log_scale(whole.of_genes(is_gene), is_chosen, outcome, plan)
+    chosen = block if is_chosen.all() else block.take(np.flatnonzero(is_chosen))
+    is_shared = pd.Index(chosen.names).isin(clinical.columns)
+    if is_shared.any():
+        shared = listing(chosen.names[is_shared])
+        plan.notes.append(f"Genes named like a clinical column are marked{GENE_MARK}: {shared}.")
+    names = np.where(is_shared, chosen.names + GENE_MARK, chosen.names)
+    return replace(chosen, values=np.ascontiguousarray(chosen.values), names=names), block
+
+
+def _on_log_scale(matrix: Matrix, is_used: Flags, outcome: Outcome, plan: Plan) -> Block:
+    scale = plan.options.expression_scale or matrix.scale or scales.judge_scale(matrix, outcome)
+    plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale")
+    scales.refuse_impossible(matrix.of_genes(is_used), scale)
+    scales.unlogged_in_place(matrix.values, scale)
+    depth = Depth.of(matrix.genes, matrix.values) if scale in scales.WITH_DEPTH else None
+    if scale != "log":
+        scales.to_logs_in_place(matrix.values, scales.totals(matrix.values) if depth else None)
+    return Block(matrix.values, matrix.genes, scale, depth)
+
+
+@contextmanager
+def block_plan(name: str, plan: Plan) -> Iterator[Plan]:
+    """A further block is read as an expression file with no options but its own scale. Messages
+    and the plan then name the options that it does have."""
+    options = plan.options
+    fields = type(options).model_fields
+    own = {key: fields[key].default for key in fields if key.startswith(("expression_", "gene"))}
+    own |= {"samples_file": None, "rename": []}
+    own["expression_scale"] = options.block_scale.get(name)
+    inner = Plan(options.model_copy(update=own))
+    try:
+        yield inner
+    except DataError as error:
+        text = str(error).replace("--expression-scale ", f"--block-scale {name}=")
+        raise DataError(f"In the block {name!r}: {text}") from None
+    plan.notes += [f"In the block {name!r}: {note}" for note in inner.notes]
+    plan.adopt(inner, name, {"--expression-scale": "--block-scale"})
+
+
+def block_rows(
+    given: Path | Matrix, patients: Patients, ids: pd.Index, plan: Plan
+) -> tuple[Matrix, Array]:
+    """A further block's matrix, and each patient's row in it or else -1."""
+    own = patients.own_ids[ids]
+    cells = patients.table.cells.loc[ids]
+    candidates = [own, *(names.fillna("") for names in person_names(own, cells))]
+    matrix, keys = (
+        (given, own) if isinstance(given, Matrix) else open_matrix(given, candidates, plan)
+    )
+    return matrix, matrix_rows(keys, matrix)
+
+
+def spread_over(is_present: Flags, values: Array) -> Array:
+    """With a row of NaN for each patient who lacks the block."""
+    whole = np.full((len(is_present), values.shape[1]), np.nan, np.float32)
+    whole[is_present] = values
+    return whole
+
+
+def further_blocks(
+    patients: Patients, ids: pd.Index, outcome: Outcome, plan: Plan, in_memory: dict[str, Matrix]
+) -> dict[str, Block]:
+    sources = plan.options.block | in_memory
+    if strangers := plan.options.block_scale.keys() - sources.keys():
+        raise DataError(f"--block-scale names {listing(strangers)}, which is no --block.")
+    blocks = {}
+    for name, path in sources.items():
+        with block_plan(name, plan) as own:
+            matrix, rows = block_rows(path, patients, ids, own)
+            is_present = rows >= 0
+            if is_present.sum() < _FEWEST_IN_A_BLOCK or not outcome.event[is_present].any():
+                raise DataError(
+                    f"{matrix.name} has only {is_present.sum()} of the {len(ids):,} patients, and"
+                    f" {outcome.event[is_present].sum()} events. A block needs {_FEWEST_IN_A_BLOCK}"
+                    f" and one."
+                )
+            whole = by_gene(matrix, rows[is_present], own)
+            block = _on_log_scale(whole, np.ones(len(whole.genes), bool), outcome[is_present], own)
+        names = np.array([feature_name(name, gene) for gene in block.names], dtype=object)
+        blocks[name] = replace(block, values=spread_over(is_present, block.values), names=names)
+    return blocks

@@ -1,0 +1,147 @@
+"""A published signature, from a clinical column or from a file of genes and weights."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survrelief.blocks import Block, KnownScore
+from survrelief.errors import DataError, listing
+from survrelief.io.cells import name_key
+from survrelief.io.checks.leaks import refuse_outcomes
+from survrelief.io.formats.sheets import open_sheet
+from survrelief.io.gene_names import spelling_keys
+from survrelief.io.plan import Plan
+from survrelief.io.predictors import predictor_column
+from survrelief.io.tables import TextTable
+from survrelief.outcome import Outcome
+
+_WEIGHT_NAME = re.compile(r"weight|coef|beta|log.?(hr|hazard)", re.IGNORECASE)
+_LEAST_SHARE = 0.25
+"""Of the weights' total size. With less, the score would not be the published one."""
+
+
+def known_scores(
+    table: TextTable, clinical: pd.DataFrame, genes: Block, outcome: Outcome, plan: Plan
+) -> dict[str, KnownScore]:
+    options = plan.options
+    if strangers := options.known_columns.keys() - options.known.keys():
+        raise DataError(
+            f"--known-columns names {listing(strangers)}, which is no --known signature."
+        )
+    scores = {}
+    for name, source in options.known.items():
+        if table.has(source):
+            scores[name] = _from_column(table, source, clinical, outcome)
+        elif Path(source).is_file():
+            scores[name] = _from_file(name, Path(source), genes, plan)
+        else:
+            raise DataError(
+                f"{source!r} (from --known {name}) is neither a file nor a column of {table.name}."
+            )
+    return scores
+
+
+def _from_column(
+    table: TextTable, source: str, clinical: pd.DataFrame, outcome: Outcome
+) -> KnownScore:
+    column = predictor_column(table, table.find(source, "--known"))
+    where = f"{table.where(source)} (from --known)"
+    if name_key(source) in map(name_key, clinical.columns):
+        raise DataError(
+            f"{where} is also in --clinical, so it could add nothing. Leave it out there."
+        )
+    refuse_outcomes(where, column.to_frame(), pd.DataFrame(), outcome, table.options.not_outcomes)
+    if column.nunique() < 2 or (column.dtype.kind != "f" and column.nunique() > 2):
+        raise DataError(
+            f"{where} holds {listing(column.dropna().unique())}, but a signature needs scores or"
+            f" two classes. Number its classes in order with --recode '{source}:OLD=NEW'."
+        )
+    numbers = column if column.dtype.kind == "f" else column.cat.codes.where(column.notna())
+    return KnownScore(numbers.to_numpy(np.float32)[:, None])
+
+
+def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
+    given = plan.options.known_columns.get(name, "").split(":", 1)
+    sheet = open_sheet(path, "further", Plan(plan.options))
+    table = TextTable.of(sheet, sheet.text(), plan.options)
+    held = spelling_keys(genes.names)
+    if len(given) == 2:
+        gene_column, weight_column = (table.find(own, "--known-columns") for own in given)
+    else:
+        gene_column = max(
+            table.cells, key=lambda own: held.isin(spelling_keys(table.cells[own])).sum()
+        )
+        weight_column = _weight_column(name, table, gene_column)
+    labels = table.labels(weight_column)
+    weights = table.numbers(labels)
+    _refuse_bad_weights(table, labels, weights)
+    weights = weights[weights.notna() & (weights != 0)]
+    keys = spelling_keys(table.cells[gene_column][weights.index])
+    listed = pd.DataFrame({"key": keys, "weight": weights.to_numpy(), "row": np.arange(len(keys))})
+    varies = np.fmax.reduce(genes.values) > np.fmin.reduce(genes.values)
+    found = listed.merge(
+        pd.DataFrame({"key": held, "place": np.arange(len(held))})[varies], on="key"
+    )
+    found["weight"] /= found.groupby("row")["weight"].transform("size")
+    share = found["weight"].abs().sum() / (weights.abs().sum() or 1)
+    if not share or (share < _LEAST_SHARE and not plan.options.waives("known", name)):
+        waiver = f" Or use those with --waive known:{name}." if share else ""
+        raise DataError(
+            f"The expression data have {found['row'].nunique()} of the {len(listed)} genes of"
+            f" {path}, with {share:.0%} of their weight; {_LEAST_SHARE:.0%} is needed. It lists"
+            f" {listing(table.cells[gene_column], 3)}, and the data {listing(genes.names, 3)}. For"
+            f" other identifiers, add --gene-map.{waiver}"
+        )
+    plan.decide(
+        name,
+        "genes and weights",
+        f"{gene_column!r}, {weight_column!r}",
+        "known_columns",
+        "given" if len(given) == 2 else "guessed",
+    )
+    about = {
+        "n_genes_listed": len(listed),
+        "n_genes_found": found["row"].nunique(),
+        "weight_share": share,
+    }
+    return KnownScore(genes.values[:, found["place"]], found["weight"].to_numpy(), about)
+
+
+def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
+    """The one column of numbers that is named like weights, or else the one with both signs."""
+    numbers = {
+        own: table.cells[own].str.replace(",", ".").pipe(pd.to_numeric, errors="coerce")
+        for own in table.cells
+        if own != gene_column
+    }
+    numbers = {own: column for own, column in numbers.items() if column.notna().mean() > 0.5}
+    named = [own for own in numbers if _WEIGHT_NAME.search(own)]
+    signed = [own for own, column in numbers.items() if column.min() < 0 < column.max()]
+    if len(named or signed) == 1:
+        return (named or signed)[0]
+    raise DataError(
+        f"It is not clear which column of {table.name} holds the weights: its columns of numbers"
+        f" are {listing(numbers, 12) or 'none'}. Say so with --known-columns"
+        f" '{name}={gene_column}:WEIGHTS'. A weight must be positive if more of the gene means more"
+        f" risk, or the reverse for all."
+    )
+
+
+def _refuse_bad_weights(table: TextTable, labels: pd.Series, weights: pd.Series) -> None:
+    where = table.where(str(labels.name))
+    if (is_word := labels.notna() & ~np.isfinite(weights)).any():
+        raise DataError(f"{where} holds {labels[is_word].iloc[0]!r} where a weight should be.")
+    # Text copied from some journals' PDF files has a 2 for each minus sign.
+    is_large = weights.between(20, 21, inclusive="left")
+    if (
+        is_large.any()
+        and (weights < 1).any()
+        and (is_large | weights.between(0, 1) | weights.isna()).all()
+    ):
+        raise DataError(
+            f"{where} has no negative weight, and {is_large.sum()} such as"
+            f" {labels[is_large].iloc[0]} among others under 1. Their minus signs seem to have"
+            f" become the digit 2. Correct them."
+        )
