@@ -9,6 +9,8 @@ from contextvars import ContextVar
 class DataError(ValueError):
     """The input cannot give a trustworthy answer. The message names the cause and the remedy."""
 
+    problems: list[str]
+
 
 class Caution(UserWarning):
     """A problem, and apart from it a remedy in terms of an estimator's parameters."""
@@ -51,6 +53,27 @@ def collected_warnings() -> Iterator[list[Caution]]:
         yield collected
     finally:
         _COLLECTED.reset(token)
+
+
+class Problems:
+    """Gathers several refusals, so that one message can list them all."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    @contextmanager
+    def noted(self, lead: str = "") -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self._messages += [lead + own for own in getattr(error, "problems", [str(error)])]
+
+    def raise_all(self) -> None:
+        if messages := list(dict.fromkeys(self._messages)):
+            lines = [f"There are {len(messages)} things to mend:", *messages]
+            error = DataError("\n- ".join(lines) if messages[1:] else messages[0])
+            error.problems = messages
+            raise error
 
 
 def missing_extra(job: str, library: str, extra: str) -> DataError:

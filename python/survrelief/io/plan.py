@@ -22,5 +22,11 @@ class Plan:
         option = "--" + key.removesuffix("_file").replace("_", "-")
         self._rows.append((file, piece, str(value), source, option))
 
+    def adopt(self, other: "Plan", file: str, options: dict[str, str]) -> None:
+        """Another file's pieces, of which only those with one of the ``options`` can be set."""
+        self._rows += [
+            (file, *row[1:4], options.get(row[4], "")) for row in other.table().to_numpy().tolist()
+        ]
+
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(list(dict.fromkeys(self._rows)), columns=PLAN_COLUMNS, dtype=object)

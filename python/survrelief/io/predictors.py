@@ -5,17 +5,26 @@ import re
 import numpy as np
 import pandas as pd
 
+from survrelief import limits
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import canonical, name_key
+from survrelief.io.cells import canonical, name_key, number_of
 from survrelief.io.tables import TextTable
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]")
+
+
+_BOUND = re.compile(r"([<>\u2264\u2265])=?\s*(\S+)|(\d\d+)\s*(\+|or (?:older|more))")
 
 
 def predictor_column(table: TextTable, name: str) -> pd.Series:
     column = typed_column(table, name)
     if column.dtype.kind == "f":
         table.refuse_unnamed_code(column)
+    elif column.nunique() > limits.MAX_LEVELS:
+        raise DataError(
+            f"{table.where(name)} has {column.nunique():,} levels, past the limit of"
+            f" {limits.MAX_LEVELS}. Merge some, or leave it out."
+        )
     return column
 
 
@@ -27,7 +36,23 @@ def strata_column(table: TextTable, name: str) -> pd.Series:
     return _categories(labels)
 
 
-def typed_column(table: TextTable, name: str) -> pd.Series:
+def _with_bounds(table: TextTable, labels: pd.Series, numbers: pd.Series) -> pd.Series:
+    """A cell such as ``>89`` is read at its bound, if no number in the column lies beyond that."""
+    read = numbers.copy()
+    for cell in labels[numbers.isna()].dropna().unique():
+        match = _BOUND.fullmatch(cell)
+        if not match or (bound := number_of(match[2] or match[3])) is None:
+            continue
+        if not (numbers < bound if match[1] in ("<", "\u2264") else numbers > bound).any():
+            read[labels == cell] = bound
+            table.notes.append(
+                f"In {labels.name!r}, {cell!r} is read as {bound:g} for {(labels == cell).sum():,}"
+                f" of the patients."
+            )
+    return read
+
+
+def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Series:
     """Floats or categories, with NaN where missing."""
     labels = table.labels(name)
     where = table.where(name)
@@ -40,6 +65,8 @@ def typed_column(table: TextTable, name: str) -> pd.Series:
     if name_key(name) in map(name_key, table.options.categorical):
         return _categories(labels)
     numbers = table.numbers(labels)
+    if is_numeric or numbers.notna().any():
+        numbers = _with_bounds(table, labels, numbers)
     is_word = labels.notna() & numbers.isna()
     if is_word.any() and numbers.isna().all():
         distinct = pd.Series(labels.dropna().unique(), dtype=object)

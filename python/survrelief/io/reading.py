@@ -6,24 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survrelief.blocks import GENE_MARK, GENES, Block, Depth
+from survrelief.blocks import GENES, Block, name_in_file
 from survrelief.errors import DataError, listing
-from survrelief.io import scale as scales
+from survrelief.io.blocks import expression_blocks, further_blocks
 from survrelief.io.cells import name_key
 from survrelief.io.checks.grouping import AUTO, patients_and_groups
 from survrelief.io.checks.leaks import refuse_outcomes
 from survrelief.io.checks.repeats import find_repeats
 from survrelief.io.choosing import refuse_mixed_tissue
 from survrelief.io.events import Outcomes, read_outcomes
-from survrelief.io.genes import by_gene, chosen_genes
+from survrelief.io.expression import Matrix
 from survrelief.io.ids import person_names
+from survrelief.io.known import known_scores
 from survrelief.io.missing import refuse_unknown_columns
 from survrelief.io.origin import Origin, Reading
 from survrelief.io.patients import Patients, read_patients
 from survrelief.io.plan import Plan
 from survrelief.io.predictors import predictor_column, strata_column
 from survrelief.io.tables import TextTable
-from survrelief.outcome import Outcome
 from survrelief.settings.reading import CohortOptions
 
 NO_OUTCOME = "no outcome"
@@ -45,7 +45,10 @@ def read_files(options: CohortOptions, further: Sequence[str] | None = None) -> 
 
 
 def checked_patients(
-    patients: Patients, plan: Plan, further: Sequence[str] | None = None
+    patients: Patients,
+    plan: Plan,
+    further: Sequence[str] | None = None,
+    blocks_in_memory: dict[str, Matrix] | None = None,
 ) -> Reading:
     refuse_unknown_columns(plan.options.missing_values, patients.table.cells.columns)
     table = patients.measured()
@@ -73,7 +76,14 @@ def checked_patients(
         name = source.find(plan.options.strata, "--strata")
         strata = predictors.get(name, plan.options.strata)
         clinical[strata] = strata_column(source, name)
-    genes = _log_expression(patients, clinical, outcome, plan)
+    genes, all_genes = expression_blocks(patients, clinical, outcome, plan)
+    known = known_scores(source, clinical, all_genes, outcome, plan)
+    blocks = {GENES: genes} if len(genes.names) else {}
+    if (plan.options.block or blocks_in_memory) and not blocks:
+        raise DataError(
+            "--block adds to an expression file. With none, give one block as EXPRESSION."
+        )
+    blocks |= further_blocks(patients, kept, outcome, plan, blocks_in_memory or {})
     if not predictors and not len(genes.names):
         raise DataError("There is nothing to predict from: name clinical columns or genes.")
     if leaks := pd.Index(genes.names).intersection(outcomes.columns).tolist():
@@ -83,14 +93,17 @@ def checked_patients(
         )
     others = _other_columns(source, [*predictors, *outcomes.columns], further)
     reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
-    return checked_predictors(patients, outcomes, clinical, genes, reasons, plan, strata, others)
+    reading = checked_predictors(
+        patients, outcomes, clinical, blocks, reasons, plan, strata, others
+    )
+    return replace(reading, known=known)
 
 
 def checked_predictors(
     patients: Patients,
     outcomes: Outcomes,
     clinical: pd.DataFrame,
-    genes: Block,
+    blocks: dict[str, Block],
     left_out: pd.Series,
     plan: Plan,
     strata: str | None,
@@ -104,8 +117,23 @@ def checked_predictors(
     if strata:
         outcome = replace(outcome, strata=clinical[strata].cat.codes.to_numpy(dtype=np.intp))
     files = " or ".join(dict.fromkeys((source.name, patients.matrix.name)))
+    genes = Reading(clinical, blocks, outcome).expression
     gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
     refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
+    for name in blocks.keys() - {GENES}:
+        block = blocks[name]
+        rows = np.flatnonzero(~np.isnan(block.values).all(axis=1))
+        own = pd.DataFrame(
+            block.values[rows], kept[rows], [name_in_file(name, n) for n in block.names]
+        )
+        if len(rows):
+            refuse_outcomes(
+                f"the block {name!r}",
+                clinical.iloc[rows, :0],
+                own,
+                outcome[rows],
+                plan.options.not_outcomes,
+            )
     ids = patients.own_ids[kept]
     refuse_mixed_tissue(source, ids)
     found = find_repeats(cells, ids, clinical, genes.values, outcome, plan.notes)
@@ -125,12 +153,11 @@ def checked_predictors(
         plan.options.scientific_settings(with_defaults=False),
         outcomes.meanings,
         pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
-        tuple(plan.notes),
+        tuple(dict.fromkeys(plan.notes)),
         plan.table(),
         tuple(aliases.dropna().unique()),
         other_columns,
     )
-    blocks = {GENES: genes} if len(genes.names) else {}
     unit = plan.options.time_unit
     return Reading(
         clinical, blocks, outcome, strata, unit, groups, group_names, patient_codes, origin
@@ -140,6 +167,7 @@ def checked_predictors(
 def _other_columns(
     source: TextTable, taken: list[str], wanted: Sequence[str] | None
 ) -> dict[str, pd.Series | str]:
+    source = replace(source, notes=[]) if wanted is None else source
     names = [name for name in source.cells.columns if name not in taken]
     keys = set(map(name_key, names[:_MOST_OTHER_COLUMNS] if wanted is None else wanted))
     columns: dict[str, pd.Series | str] = {}
@@ -150,36 +178,6 @@ def _other_columns(
         except DataError as error:
             columns[name] = str(error)
     return columns
-
-
-def _log_expression(
-    patients: Patients, clinical: pd.DataFrame, outcome: Outcome, plan: Plan
-) -> Block:
-    """The scale and the totals rest on all genes of the file, whichever are chosen."""
-    options = plan.options
-    whole = by_gene(patients.matrix, patients.matrix_row[clinical.index].to_numpy(), plan)
-    if not len(whole.genes):
-        return Block(whole.values, whole.genes)
-    patterns = options.genes if patients.is_separate else []
-    is_chosen = chosen_genes(patients.matrix, whole.genes, patterns)
-    is_gene = is_chosen | ~pd.Index(whole.genes).isin(patients.table.cells.columns)
-    whole = whole.of_genes(is_gene)
-    is_chosen = is_chosen[is_gene]
-    scale = options.expression_scale or scales.judge_scale(whole, outcome)
-    plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale")
-    scales.refuse_impossible(whole.of_genes(is_chosen), scale)
-    scales.unlogged_in_place(whole.values, scale)
-    depth = Depth.of(whole.genes, whole.values) if scale in scales.WITH_DEPTH else None
-    totals = scales.totals(whole.values) if depth else None
-    chosen = whole.of_genes(is_chosen)
-    if scale != "log":
-        scales.to_logs_in_place(chosen.values, totals)
-    is_shared = pd.Index(chosen.genes).isin(clinical.columns)
-    if is_shared.any():
-        shared = listing(chosen.genes[is_shared])
-        plan.notes.append(f"Genes named like a clinical column are marked{GENE_MARK}: {shared}.")
-    names = np.where(is_shared, chosen.genes + GENE_MARK, chosen.genes)
-    return Block(np.ascontiguousarray(chosen.values), names, scale, depth)
 
 
 def _is_none(names: list[str] | None) -> bool:

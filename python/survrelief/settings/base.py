@@ -2,6 +2,7 @@
 
 import csv
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -30,7 +31,73 @@ def as_list(value: Any) -> Any:
 
 
 Words = Annotated[list[str], BeforeValidator(as_list)]
-PLACES = ("clinical_file", "expression_file", "samples_file", "exclude_file", "out")
+FILES = (
+    "clinical_file",
+    "expression_file",
+    "samples_file",
+    "exclude_file",
+    "gene_map",
+    "gene_sets",
+)
+PLACES = (*FILES, "join", "out", "data_dir")
+
+
+def as_pairs(value: Any) -> Any:
+    """A table of names may be written as a list of ``NAME=VALUE``."""
+    if isinstance(value, dict):
+        return {name: own if isinstance(own, str) else str(own) for name, own in value.items()}
+    pairs = [
+        entry.partition("=") for entry in ([value] if isinstance(value, str) else as_list(value))
+    ]
+    names = [name.strip() for name, _, _ in pairs]
+    if not all(name and own for name, _, own in pairs) or len(set(names)) < len(names):
+        raise ValueError("each entry must be NAME=VALUE, with a name of its own")
+    return {name.strip(): own.strip() for name, _, own in pairs}
+
+
+def as_entries(value: Any) -> Any:
+    """A list of ``A=B`` or ``A:B=C`` may be written as a table, or as a table of tables."""
+    if not isinstance(value, dict):
+        return [value] if isinstance(value, str) else as_list(value)
+    return [
+        entry
+        for name, own in value.items()
+        for entry in (
+            [f"{name}:{old}={new}" for old, new in own.items()]
+            if isinstance(own, dict)
+            else [f"{name}={own}"]
+        )
+    ]
+
+
+def as_files(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A config's or a cohort's keys, with its files in a folder. What is malformed is left for the
+    checks."""
+    located = values | {
+        key: folder / values[key] for key in FILES if isinstance(values.get(key), str)
+    }
+    with suppress(ValueError, TypeError, AttributeError):
+        if "cohorts" in values:
+            located["cohorts"] = [_located(own, folder) for own in values["cohorts"]]
+        if "join" in values:
+            located["join"] = [folder / own for own in as_files(values["join"])]
+        if "block" in values:
+            located["block"] = {k: folder / own for k, own in as_pairs(values["block"]).items()}
+        if "known" in values:
+            pairs = as_pairs(values["known"]).items()
+            located["known"] = {
+                k: folder / own if (folder / own).is_file() else own for k, own in pairs
+            }
+        if "genes" in values:
+            located["genes"] = [
+                f"@{folder / own[1:]}" if own[:1] == "@" else own
+                for own in as_list(values["genes"])
+            ]
+    return located
 
 
 class Options(BaseModel):
@@ -49,14 +116,20 @@ class Options(BaseModel):
     def load(cls, file: Path | None, overrides: dict[str, Any]) -> Self:
         """Overrides that are not None replace a TOML file's keys. Its paths are relative to it."""
         values: dict[str, Any] = {}
+        overrides = {key: value for key, value in overrides.items() if value is not None}
         if file is not None:
             try:
                 written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
             except (OSError, ValueError) as error:
                 raise DataError(f"Cannot read {file}: {error}") from None
             values = {key.replace("-", "_"): value for key, value in written.items()}
-            values |= {k: file.parent / values[k] for k in PLACES if isinstance(values.get(k), str)}
-        return cls.checked(values | {k: v for k, v in overrides.items() if v is not None})
+            values |= {
+                k: file.parent / values[k]
+                for k in ("out", "data_dir")
+                if isinstance(values.get(k), str)
+            }
+            values = _located(values, Path(str((values | overrides).get("data_dir", file.parent))))
+        return cls.checked(values | overrides)
 
     def part(self, kind: type[_Part]) -> _Part:
         """The options that one of its bases declares."""
@@ -64,8 +137,11 @@ class Options(BaseModel):
 
     def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""
-        exclude = {*PLACES, "jobs", "scheduler"}
-        return self.model_dump(mode="json", exclude=exclude, exclude_defaults=not with_defaults)
+        exclude = {*PLACES, "jobs", "scheduler", "cohorts"}
+        settings = self.model_dump(mode="json", exclude=exclude, exclude_defaults=not with_defaults)
+        for key in settings.keys() & {"block", "known"}:
+            settings[key] = {name: Path(own).name for name, own in settings[key].items()}
+        return settings
 
 
 def _explain(problem: Any) -> str:

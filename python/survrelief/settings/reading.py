@@ -4,14 +4,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from survrelief.errors import DataError, listing
-from survrelief.settings.base import Options, Words, as_list, option
+from survrelief.settings.base import Options, Words, as_entries, as_files, as_list, as_pairs, option
 
 Scale = Literal["log", "linear", "counts", "log-counts"]
 
-CHECKS = ("blank-status", "dates", "levels", "missing-codes", "repeats", "scale", "tissue", "units")
+CHECKS = (
+    "blank-status",
+    "dates",
+    "known",
+    "levels",
+    "missing-codes",
+    "repeats",
+    "scale",
+    "tissue",
+    "units",
+)
 """Those that a user can waive, everywhere or as ``CHECK:COLUMN``."""
 
 
@@ -33,12 +43,28 @@ def _as_delimiter(value: Any) -> Any:
 
 
 Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
+
+
+def _block_names(blocks: dict[str, Path]) -> dict[str, Path]:
+    reserved = ("genes", "clinical", "signature")
+    if taken := [n for n in blocks if n in reserved or not n.replace("-", "_").isidentifier()]:
+        raise ValueError(
+            f"{listing(taken)} cannot name a block: use a word of its own, such as mirna"
+        )
+    return blocks
+
+
+Entries = Annotated[list[str], BeforeValidator(as_entries)]
+Pairs = Annotated[dict[str, str], BeforeValidator(as_pairs)]
+Blocks = Annotated[dict[str, Path], BeforeValidator(as_pairs), AfterValidator(_block_names)]
+Scales = Annotated[dict[str, Scale], BeforeValidator(as_pairs)]
+Files = Annotated[list[Path], BeforeValidator(as_files)]
 Waivers = Annotated[list[str], BeforeValidator(checked_waivers)]
 
 
 class TableOptions(Options):
     panel = "Files"
-    sheet: str | None = option("NAME", "The clinical workbook's sheet. Default: the first.")
+    sheet: str | None = option("NAME", "The clinical workbook's sheet, or an R file's object.")
     delimiter: Delimiter = option("MARK", "What parts a text file's cells, such as ';' or tab.")
     header_row: PositiveInt | None = option("N", "The clinical table's header, counting from 1.")
 
@@ -49,7 +75,7 @@ class FileOptions(TableOptions):
     id: str | None = option("COL", "The patient id. Default: the first column.")
     genes: Words = option(
         "A:B,ENSG*",
-        "The genes, by name, range or pattern. Needed if one table holds both blocks.",
+        "The genes, by name, range, pattern or @FILE. Needed if one table holds both blocks.",
         [],
     )
     where: Words = option(
@@ -58,12 +84,24 @@ class FileOptions(TableOptions):
         [],
     )
     exclude_file: Path | None = option("FILE", "The ids to leave out.", flag="--exclude")
-    samples_file: Path | None = option("FILE", "cBioPortal's sample file.", flag="--samples")
+    samples_file: Path | None = option(
+        "FILE", "cBioPortal's or GDC's sample file.", flag="--samples"
+    )
+    join: Files = option("FILE...", "A further clinical table, joined by id.", [])
+    id_length: PositiveInt | None = option("N", "Match ids by their first N characters.")
+    rename: Entries = option(
+        "MODEL_NAME=COLUMN...", "Read a column or gene under another name.", []
+    )
+    recode: Entries = option("COL:OLD=NEW...", "Read a column's value as another.", [])
+    multiply: Words = option("COL:FACTOR...", "Convert a column to another unit.", [])
+    gene_map: Path | None = option("FILE", "Two columns of gene names, or a GEO platform file.")
+    block: Blocks = option("NAME=FILE...", "Further data, such as mutations or miRNA.", {})
+    block_scale: Scales = option("NAME=SCALE...", "A block's scale, as for the expression.", {})
     missing_values: Words = option("A,COL:B", "Further codes for missing; genes:B for genes.", [])
     decimal: Literal[".", ","] | None = option("MARK", "'.' or ',', for numbers such as 1,234.")
     expression_scale: Scale | None = option("SCALE", "log, linear, counts or log-counts.")
     genes_in: Literal["rows", "columns"] | None = option("WAY", "rows or columns.")
-    expression_sheet: str | None = option("NAME", "The expression workbook's sheet.")
+    expression_sheet: str | None = option("NAME", "The expression's sheet, R object or layer.")
     expression_delimiter: Delimiter = option("MARK", "The expression file's delimiter.")
     expression_header_row: PositiveInt | None = option("N", "The expression file's header.")
     expression_id: str | None = option("COL", "Its column of gene names or patient ids.")
@@ -96,6 +134,13 @@ class CohortOptions(FileOptions, OutcomeOptions):
         "COL", "A patient or site whose rows must share a fold; 'auto' finds patients."
     )
 
+    known: Pairs = option(
+        "NAME=SOURCE...", "A published signature: a column, or a file of genes and weights.", {}
+    )
+    known_columns: Pairs = option("NAME=GENES:WEIGHTS...", "The two columns of such a file.", {})
+    data_dir: Path | None = option("DIR", "Where the config's files are. Default: beside it.")
+    cohorts: list[dict[str, Any]] = []  # noqa: RUF012
+
 
 class NewCohortOptions(CohortOptions):
     panel = "New patients"
@@ -103,4 +148,7 @@ class NewCohortOptions(CohortOptions):
     group: None = None
     strata: None = None
     standardize: bool = option("", "Give each gene its training mean and spread.", False)
+    impute_genes: bool = option(
+        "", "Do without genes that the file lacks, up to half the weight.", False
+    )
     ids_are_unrelated: bool = option("", "An id that training also had is another patient.", False)

@@ -21,3 +21,7 @@ class StudyOptions(Options):
     def further_columns(self) -> list[str]:
         """Those of the clinical table that the protocol uses beside the predictors."""
         return []
+
+    def further_files(self) -> list[Path]:
+        """Those that the protocol reads itself."""
+        return []

@@ -128,12 +128,26 @@ def _spread_over_time(rows: Indices, time: Floats) -> Indices:
 def _repeats_time(values: Array, time: Floats, event: Flags, level: float) -> Flags:
     everyone = _spread_over_time(np.arange(len(time)), time)
     events = _spread_over_time(np.flatnonzero(event), time)
-    among_events, is_close_among_events = _rank_correlation(values[events], time[events], level)
-    _, is_close = _rank_correlation(values[everyone], time[everyone], level)
+    suspects = np.flatnonzero(_may_follow_time(values[everyone]) | _may_follow_time(values[events]))
+    own = values[:, suspects]
+    among_events, is_close_among_events = _rank_correlation(own[events], time[events], level)
+    _, is_close = _rank_correlation(own[everyone], time[everyone], level)
     # The year of diagnosis follows the censored patients' times, but not those of the events.
     is_close &= ~(np.abs(among_events) < 0.7)
     distinct = _spread_over_time(np.unique(time, return_index=True)[1], time)
-    return is_close | is_close_among_events | _is_bounded_by_time(values[distinct], level)
+    is_repeat = _is_bounded_by_time(values[distinct], level)
+    is_repeat[suspects] |= is_close | is_close_among_events
+    return is_repeat
+
+
+def _may_follow_time(values: Array) -> Flags:
+    """A quick first look: whether the later half of the rows mostly lies on one side of the
+    earlier."""
+    half = len(values) // 2
+    early = values[:half]
+    late = values[len(values) - half :]
+    n_up, n_down = (np.sum(a > b, axis=0) for a, b in ((late, early), (early, late)))
+    return (3 * np.abs(n_up - n_down) >= n_up + n_down) | (n_up + n_down < 20)
 
 
 def _rank_correlation(values: Array, time: Floats, level: float) -> tuple[Floats, Flags]:
