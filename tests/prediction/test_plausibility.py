@@ -115,7 +115,7 @@ def test_logs_for_a_model_of_unlogged_values_are_refused_until_declared(tmp_path
 def test_further_genes_in_a_panel_of_counts_change_nothing(tmp_path):
     counts = as_counts(case_tables(400, 40, seed=1)[1])
     model = trained(tmp_path, OLD[0], counts.iloc[:150, :20])["model"]
-    assert model.inputs.scale == "counts"
+    assert model.inputs.blocks["genes"].scale == "counts"
     same, wider = (
         predict_cohort(model, *write_tables(tmp_path, NEW[0], counts.iloc[150:, :k]))
         for k in (20, 40)

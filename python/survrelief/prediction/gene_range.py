@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Flags, Floats
-from survrelief.models.ensemble.gene_space import GeneScaling
+from survrelief.models.gene_space import GeneScaling
 from survrelief.saved_state import saved
 
 _MOST_GENES = 1000

@@ -3,48 +3,50 @@ on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from survrelief._types import Array
-from survrelief.blocks import GENES, Depth
+from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
-from survrelief.errors import DataError, listing
-from survrelief.io.checks.twin_profiles import informative_genes
+from survrelief.errors import DataError, Problems, listing
+from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.missing import remembered_codes
-from survrelief.models.ensemble.gene_space import GeneScaling
-from survrelief.prediction.gene_range import GeneRange
-from survrelief.prediction.number_range import NumberRange
+from survrelief.prediction.block_inputs import BlockInputs
 from survrelief.saved_state import saved
-from survrelief.settings.reading import Scale, is_waived
+from survrelief.settings.reading import is_waived
 
-_FEWEST_TO_STANDARDIZE = 20
-_PANEL_GENES = 100
 _MOST_MARKED_GENES = 5
 
 
-@saved("inputs", "clinical levels numbers gene_range panel scale depth missing_values")
+@saved("inputs", "clinical levels numbers blocks missing_values is_ranked_by_cohort")
 @dataclass(frozen=True)
 class Inputs:
     clinical: list[str]
     levels: dict[str, list[str]]
     """Of the nominal clinical columns."""
     numbers: dict[str, NumberRange]
-    gene_range: GeneRange
-    panel: GeneRange | None
-    """Further genes, for a model whose own are too few to show one patient's scale. They are
-    looked at if the new file has them."""
-    scale: Scale
-    depth: Depth | None
+    blocks: dict[str, BlockInputs]
+    """The first is that of the genes, which may have none."""
     missing_values: list[str]
+    is_ranked_by_cohort: bool = False
+    """Whether training's genes were normal scores within each of several cohorts."""
 
     @classmethod
     def of(cls, cohort: Cohort, names: set[str]) -> Self:
         clinical = cohort.clinical.loc[:, cohort.clinical.columns.isin(names)]
-        genes = cohort.expression
-        is_used = pd.Index(genes.names).isin(names)
+        used = {
+            name: block
+            for name, block in cohort.blocks.items()
+            if not names.isdisjoint(block.names)
+        }
+        blocks = {
+            name: BlockInputs.of(block, names)
+            for name, block in ({GENES: cohort.expression} | used).items()
+        }
         levels = {
             name: list(column.cat.categories)
             for name, column in clinical.select_dtypes("category").items()
@@ -53,22 +55,18 @@ class Inputs:
             name: NumberRange.of(column)
             for name, column in clinical.select_dtypes("number").items()
         }
-        gene_range = GeneRange.of(genes.names[is_used], genes.values[:, is_used])
-        panel = None
-        if 0 < is_used.sum() < min(_PANEL_GENES, len(is_used)):
-            chosen = informative_genes(genes.values, _PANEL_GENES)
-            panel = GeneRange.of(genes.names[chosen], genes.values[:, chosen])
+        gene_range = blocks[GENES].gene_range
         ranges = dict.fromkeys(levels, (np.inf, -np.inf))
         ranges |= {name: (known.low, known.high) for name, known in numbers.items()}
-        if is_used.any():
+        if len(gene_range.genes):
             ranges[GENES] = (np.fmin.reduce(gene_range.low), np.fmax.reduce(gene_range.high))
         codes = remembered_codes(cohort.origin.settings.get("missing_values", []), ranges)
-        columns = list(clinical.columns)
-        return cls(columns, levels, numbers, gene_range, panel, genes.scale, genes.depth, codes)
+        return cls(list(clinical.columns), levels, numbers, blocks, codes, cohort.is_merged)
 
-    @property
+    @cached_property
     def genes(self) -> Array:
-        return self.gene_range.genes
+        """Every block's features."""
+        return np.concatenate([block.genes for block in self.blocks.values()])
 
     def select(
         self, table: Any, waive: Sequence[str] = (), file: str = "the table"
@@ -80,20 +78,40 @@ class Inputs:
             raise DataError(f"The model needs {listing(absent, 20)}, which {file} does not have.")
         clinical = table[self.clinical].astype(dict.fromkeys(self.numbers, float))
         genes = table[self.genes].astype(np.float32)
-        for name, known in self.numbers.items():
-            if not is_waived(waive, "units", name):
-                _check_unit(f"Column {name!r} of {file}", clinical[name], known)
         self._refuse_unusable(genes)
-        if not is_waived(waive, "scale"):
-            self._check_scale(table)
+        problems = Problems()
+        self.note_mismatches(table, waive, file, problems)
+        problems.raise_all()
         return pd.concat([clinical, genes], axis="columns")
+
+    def note_mismatches(
+        self, table: pd.DataFrame, waive: Sequence[str], file: str, problems: Problems
+    ) -> None:
+        """Of units and scales, in whichever columns and blocks the table has."""
+        for name, known in self.numbers.items():
+            if name in table and not is_waived(waive, "units", name):
+                with problems.noted():
+                    _check_unit(f"Column {name!r} of {file}", table[name].astype(float), known)
+        for name, block in self.blocks.items():
+            if (
+                not is_waived(waive, "scale", name)
+                and pd.Index(block.genes).isin(table.columns).all()
+            ):
+                with problems.noted():
+                    self._refuse_unusable(table[block.genes].astype(np.float32), may_be_empty=True)
+                    _check_scale(name, block.scale_problem(table))
 
     def marks(self, table: pd.DataFrame) -> list[str]:
         """For each patient, the columns whose values training hardly saw, or never."""
         marked = pd.DataFrame(index=table.index)
         for name, known in self.numbers.items():
             marked[name] = known.is_unusual(table[name].to_numpy(float))
-        is_outside = self.gene_range.is_outside(table[self.genes].to_numpy(np.float32))
+        is_outside = np.hstack(
+            [
+                block.gene_range.is_outside(table[block.genes].to_numpy(np.float32))
+                for block in self.blocks.values()
+            ]
+        )
         marks = []
         for is_unusual, outside in zip(marked.to_numpy(dtype=bool), is_outside, strict=True):
             genes = self.genes[outside].tolist()
@@ -102,43 +120,42 @@ class Inputs:
             marks.append("; ".join([*marked.columns[is_unusual], *genes]))
         return marks
 
-    def standardized(self, genes: Array) -> Array:
-        """Each gene moved from this cohort's mean and spread to the training cohort's."""
-        if len(genes) < _FEWEST_TO_STANDARDIZE:
-            raise DataError(
-                f"--standardize needs at least {_FEWEST_TO_STANDARDIZE} patients, not {len(genes)}."
-            )
-        own = GeneScaling.fit(genes)
-        training = self.gene_range.scaling
-        z = (genes - own.means) / own.scales
-        return (z * np.nan_to_num(training.scales, posinf=0) + training.means).astype(np.float32)
-
-    def _refuse_unusable(self, genes: pd.DataFrame) -> None:
+    def _refuse_unusable(self, genes: pd.DataFrame, may_be_empty: bool = False) -> None:
         values = genes.to_numpy()
         if np.isinf(values).any():
             row, column = np.argwhere(np.isinf(values))[0]
             raise DataError(
-                f"Gene {self.genes[column]!r} is {values[row, column]} for patient"
+                f"Gene {genes.columns[column]!r} is {values[row, column]} for patient"
                 f" {str(genes.index[row])!r}. If that is log(0), use log(x + 1), or leave it empty."
             )
-        varies = np.isfinite(self.gene_range.scaling.scales)
+        if may_be_empty:
+            return
+        varies = np.isfinite(
+            np.concatenate([block.gene_range.scaling.scales for block in self.blocks.values()])
+        )
         if varies.any() and np.isnan(values[:, varies]).all():
             raise DataError(
                 f"Every gene that the model needs is empty, such as {listing(self.genes, 3)}."
             )
 
-    def _check_scale(self, table: pd.DataFrame) -> None:
-        problem = self.gene_range.problem(table)
-        if self.panel and pd.Index(self.panel.genes).isin(table.columns).all():
-            problem = problem or self.panel.problem(table)
-        if problem:
-            raise DataError(
-                f"These genes are on a different scale from the model's. {problem} Prepare them as"
-                " the training data were. If they are logs, unlogged values or raw counts and"
-                " training's were not, say which with --expression-scale counts, linear or log."
-                " For another platform or normalisation, add --standardize, which gives each gene"
-                " its training mean and spread. If they are right as they are, add --waive scale."
-            )
+
+def _check_scale(block: str, problem: str | None) -> None:
+    if not problem:
+        return
+    subject, option, waiver = "These genes are", "--expression-scale ", "scale"
+    if block != GENES:
+        subject, option, waiver = (
+            f"The block {block!r} is",
+            f"--block-scale {block}=",
+            f"scale:{block}",
+        )
+    raise DataError(
+        f"{subject} on a different scale from the model's. {problem} Prepare them as"
+        " the training data were. If they are logs, unlogged values or raw counts and"
+        f" training's were not, say which with {option}counts, linear or log."
+        " For another platform or normalisation, add --standardize, which gives each gene"
+        f" its training mean and spread. If they are right as they are, add --waive {waiver}."
+    )
 
 
 def _check_unit(where: str, column: pd.Series, known: NumberRange) -> None:
@@ -155,7 +172,7 @@ def _check_unit(where: str, column: pd.Series, known: NumberRange) -> None:
         return
     raise DataError(
         f"{where} {found}. In training its median was {known.median:.4g}, from {known.low:.4g} to"
-        f" {known.high:.4g}. Convert it to the training data's unit and coding, or name a code for"
-        f" unknown with --missing-values '{column.name}:CODE'. If it is right as it is, add --waive"
-        f" 'units:{column.name}'."
+        f" {known.high:.4g}. Convert it to the training data's unit and coding, with --multiply"
+        f" '{column.name}:FACTOR' or --recode; or name a code for unknown with --missing-values"
+        f" '{column.name}:CODE'. If it is right as it is, add --waive 'units:{column.name}'."
     )

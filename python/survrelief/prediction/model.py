@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survrelief._types import Floats
+from survrelief._types import Array, Floats
+from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
+from survrelief.evaluation.scoring import scores_and_groups
 from survrelief.horizons import Horizon
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.chained import ChainedModels
+from survrelief.models.cox.formula import FormulaCox
+from survrelief.models.curves import SurvivalModel
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.gene_ranks import GeneRanks
+from survrelief.models.hazards import risk_thirds
 from survrelief.models.three_levels import Preparation
 from survrelief.outcome import Outcome
 from survrelief.prediction.inputs import Inputs
@@ -24,13 +29,13 @@ from survrelief.saved_state import saved
 from survrelief.settings.reading import checked_waivers
 from survrelief.vectors import checked_vector
 
-Estimator = HybridEnsemble | ChainedModels
+Estimator = HybridEnsemble | FormulaCox | ChainedModels
 
 
 @saved(
     "study_model",
     "horizons estimator clinical_estimator preparation inputs training_patients time_unit"
-    " median_time has_competing_events gives_absolute_risk",
+    " median_time has_competing_events gives_absolute_risk risk_cuts",
 )
 @dataclass(frozen=True, eq=False)
 class StudyModel:
@@ -49,6 +54,9 @@ class StudyModel:
     has_competing_events: bool
     gives_absolute_risk: bool = True
     """Format 1 kept no hazard for competing events, so such a model only ranks."""
+    risk_cuts: Floats | None = None
+    """For each horizon, the two risks that part the low, middle and high groups. Format 1 has
+    none."""
 
     @classmethod
     def of(
@@ -60,12 +68,8 @@ class StudyModel:
         preparation: Preparation | GeneRanks | None = None,
     ) -> Self:
         names = set(estimator.feature_names_in_)
-        for own in filter(None, (estimator, clinical_estimator)):
-            for model in own.models if isinstance(own, ChainedModels) else [own]:
-                # The number of cores here says nothing about the machine that will load it.
-                for part in filter(None, (model, getattr(model, "competing_", None))):
-                    part.n_jobs = None
-        return cls(
+        _forget_cores(estimator, clinical_estimator)
+        model = cls(
             # The folds' follow-up limited where the study was judged, but not what a model
             # predicts.
             [h if h.is_whole_follow_up else replace(h, evaluation_time=h.time) for h in horizons],
@@ -77,6 +81,25 @@ class StudyModel:
             cohort.time_unit,
             float(np.median(cohort.outcome.time)),
             bool(cohort.outcome.competing.any()),
+        )
+        if isinstance(estimator, ChainedModels):
+            return replace(
+                model, risk_cuts=risk_thirds(model.risks(cohort.X, waive=["units", "scale"]))
+            )
+        return replace(model, risk_cuts=estimator.risk_cuts_)
+
+    def with_estimator(
+        self, cohort: Cohort, estimator: HybridEnsemble | FormulaCox, preparation: GeneRanks | None
+    ) -> Self:
+        """Another model of the same training patients."""
+        _forget_cores(estimator)
+        inputs = Inputs.of(cohort, set(estimator.feature_names_in_))
+        return replace(
+            self,
+            estimator=estimator,
+            preparation=preparation,
+            inputs=inputs,
+            risk_cuts=estimator.risk_cuts_,
         )
 
     @property
@@ -122,6 +145,49 @@ class StudyModel:
         estimator, table = self._prepared(X, clinical_only, waive)
         return estimator.predict_cumulative_incidence(table, self._times(times))
 
+    def scores_and_groups(self, X: pd.DataFrame, *, waive: Sequence[str] = ()) -> dict[str, Array]:
+        """As horizons x patients: ``gene_score``, the genes' part of the Cox model, and
+        ``risk_group``, by cuts that training fixed. Either is absent if the model has none."""
+        estimator, table = self._prepared(X, False, waive)
+        return scores_and_groups(
+            estimator, table, estimator.predict_at_horizons(table).T, self.risk_cuts
+        )
+
+    def shap_values(
+        self, X: pd.DataFrame, background: pd.DataFrame | None = None, *, waive: Sequence[str] = ()
+    ) -> Floats:
+        """Patients x ``feature_names_in_``, as for any estimator. A row sums to `predict` less
+        ``expected_value_``."""
+        last = self._last_estimator
+        rows, typical = (
+            None if own is None else self._prepared(own, False, waive)[1][last.feature_names_in_]
+            for own in (X, background)
+        )
+        parts = pd.DataFrame(
+            last.log_hazard_contributions(rows, typical)[0], columns=last.feature_names_in_
+        )
+        return parts.reindex(columns=self.feature_names_in_, fill_value=0.0).to_numpy()
+
+    @property
+    def expected_value_(self) -> float:
+        return self._last_estimator.expected_log_hazard_ratio()
+
+    @property
+    def _last_estimator(self) -> SurvivalModel:
+        return (
+            self.estimator.models[-1]
+            if isinstance(self.estimator, ChainedModels)
+            else self.estimator
+        )
+
+    def gene_shares(self) -> pd.Series:
+        """Each gene's share of the sum of the sizes of the genes' standardised coefficients. They
+        are equal in a model that has none."""
+        sizes = pd.Series(1.0, self.inputs.genes)
+        if hasattr(self._last_estimator, "gene_sizes"):
+            sizes = self._last_estimator.gene_sizes().reindex(self.inputs.genes, fill_value=0.0)
+        return sizes / (sizes.sum() or 1)
+
     def score(self, X: pd.DataFrame, y: Any) -> float:
         """Harrell's concordance of `predict`: cause-specific, and within any strata."""
         strata = None if self.strata is None else pd.factorize(X[self.strata])[0]
@@ -154,8 +220,10 @@ class StudyModel:
     def check_state(self) -> None:
         for estimator in filter(None, (self.estimator, self.clinical_estimator)):
             estimator.check_state()
+        blocks = self.inputs.blocks.values()
+        means = np.concatenate([block.gene_range.scaling.means for block in blocks])
         typical = dict.fromkeys(self.inputs.clinical, np.nan) | dict(
-            zip(self.inputs.genes, self.inputs.gene_range.scaling.means, strict=True)
+            zip(self.inputs.genes, means, strict=True)
         )
         table = pd.DataFrame([list(typical.values())], columns=list(typical))
         if self.strata:
@@ -163,7 +231,20 @@ class StudyModel:
         if self.risks(table, waive=["scale"]).shape != (1, len(self.horizons)):
             raise ValueError("it needs one risk per horizon")
         self.inputs.marks(table)
-        for gene_range in filter(None, (self.inputs.gene_range, self.inputs.panel)):
+        self.scores_and_groups(table, waive=["scale"])
+        if next(iter(self.inputs.blocks)) != GENES:
+            raise ValueError("its first block must be the genes")
+        for gene_range in (
+            own for block in blocks for own in (block.gene_range, block.panel) if own
+        ):
             gene_range.problem(pd.DataFrame([gene_range.scaling.means], columns=gene_range.genes))
         profiles = self.training_patients.profiles
         profiles.matches(np.zeros((1, len(profiles.genes)), dtype=np.float32))
+
+
+def _forget_cores(*estimators: Estimator | None) -> None:
+    """The number of cores here says nothing about the machine that will load them."""
+    for own in filter(None, estimators):
+        for model in own.models if isinstance(own, ChainedModels) else [own]:
+            for part in filter(None, (model, getattr(model, "competing_", None))):
+                part.n_jobs = None

@@ -5,66 +5,71 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats, Indices
-from survrelief.blocks import GENE_MARK, Depth
+from survrelief._types import Floats
+from survrelief.blocks import Depth, name_in_file
 from survrelief.errors import DataError, listing
 from survrelief.io import scale as scales
-from survrelief.io.cells import folded
 from survrelief.io.expression import Matrix
+from survrelief.io.gene_names import gene_positions
 from survrelief.io.genes import by_gene, chosen_genes
-from survrelief.io.patients import Patients
 from survrelief.io.plan import Plan
-from survrelief.prediction.inputs import Inputs
+from survrelief.prediction.block_inputs import BlockInputs
 
 _MOST_ABSENT_COUNTS = 0.02
 """As a share of training's. The totals are scaled up to make good for them."""
 _LARGEST_LOG = 100
 
 
-def names_in_files(genes: Sequence[str] | Array) -> list[str]:
-    return [name.removesuffix(GENE_MARK) for name in genes]
-
-
 def new_genes(
-    inputs: Inputs, others: Sequence[str], patients: Patients, ids: pd.Index, plan: Plan
+    block: str,
+    inputs: BlockInputs,
+    others: Sequence[str],
+    matrix: Matrix,
+    rows: pd.Series,
+    plan: Plan,
+    is_ranked: bool,
 ) -> pd.DataFrame:
-    """On a log scale: the model's genes, and those of the ``others`` that the file has."""
+    """On a log scale: those of the model's genes, and of the ``others``, that the file has.
+
+    ``rows`` holds each patient's place in the matrix, by id. A model that ``is_ranked`` within each
+    cohort has no scale of its own, so the file's is judged.
+    """
     options = plan.options
-    names = pd.Index([*inputs.genes, *others], dtype=object).unique()
+    names = pd.Index(
+        [*inputs.genes, *(inputs.panel.genes if inputs.panel else []), *others], dtype=object
+    ).unique()
+    in_file = [name_in_file(block, name) for name in names]
     counted = inputs.depth.genes if inputs.depth else inputs.genes[:0]
-    wanted = {*names_in_files(names), *counted}
-    whole = by_gene(patients.matrix, patients.matrix_row[ids].to_numpy(), plan, wanted)
-    places = _positions(names_in_files(names), whole.genes)
-    if patients.is_separate and options.genes:
-        is_chosen = chosen_genes(patients.matrix, whole.genes, options.genes)
+    whole = by_gene(matrix, rows.to_numpy(), plan, {*in_file, *counted})
+    places = gene_positions(in_file, whole.genes)
+    if options.genes and options.expression_file:
+        is_chosen = chosen_genes(matrix, whole.genes, options.genes)
         places[~np.append(is_chosen, False)[places]] = -1
-    if absent := inputs.genes[places[: len(inputs.genes)] < 0].tolist():
-        raise DataError(
-            f"The model needs {len(absent):,} genes that {whole.name} does not have:"
-            f" {listing(absent, 20)}. Supply them, use a model of fewer genes, or train on the"
-            " genes that both cohorts share."
-        )
+    if matrix.lists_only_changes:
+        return pd.DataFrame(np.pad(whole.values, ((0, 0), (0, 1)))[:, places], rows.index, names)
+    needed = places[: len(inputs.genes)]
     names = names[places >= 0]
     places = places[places >= 0]
     if not len(names):
-        return pd.DataFrame(index=ids)
+        return pd.DataFrame(index=rows.index)
     # Judging the scale afresh would make a patient's result depend on the others.
     scale = options.expression_scale or inputs.scale
     source = "given" if options.expression_scale else "as in training"
+    is_by_cohort = getattr(options, "standardize", False)
+    if inputs.depth is None and is_ranked and not options.expression_scale:
+        scale = matrix.scale or scales.judge_scale(whole, None)
+        source = "guessed"
     plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale", source)
     if scale == "counts" and not options.expression_scale:
         _refuse_logs(whole)
-    scales.refuse_impossible(
-        whole.of_genes(np.isin(np.arange(len(whole.genes)), places[: len(inputs.genes)])), scale
-    )
+    scales.refuse_impossible(whole.of_genes(np.isin(np.arange(len(whole.genes)), needed)), scale)
     scales.unlogged_in_place(whole.values, scale)
-    genes = whole.values[:, places]
+    genes = np.take(whole.values, places, axis=1)
     if scale in scales.WITH_DEPTH:
-        is_comparable = inputs.depth and not getattr(options, "standardize", False)
-        scales.to_logs_in_place(genes, _totals(whole, inputs.depth if is_comparable else None))
+        scales.to_logs_in_place(genes, _totals(whole, None if is_by_cohort else inputs.depth))
     elif scale != "log":
         scales.to_logs_in_place(genes)
-    return pd.DataFrame(genes, ids, names)
+    return pd.DataFrame(genes, rows.index, names)
 
 
 def _refuse_logs(matrix: Matrix) -> None:
@@ -82,7 +87,7 @@ def _totals(matrix: Matrix, depth: Depth | None) -> Floats:
     if depth is None:
         return scales.totals(matrix.values)
     if len(depth.genes):
-        places = _positions(depth.genes.tolist(), matrix.genes)
+        places = gene_positions(depth.genes.tolist(), matrix.genes)
         absent_share = depth.shares[places < 0].sum()
         if absent_share <= _MOST_ABSENT_COUNTS:
             return scales.totals(matrix.values[:, places[places >= 0]]) / (1 - absent_share)
@@ -96,11 +101,3 @@ def _totals(matrix: Matrix, depth: Depth | None) -> Floats:
         f" ({depth.n_genes:,}), but {matrix.name} {held}. Give those, or give the model's genes as"
         " log2(counts per million + 1) with --expression-scale log."
     )
-
-
-def _positions(wanted: list[str], held: Array) -> Indices:
-    """By exact name, or else by the only name that differs in letter case alone; -1 if absent."""
-    exact = pd.Index(held, dtype=object).get_indexer(wanted)
-    names = folded(held)
-    alone = np.append(np.flatnonzero(~names.duplicated(keep=False)), -1)
-    return np.where(exact >= 0, exact, alone[names[alone[:-1]].get_indexer(folded(wanted))])

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 import safetensors
 import safetensors.numpy
+from sklearn.base import BaseEstimator
 
 import survrelief
 from survrelief._types import Array
 from survrelief.errors import DataError
 from survrelief.files import write_atomically
-from survrelief.saved_state import restore, state_of, tag_of
+from survrelief.saved_state import restore, state_of, tag_of, unfitted
 from survrelief.storage import format_1
 
 FORMAT_VERSION = 2
@@ -91,7 +92,13 @@ class _Writer:
         return dict([self._tagged(value)])
 
     def _tagged(self, value: Any) -> tuple[str, Any]:
-        if tag := tag_of(value):
+        if (
+            (tag := tag_of(value))
+            and isinstance(value, BaseEstimator)
+            and not hasattr(value, "encoding_")
+        ):
+            return "unfitted", [tag, self.encode(value.get_params(deep=False))]
+        if tag:
             state = {key: self.encode(item) for key, item in state_of(value).items()}
             return "object", [tag, state]
         if isinstance(value, tuple | range):
@@ -143,6 +150,7 @@ class _Reader:
             state.set_state(content)
             return state
         builders: dict[str, Any] = {
+            "unfitted": lambda parts: unfitted(*parts),
             "tuple": tuple,
             "dict": dict,
             "frame": pd.DataFrame,

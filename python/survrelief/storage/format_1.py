@@ -9,14 +9,15 @@ import pandas as pd
 from survrelief._types import Array, Flags, Floats
 from survrelief.blocks import GENES, Depth
 from survrelief.io.cells import words_of
+from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.missing import remembered_codes
 from survrelief.models.chained import ChainedModels
-from survrelief.models.ensemble.gene_space import GeneScaling
 from survrelief.models.ensemble.hybrid import Stage
 from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
+from survrelief.models.gene_space import GeneScaling
+from survrelief.prediction.block_inputs import BlockInputs
 from survrelief.prediction.gene_range import GeneRange
 from survrelief.prediction.inputs import Inputs
-from survrelief.prediction.number_range import NumberRange
 from survrelief.prediction.training_patients import FEWEST_TO_RESCALE, TrainingPatients
 from survrelief.saved_state import restore, saved
 
@@ -44,6 +45,7 @@ def upgraded(name: str, attributes: dict[str, Any]) -> Any:
             attributes[key] = CappedModels(ends, models) if models else None
         attributes["training_patients"] = attributes.pop("roster")
         attributes["gives_absolute_risk"] = not attributes["has_competing_events"]
+        attributes["risk_cuts"] = None
     if name == "TreeArrays":
         attributes |= {"step_competing": np.empty(0), "leaf_weight": np.empty(0, np.float32)}
     if name == "Encoding":
@@ -86,7 +88,13 @@ def _inputs(
     )
     everywhere = dict.fromkeys([*clinical, GENES], (np.inf, -np.inf))
     missing_values = remembered_codes(missing_values, everywhere)
-    return Inputs(clinical, levels, numbers, gene_range, None, scale, depth, missing_values)
+    return Inputs(
+        clinical,
+        levels,
+        numbers,
+        {GENES: BlockInputs(gene_range, None, scale, depth)},
+        missing_values,
+    )
 
 
 @saved("capped_models")
@@ -151,7 +159,12 @@ def _estimator_state(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
         is_clinical = state.pop("is_clinical")
         parts = [state.pop(key) for key in ("basis", "gene_scaling", "clinical_coef", "gene_coef")]
         ridge = RidgeLearner(is_clinical, state["encoding"].n_levels[~is_clinical], *parts)
-        state["stages"] = [Stage([ridge, ForestLearner(state.pop("forest"))], state.pop("blend"))]
+        state["stages"] = [
+            Stage(
+                [ridge, ForestLearner(state.pop("forest"), np.ones_like(is_clinical))],
+                state.pop("blend"),
+            )
+        ]
         state["interval_weights"] = np.eye(1)
         del state["mean_forest_risk"]
     if "baseline" in state:

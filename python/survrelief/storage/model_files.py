@@ -9,15 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from survrelief.errors import DataError, collected_warnings
 from survrelief.models import discriminant  # noqa: F401
-from survrelief.models.cox import fine_gray  # noqa: F401
+from survrelief.models.cox import coxnet, fine_gray  # noqa: F401
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.ensemble import hybrid  # noqa: F401
 from survrelief.prediction.model import StudyModel
 from survrelief.saved_state import tag_of
-from survrelief.selection import (
-    irelief,  # noqa: F401
-    survival_relief,  # noqa: F401
-)
+from survrelief.selection import registry  # noqa: F401
 from survrelief.storage.archive import read_archive, write_archive
 
 

@@ -21,14 +21,14 @@ _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?\d+(?:\.\d+)?$)")
 _QUOTED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
-@dataclass(frozen=True)
-class StudyResult:
+@dataclass(frozen=True, repr=False)
+class Run:
     summary: dict[str, Any]
     """The content of ``summary.json``."""
     tables: dict[str, pd.DataFrame]
     """The content of each CSV file, by its name without the ending."""
     models: dict[str, StudyModel] = field(default_factory=dict)
-    """Likewise for each safetensors file: ``model``, and ``signature_model`` if there is one."""
+    """Likewise for each safetensors file: ``model``, ``signature_model`` and ``formula_model``."""
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -97,9 +97,8 @@ def _substituted(
     changed = table.copy()
     for name in columns:
         cells = table[name].astype(object)
-        changed[name] = cells.map(
-            {cell: pattern.sub(by, str(cell)) for cell in cells.dropna().unique()}
-        )
+        new = {cell: pattern.sub(by, str(cell)) for cell in cells.dropna().unique()}
+        changed[name] = cells if all(old == own for old, own in new.items()) else cells.map(new)
     return changed.rename(columns=lambda name: pattern.sub(by, name))
 
 
