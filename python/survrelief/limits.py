@@ -13,6 +13,8 @@ MAX_CELLS = 10_000_000_000
 MAX_BYTES = 100 * 2**30
 """Of one file, unpacked."""
 MAX_LINE = 64 * 2**20
+MAX_LEVELS = 500
+"""Of a clinical predictor. Each is a term of a Cox model, whose cost grows with their cube."""
 
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

@@ -83,7 +83,7 @@ def test_a_run_that_cannot_write_loses_nothing(files, uninterrupted, tmp_path):
         *FLAGS,
         "--out",
         tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000)),
     )
     assert done.returncode == 2
     assert "predictions.csv" in done.stderr

@@ -1,5 +1,6 @@
 """Fold tasks on a Dask cluster. Workers need survrelief, but no access to the user's files."""
 
+import logging
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import Any
@@ -25,6 +26,10 @@ def run_on_cluster(
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
+        if not client.nthreads():
+            logging.getLogger("survrelief").warning(
+                "The scheduler at %s has no workers yet. Waiting for them.", address
+            )
         # As a task's result, the cohort goes once to each worker, and unlike scattered data it can
         # be restored when the workers that hold it die.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):

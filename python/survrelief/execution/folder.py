@@ -21,6 +21,7 @@ _COMMON = (
     "*model.safetensors",
     "excluded.csv",
     "plan.csv",
+    "table_one.csv",
 )
 
 

@@ -1,13 +1,14 @@
 """Runs any protocol's fold tasks: on one core, on many, or on a Dask cluster."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import joblib
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +18,7 @@ from survrelief.cohort import Cohort
 from survrelief.errors import DataError, FitWarning, collected_warnings
 from survrelief.evaluation.scoring import Tables
 from survrelief.execution.cluster import run_on_cluster
+from survrelief.execution.workers import run_in_workers
 from survrelief.io.origin import Origin
 from survrelief.settings.study import StudyOptions
 from survrelief.storage.archive import read_archive, write_archive
@@ -31,7 +33,8 @@ _ONE_TASK_AT_A_TIME = threading.RLock()
 @dataclass(frozen=True)
 class Task:
     """A call of ``function(cohort, n_threads, **arguments)``, which returns rows for some
-    tables."""
+    tables. Anything else that it returns must be able to be saved, and be under a name of its
+    own."""
 
     function: Callable[..., Tables]
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -55,9 +58,11 @@ def reproducibly() -> Iterator[set[str]]:
 
 
 def task_memory(cohort: Cohort) -> int:
-    """About the most that one task holds: several copies of the blocks, and a forest."""
+    """About the most that one task holds: several copies of the blocks, a forest, and some square
+    matrices of the patients."""
     n_columns = sum(len(block.names) for block in cohort.blocks.values())
-    return len(cohort) * (32 * n_columns + 8000) + 100 * min(len(cohort), n_columns, 2000) ** 2
+    side = min(len(cohort), 2 * n_columns, 6000)
+    return len(cohort) * (24 * n_columns + 8000) + (20 + 8 * len(cohort.blocks)) * side**2
 
 
 def run_tasks(
@@ -83,6 +88,7 @@ def run_tasks(
         report(len(outputs), len(tasks))
 
     shared = replace(cohort, origin=Origin())  # The rest of the clinical table stays here.
+    shared = replace(shared, validation={})
     if pending and options.scheduler:
         run_on_cluster(pending, shared, options.scheduler, keep)
     elif pending:
@@ -91,7 +97,10 @@ def run_tasks(
     for number in sorted(outputs):
         for name, table in outputs[number].items():
             parts.setdefault(name, []).append(table)
-    return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+    return {
+        name: pd.concat(own, ignore_index=True) if own[1:] else own[0]
+        for name, own in parts.items()
+    }
 
 
 def _run_here(
@@ -100,17 +109,16 @@ def _run_here(
     """Where memory allows fewer workers than cores, each worker gets more threads."""
     affordable = limits.free_memory(is_shared_with_workers=True) // (task_memory(cohort) + 2**28)
     n_workers = max(1, min(n_cores, len(tasks), affordable))
-    parallel = joblib.Parallel(n_workers, return_as="generator_unordered", batch_size=1)
-    finished = parallel(
-        joblib.delayed(_numbered)(number, task, cohort, n_cores // n_workers)
-        for number, task in tasks.items()
-    )
-    for number, tables in finished:
-        try:
-            keep(number, tables)
-        except BaseException as error:
-            finished.throw(error)  # Stops the workers, and raises it again.
+    calls = {
+        number: partial(task, n_threads=n_cores // n_workers) for number, task in tasks.items()
+    }
+    run_in_workers(calls, cohort, n_workers, keep)
 
 
-def _numbered(number: int, task: Task, cohort: Cohort, n_threads: int) -> tuple[int, Tables]:
-    return number, task(cohort, n_threads)
+def _free_the_lock() -> None:
+    global _ONE_TASK_AT_A_TIME
+    _ONE_TASK_AT_A_TIME = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Another thread may have held it.
+    os.register_at_fork(after_in_child=_free_the_lock)

@@ -56,6 +56,7 @@ def crosscheck(
     C is the mean over folds and seeds, and ``sd`` its standard deviation between seeds.
     """
     table = cohort.X
+    cohort.require_simple("crosscheck")
     cohort.outcome.require_plain("scikit-survival")
     y = cohort.outcome.cause_specific().to_array()
     groups = cohort.groups
@@ -65,6 +66,8 @@ def crosscheck(
             f"{y['event'].sum()} events are too few for {folds} folds. Use fewer --folds."
         )
     rows = []
+    if progress:
+        progress(0, folds)
     if groups is not None:
         folds = min(folds, len(np.unique(groups)))
     for split in stratified_splits(~y["event"], folds, 1, options.seed, groups):
