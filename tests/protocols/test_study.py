@@ -47,7 +47,7 @@ def test_each_patient_is_held_out_once_per_repeat(run):
         .predictions.groupby(["horizon", "model", "feature_set", "repeat"])["id"]
         .agg(["size", "nunique"])
     )
-    assert len(counts) == (2 * 5 + 1) * 2
+    assert len(counts) == (2 * 7 + 1) * 2
     assert (counts == 200).all(axis=None)
 
 
@@ -74,13 +74,8 @@ def test_another_study_s_folder_is_left_alone(cohort, run):
     assert (run[0] / "summary.json").read_bytes() == before
 
 
-@pytest.mark.parametrize("function", ["fit_fold", "fit_signature_fold"])
-def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort, function):
-    task = next(
-        t
-        for t in AddedValue(cohort, Config(horizons=["30"])).tasks()
-        if t.function.__name__ == function
-    )
+def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort):
+    task = AddedValue(cohort, Config(horizons=["30"])).tasks()[1]
     test = task.arguments["split"].test
     original = task(cohort, 1)["predictions"]
     for kept in (test, test[:10]):
@@ -93,13 +88,14 @@ def test_nothing_about_other_held_out_patients_changes_a_prediction(cohort, func
 
 def test_pure_noise_scores_a_half(tmp_path):
     results = [
-        run_study(cohort_of(tmp_path, study_tables(200, 300, 0, 0, seed)), repeats=1)
+        run_study(cohort_of(tmp_path, study_tables(200, 300, 0, 0, seed)), folds=3, **QUICK)
         for seed in range(10)
     ]
     means = (
         pd.concat(r.scores for r in results).groupby(["model", "feature_set"])["c_harrell"].mean()
     )
-    assert means.tolist() == pytest.approx([0.5] * 6, abs=0.035)
+    assert means.tolist() == pytest.approx([0.5] * 8, abs=0.035)
+    assert sum(r.summary["signature"]["length"] > 0 for r in results) <= 1
     assert not any(r.summary["horizons"][0]["genes_add_value"] for r in results)
 
 

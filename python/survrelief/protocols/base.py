@@ -22,8 +22,12 @@ class StudyProtocol:
 
     tables: ClassVar[tuple[str, ...]] = ()
     """The names of those that it may write, or patterns for them."""
+    takes_any_cohort: ClassVar[bool] = False
+    """Whether it honours further blocks, published signatures and several cohorts."""
 
     def __init__(self, cohort: Cohort, options: Any) -> None:
+        if not self.takes_any_cohort:
+            cohort.require_simple("This protocol")
         self.cohort = cohort
         self.options = options
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Indices
 from survrelief.cohort import Cohort
 from survrelief.evaluation.arms import Arm, Fold, score_arms
+from survrelief.evaluation.information import Shuffler
 from survrelief.evaluation.scoring import Tables
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
@@ -13,28 +13,33 @@ from survrelief.models.design import column_means, fill_missing_in_place
 from survrelief.models.encoding import encode_levels
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.gene_ranks import normal_scores
-
-_SMALLEST_SITE = 10
-"""Smaller groups are taken to be patients."""
+from survrelief.protocols.added_value import signature
 
 
 def fit_fold(
-    cohort: Cohort, n_threads: int, split: Split, horizons: list[Horizon], arms: list[Arm]
+    cohort: Cohort,
+    n_threads: int,
+    split: Split,
+    horizons: list[Horizon],
+    arms: list[Arm],
+    search: signature.Search | None = None,
 ) -> Tables:
-    return score_arms(Fold(cohort, split, horizons, n_threads).ranked(), arms)
-
-
-def permuted_rows(groups: Indices, rng: np.random.Generator) -> Indices:
-    """Rows change places within large groups, such as sites. Small groups, such as one patient's
-    rows, change places whole with others of their size."""
-    sizes = np.bincount(groups)
-    rows = np.empty(len(groups), dtype=np.intp)
-    if np.median(sizes[groups]) >= _SMALLEST_SITE:
-        rows[np.argsort(groups, kind="stable")] = np.lexsort((rng.random(len(groups)), groups))
-    else:
-        shuffled = rng.permutation(len(sizes))[groups]
-        rows[np.lexsort((groups, sizes[groups]))] = np.lexsort((shuffled, sizes[groups]))
-    return rows
+    """With a ``search``, the signature and the written model are chosen and scored too."""
+    fold = Fold(cohort, split, horizons, n_threads).ranked()
+    if search is None or not cohort.blocks:
+        return score_arms(fold, [*arms, *([signature.CLINICAL_FORMULA_ARM] if search else [])])
+    choice = search.choose(fold)
+    curves = search.curves(fold.training_genes(), split.test)
+    curves["inner_c_harrell"] = choice.inner_curves["c_harrell"]
+    curves["is_chosen"] = curves["selector"] == choice.selector
+    short = [
+        signature.with_genes(arm, choice.genes) for arm in (signature.ARM, signature.FORMULA_ARM)
+    ]
+    keys = {"repeat": split.repeat, "fold": split.fold}
+    return score_arms(fold, [*arms, *short]) | {
+        "signature_lengths": curves.assign(**keys),
+        "fold_signatures": pd.DataFrame({"gene": choice.genes}).assign(**keys),
+    }
 
 
 def fit_permuted(
@@ -54,8 +59,8 @@ def fit_permuted(
     matrix, n_levels = encode_levels(cohort.clinical)
     basis = ClinicalBasis.fit(matrix, n_levels > 0)
     terms = np.column_stack([np.ones(len(cohort)), basis.expand(matrix)])
-    groups = np.zeros(len(cohort), dtype=np.intp) if cohort.groups is None else cohort.groups
-    rows = permuted_rows(groups, np.random.default_rng([seed, 0, number]))
+    shuffler = Shuffler.of(cohort.outcome, cohort.groups, cohort.patients)
+    (rows,) = shuffler.rows(1, np.random.default_rng([seed, 0, number]))
     for name, block in cohort.blocks.items():
         scores = normal_scores(block.values)
         whole = fill_missing_in_place(scores.copy(), column_means(scores))

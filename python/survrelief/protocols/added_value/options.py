@@ -1,10 +1,11 @@
 """The options of the added-value protocol."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from survrelief.settings.base import as_list, option
+from survrelief.settings.base import Words, as_list, option
 from survrelief.settings.study import StudyOptions
 
 Lengths = Annotated[list[Annotated[int, Field(ge=1, le=500)]], BeforeValidator(as_list)]
@@ -12,7 +13,17 @@ References = Annotated[list[Literal["forest", "coxnet", "boosting"]], BeforeVali
 
 
 class AddedValueOptions(StudyOptions):
-    exclusive = ("permutations", "reference")
-    signature_lengths: Lengths = option("A,B", "Lengths to try.", [2, 5, 10, 20, 50], min_length=1)
+    exclusive = ("permutations", "reference", "gene_sets", "subgroups")
+    signature_lengths: Lengths = option(
+        "A,B", "Lengths to compare. The last is the most.", [2, 5, 10, 20, 50], min_length=1
+    )
     permutations: int = option("N", "Reruns for a permutation test.", 0, ge=0, le=100_000)
     reference: References = option("A,B", "scikit-survival's forest, coxnet or boosting.", [])
+    gene_sets: Path | None = option("FILE.gmt", "Test each of these sets for information.")
+    subgroups: Words = option("A,B", "Columns by which to report performance.", [])
+
+    def further_columns(self) -> list[str]:
+        return self.subgroups
+
+    def further_files(self) -> list[Path]:
+        return [self.gene_sets] if self.gene_sets else []

@@ -1,149 +1,249 @@
 """Plans the folds, and turns their scores into a verdict, a signature and models."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from survrelief._threads import thread_count
-from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
-from survrelief.evaluation.absolute_risk import RISK_GROUPS, absolute_risk_tables, risk_groups
-from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Arm, Fold
+from survrelief.evaluation import absolute_risk
+from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Fold
 from survrelief.evaluation.contrasts import CHANCE, Contrast, HeldOut
+from survrelief.evaluation.hazard_ratios import GENE_SCORE, hazard_ratios
 from survrelief.evaluation.heat_map import heat_map
-from survrelief.evaluation.learners import HYBRID, LEARNERS, default_learner
-from survrelief.evaluation.scoring import Tables
-from survrelief.evaluation.splits import Split, describe_splits, inner_splits, planned_splits
+from survrelief.evaluation.learners import HYBRID
+from survrelief.evaluation.scoring import RISK_GROUPS, Tables
+from survrelief.evaluation.splits import describe_splits, planned_splits
+from survrelief.evaluation.subgroups import subgroup_labels, subgroup_rows
 from survrelief.execution.tasks import Task
-from survrelief.models.ensemble.hybrid import HybridEnsemble
-from survrelief.models.gene_ranks import GeneRanks
+from survrelief.io.gene_names import read_gene_sets
+from survrelief.models.cox.formula import FormulaCox
 from survrelief.prediction.model import StudyModel
-from survrelief.protocols.added_value import signature as signatures
+from survrelief.protocols.added_value import elsewhere, signature
+from survrelief.protocols.added_value.design import Design
+from survrelief.protocols.added_value.everyone import EVERYONE, fit_everyone
 from survrelief.protocols.added_value.folds import fit_fold, fit_permuted
+from survrelief.protocols.added_value.kept_models import kept_models
 from survrelief.protocols.added_value.options import AddedValueOptions
 from survrelief.protocols.base import Findings, StudyProtocol
-from survrelief.reference.models import ReferenceModel, scikit_survival
-from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.registry import SELECTORS
-
-_INNER_FOLDS = 3
 
 
 class AddedValue(StudyProtocol):
     tables = (
-        *("scores", "predictions", "permutations", "calibration", "decision_curves"),
+        *("scores", "predictions", "permutations", *absolute_risk.TABLES),
         *("signature", "signature_lengths", "heat_map", "heat_map_tree", "further_rows"),
+        *("gene_sets", "formula", "hazard_ratios", "subgroups", "drivers"),
     )
+    takes_any_cohort = True
 
     def __init__(self, cohort: Cohort, options: AddedValueOptions) -> None:
         super().__init__(cohort, options)
         self.horizons, self.splits = planned_splits(cohort, options)
-        self.inner = [
-            inner_splits(cohort, self.horizons[-1:], split, _INNER_FOLDS)
-            for split in (self.splits if cohort.blocks else [])
-        ]
-        self.selectors = {
+        elsewhere.refuse_small_validation_cohorts(cohort, self.horizons[-1])
+        self.design = Design.of(cohort, list(options.reference))
+        self.contrast = self.design.main
+        selectors = {
             selector.label: selector
             for selector in SELECTORS.values()
             if selector.weigh_genes and (cohort.outcome.is_plain or not selector.needs_labels)
         }
-        self.arms = [
-            arm for name, learner in LEARNERS.items() for arm in learner.arms(name, cohort)
-        ]
-        own = {arm.feature_set: arm for arm in self.arms if arm.model == HYBRID}
-        self.contrast = Contrast(own.get(CLINICAL), own.get(COMBINED) or own[CLINICAL], True)
-        for name in options.reference:
-            cohort.outcome.require_plain("--reference")
-            scikit_survival("ensemble")
-            make = partial(ReferenceModel.for_fold, name)
-            feature_set = self.contrast.arm.feature_set
-            self.arms.append(
-                Arm(f"scikit-survival {name}", feature_set, make, tuple(cohort.blocks))
-            )
-        if options.permutations and not cohort.blocks:
-            raise DataError("--permutations tests the genes, but none were given.")
+        genes = cohort.expression.names
+        lengths = sorted({min(length, len(genes)) for length in options.signature_lengths})
+        self.search = signature.Search(selectors, lengths)
+        for name, is_given in (
+            ("permutations", options.permutations),
+            ("gene-sets", options.gene_sets),
+        ):
+            if is_given and not cohort.blocks:
+                raise DataError(f"--{name} tests the genes, but none were given.")
+        self.gene_sets = read_gene_sets(options.gene_sets, genes) if options.gene_sets else {}
+        self.subgroups = {name: subgroup_labels(cohort, name) for name in options.subgroups}
 
     def tasks(self) -> list[Task]:
-        n_genes = len(self.cohort.expression.names)
-        search = {
-            "horizon": self.horizons[-1],
-            "lengths": sorted({min(length, n_genes) for length in self.options.signature_lengths}),
-            "selectors": self.selectors,
-        }
+        shared = {"horizons": self.horizons, "search": self.search}
+        whole = {"seed": self.options.seed, "contrast": self.contrast, "gene_sets": self.gene_sets}
         permuted = {
             "arm": self.contrast.arm,
             "splits": [split for split in self.splits if split.repeat == 1],
             "horizons": self.horizons,
             "seed": self.options.seed,
         }
-        tasks = [
-            Task(signatures.fit_signature_fold, search | {"split": split, "inner": inner})
-            for split, inner in zip(self.splits, self.inner, strict=False)
+        return [
+            Task(fit_everyone, shared | whole),
+            *(
+                Task(fit_fold, shared | {"split": split, "arms": self.design.arms})
+                for split in self.splits
+            ),
+            *(
+                Task(fit_permuted, permuted | {"number": k + 1})
+                for k in range(self.options.permutations)
+            ),
         ]
-        scored = {"horizons": self.horizons, "arms": self.arms}
-        tasks += [Task(fit_fold, scored | {"split": split}) for split in self.splits]
-        numbers = range(1, self.options.permutations + 1)
-        return tasks + [Task(fit_permuted, permuted | {"number": k}) for k in numbers]
 
     def summarize(self, tables: Tables) -> Findings:
         cohort = self.cohort
+        facts = tables.pop(EVERYONE)
         for name in ("scores", "predictions"):
             tables[name] = tables[name].sort_values("horizon", kind="stable", ignore_index=True)
-        own = tables["predictions"][tables["predictions"]["model"] == HYBRID]
-        held_out = [HeldOut.at(horizon, cohort, own) for horizon in self.horizons]
+        own = tables["predictions"][
+            tables["predictions"]["model"].isin([HYBRID, signature.FORMULA])
+        ]
+        held_out = {horizon: HeldOut.at(horizon, cohort, own) for horizon in self.horizons}
+        last = held_out[self.horizons[-1]]
         rows = [
             self.contrast.verdict(held, horizon, len(self.horizons))
             | self._accuracy(tables["scores"], horizon.time)
-            for horizon, held in zip(self.horizons, held_out, strict=True)
+            | {"fold_noise": self.contrast.fold_noise(held, len(self.horizons))}
+            for horizon, held in held_out.items()
         ]
         if "permutations" in tables:
             self._add_permutation_test(rows, tables)
-        first = own[(own["repeat"] == 1) & (own["feature_set"] != SIGNATURE)]
-        tables |= absolute_risk_tables(cohort, first)
-        tables["signature"] = pd.DataFrame(columns=signatures.COLUMNS)
-        if cohort.patients is not None:
-            tables["further_rows"] = pd.DataFrame({"id": cohort.ids[~cohort.is_first_row]})
-        summary: dict[str, Any] = {"horizons": rows} | describe_splits(self.splits)
-        if not cohort.blocks:
-            model = StudyModel.of(cohort, self.horizons, self._refit(cohort))
-            return Findings(summary, tables, {"model": model})
-
-        ranks = GeneRanks.fit(cohort.expression.values)
-        ranked = cohort.with_values(GENES, ranks.scores(cohort.expression.values))
-        everyone = np.arange(len(cohort))
-        n_threads = thread_count(self.options.jobs)
-        data = TrainingGenes(ranked, everyone, self.horizons[-1], self.options.seed, n_threads)
-        signature = signatures.final_signature(data, self.selectors, tables)
-        summary["signature"] = signature.summary | signatures.gain_kept(
-            self.contrast, held_out[-1], len(self.horizons)
-        )
-        combined = held_out[-1].of(self.contrast.arm).query("repeat == 1")
-        thirds = risk_groups(combined).set_axis(combined["id"])[cohort.ids].map(RISK_GROUPS.index)
-        genes = signature.table["feature"].tolist()
-        tables["signature"] = signature.table
-        tables |= heat_map("heat_map", ranked, genes, self.horizons[-1], thirds.to_numpy() + 1)
-        del tables["fold_signatures"]
-
-        baselines = self._refit(cohort.only([])) if self.contrast.baseline else None
-        # A refit cannot know that its genes were picked for looking good in these patients.
-        slope = signatures.calibration_slope(held_out[-1])
-        narrow = ranked.with_genes(signature.genes)
-        short = self._refit(narrow).shrink(slope, narrow.X, narrow.y)
-        short_ranks = ranks.of_genes(np.sort(signature.genes))
-        models = {
-            "model": StudyModel.of(cohort, self.horizons, self._refit(ranked), baselines, ranks),
-            "signature_model": StudyModel.of(cohort, self.horizons, short, baselines, short_ranks),
+        summary: dict[str, Any] = {
+            "p_information": _simes(facts.get("blocks", {})),
+            "horizons": rows,
         }
+        summary |= describe_splits(self.splits)
+        for key, contrasts in (("blocks", self.design.blocks), ("known", self.design.known)):
+            summary[key] = [
+                {"name": name}
+                | facts[key][name]
+                | {label: self._gain(contrast, last) for label, contrast in own.items()}
+                for name, own in contrasts.items()
+            ]
+        models, narrow = kept_models(cohort, self.horizons, self.options.seed, facts, last)
+        if cohort.blocks:
+            summary["signature"] = self._signature(facts, narrow, last, tables)
+        else:
+            tables["signature"] = pd.DataFrame(columns=signature.COLUMNS)
+        summary["formula"] = self._formula(models.get("formula_model"), last, tables)
+        tables |= self._usual_tables(last, tables)
+        summary |= self._elsewhere(held_out, rows, models, tables)
         return Findings(summary, tables, models)
 
-    def _refit(self, cohort: Cohort) -> HybridEnsemble:
-        everyone = np.arange(len(cohort))
-        split = Split(0, 0, everyone, everyone[:0], self.options.seed)
-        fold = Fold(cohort, split, self.horizons, thread_count(self.options.jobs))
-        return default_learner(fold).fit(cohort.X, cohort.y)
+    def _gain(self, contrast: Contrast, held_out: HeldOut) -> dict[str, Any]:
+        """At the last horizon; pooled, if cohorts were left out."""
+        if not self.cohort.is_merged:
+            return contrast.gain(held_out).fields()
+        entries = elsewhere.left_out_rows("cohort", contrast, {self.horizons[-1]: held_out})
+        return elsewhere.pooled_gain([entry["horizons"][0] for entry in entries], 1)
+
+    def _signature(
+        self, facts: dict[str, Any], narrow: Fold, last: HeldOut, tables: Tables
+    ) -> dict[str, Any]:
+        genes = facts["genes"]
+        lists = tables.pop("fold_signatures")
+        frequency = np.bincount(
+            lists["gene"].to_numpy(np.intp), minlength=len(self.cohort.expression.names)
+        ) / len(self.splits)
+        tables["signature"]["fold_frequency"] = frequency[genes]
+        if len(genes):
+            combined = last.of(self.contrast.arm).query("repeat == 1").set_index("id")
+            groups = combined["risk_group"][self.cohort.ids].map(RISK_GROUPS.index).to_numpy()
+            tables |= heat_map(
+                "heat_map",
+                narrow.cohort,
+                tables["signature"]["feature"].tolist(),
+                narrow.horizon,
+                groups + 1,
+            )
+        sizes = lists.groupby(["repeat", "fold"]).size().tolist()
+        sizes += [0] * (len(self.splits) - len(sizes))
+        kept = signature.gain_kept(self.contrast, last, len(self.horizons))
+        if self.cohort.is_merged:
+            kept |= self._gain(Contrast(self.contrast.baseline, signature.ARM), last)
+        return kept | {
+            "horizon": narrow.horizon.time,
+            "label": narrow.horizon.label,
+            "selector": facts["selector"],
+            "length": len(genes),
+            "keeps_gain": kept["keeps_gain"] and kept["delta_ci"][0] > 0 and len(genes) > 0,
+            "lengths_in_folds": [min(sizes), max(sizes)],
+            "stability": signature.stability(frequency, len(self.splits)),
+            "overlap_between_halves": facts["overlap_between_halves"],
+        }
+
+    def _formula(self, model: StudyModel | None, last: HeldOut, tables: Tables) -> dict[str, Any]:
+        arm = signature.FORMULA_ARM if self.cohort.blocks else signature.CLINICAL_FORMULA_ARM
+        if model and isinstance(model.estimator, FormulaCox):
+            tables["formula"] = model.estimator.written([h.evaluation_time for h in model.horizons])
+        horizon = self.horizons[-1]
+        return {"horizon": horizon.time, "label": horizon.label} | self._gain(
+            Contrast(self.contrast.baseline, arm), last
+        )
+
+    def _usual_tables(self, last: HeldOut, tables: Tables) -> Tables:
+        cohort = self.cohort
+        scores = tables["scores"][_is_shown(tables["scores"])]
+        first = tables["predictions"][
+            _is_shown(tables["predictions"]) & (tables["predictions"]["repeat"] == 1)
+        ]
+        usual = absolute_risk.absolute_risk_tables(cohort, first, scores)
+        if cohort.cohort_names:
+            parts = [(", ".join(cohort.cohort_names), usual)]
+            for name, rows in first.groupby("cohort", sort=False) if cohort.is_merged else []:
+                own = absolute_risk.absolute_risk_tables(
+                    cohort, rows[rows["feature_set"] == self.contrast.arm.feature_set]
+                )
+                parts.append(
+                    (name, {key: own[key] for key in own.keys() & {"calibration_summary"}})
+                )
+            usual = {
+                key: pd.concat(
+                    [own[key].assign(cohort=name) for name, own in parts if key in own],
+                    ignore_index=True,
+                )
+                for key in usual
+            }
+        variables = cohort.clinical.drop(columns=[cohort.strata] if cohort.strata else [])
+        if cohort.blocks:
+            variables = variables.assign(
+                **{GENE_SCORE: last.mean_score(self.contrast.arm, "gene_score")}
+            )
+        usual["hazard_ratios"] = hazard_ratios(
+            variables[cohort.is_first_row], last.outcome[cohort.is_first_row]
+        )
+        if self.subgroups:
+            usual["subgroups"] = pd.concat(
+                [subgroup_rows(*own, self.contrast, last) for own in self.subgroups.items()],
+                ignore_index=True,
+            )
+        if cohort.patients is not None:
+            usual["further_rows"] = pd.DataFrame({"id": cohort.ids[~cohort.is_first_row]})
+        return usual
+
+    def _elsewhere(
+        self,
+        held_out: dict[Any, HeldOut],
+        rows: list[dict[str, Any]],
+        models: dict[str, StudyModel],
+        tables: Tables,
+    ) -> dict[str, Any]:
+        """Adds the validation cohorts to the ``tables``. If cohorts were left out, their pooled
+        gain becomes the verdict in ``rows``."""
+        cohort = self.cohort
+        summary = {}
+        if "group" in tables["scores"]:
+            summary["groups"] = elsewhere.left_out_rows("group", self.contrast, held_out)
+        if not cohort.cohort_names:
+            return summary
+        entries = elsewhere.development_entries(self.contrast, held_out)
+        if cohort.is_merged:
+            for row, pooled in zip(
+                rows, elsewhere.pooled_rows(entries, self.horizons), strict=True
+            ):
+                row |= pooled
+        for name, own in cohort.validation.items():
+            entry, further = elsewhere.validation_entry(name, own, models)
+            entries.append(entry)
+            tables |= {
+                key: pd.concat([tables.get(key), table], ignore_index=True)
+                for key, table in further.items()
+            }
+        pooled_gains = elsewhere.pooled_rows(entries, self.horizons) if cohort.blocks else []
+        return summary | {"cohorts": entries, "pooled": pooled_gains}
 
     def _means(self, scores: pd.DataFrame, horizon: float, measure: str) -> list[float | None]:
         """The baseline's, and that of the arm with genes."""
@@ -169,3 +269,15 @@ class AddedValue(StudyProtocol):
         largest = (permuted - clinical).max(axis="columns")
         for row, gain in zip(rows, combined - clinical, strict=True):
             row["permutation_p_value"] = (1 + np.sum(largest >= gain)) / (1 + len(largest))
+
+
+def _is_shown(rows: pd.DataFrame) -> pd.Series:
+    """The default learner with and without the genes, and the written model that has some."""
+    is_default = (rows["model"] == HYBRID) & rows["feature_set"].isin([CLINICAL, COMBINED])
+    return is_default | ((rows["model"] == signature.FORMULA) & (rows["feature_set"] == SIGNATURE))
+
+
+def _simes(blocks: dict[str, dict[str, Any]]) -> float | None:
+    """One p-value for any of the blocks carrying information."""
+    p_values = [block["p_information"] for block in blocks.values()]
+    return float(stats.false_discovery_control(p_values).min()) if p_values else None

@@ -1,4 +1,4 @@
-"""The short signature: its selector and length are chosen inside each fold."""
+"""The short signature. All of its choices are made again inside each fold."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,96 +6,134 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Indices
+from survrelief._types import Floats, Indices
 from survrelief.blocks import GENES
-from survrelief.cohort import Cohort
-from survrelief.evaluation.arms import SIGNATURE, Arm, Fold, score_arms
+from survrelief.evaluation.arms import CLINICAL, SIGNATURE, Arm, Fold
 from survrelief.evaluation.contrasts import Contrast, HeldOut
+from survrelief.evaluation.inference import LEVEL
+from survrelief.evaluation.information import NullModel
 from survrelief.evaluation.learners import HYBRID, default_learner
-from survrelief.evaluation.scoring import Tables
-from survrelief.evaluation.splits import Split
-from survrelief.horizons import Horizon
 from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.kaplan_meier import Z_95
+from survrelief.models.cox.formula import SIGNATURE_SD, FormulaCox
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.encoding import encode_levels
-from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.registry import Selector
+from survrelief.selection.stability import (
+    jaccard,
+    random_halves,
+    selection_frequencies,
+    stable_genes,
+)
+from survrelief.selection.training_genes import TrainingGenes
 
 COLUMNS = [
     *("feature", "rank", "selection_frequency", "direction", "adjusted_hazard_ratio"),
     *("ci_low_after_selection", "ci_high_after_selection"),
 ]
-ARM = Arm(HYBRID, SIGNATURE, default_learner, (GENES,))
+FORMULA = "formula"
+NO_GENES = "none"
 
-_SIGNATURE_SD = 0.5
-"""The prior spread of the log hazard that a signature adds, whatever its length."""
+_MARGIN = 0.5
+"""Over the square root of the events: about three standard errors of a difference in inner C."""
+_PERMUTATIONS_IN_A_FOLD = 99
+_PAIRS_OF_HALVES = 3
 _SHARE_TO_KEEP = 0.75
 _LEAST_SLOPE = 0.05
 """So that shrinking never erases the order of the risks."""
 
 
-def _length_curves(
-    fold: Fold, selectors: dict[str, Selector], lengths: list[int]
-) -> tuple[pd.DataFrame, dict[str, Indices]]:
-    """Held-out C of every selector and length, and each selector's ranking.
-
-    The model is a ridge Cox fit of the clinical risk and the genes, which is cheap enough to
-    repeat.
-    """
-    cohort = fold.cohort
-    test = fold.split.test
-    data = fold.training_genes()
-    clinical = data.clinical
-    terms = clinical.basis.expand(encode_levels(cohort.clinical.iloc[test])[0])
-    clinical_risk = terms @ clinical.fit.coef
-    z_test = data.scaling(cohort.expression.values[test])
-    rankings = {
-        name: selector.best_genes(data, lengths[-1]) for name, selector in selectors.items()
-    }
-    risks = {("none", 0): clinical_risk}
-    for selector, ranking in rankings.items():
-        for length in lengths:
-            genes = ranking[:length]
-            x = np.column_stack([clinical.fit.predictor, data.z[:, genes]])
-            penalty = np.append(1.0, np.full(length, length / _SIGNATURE_SD**2))
-            coef = fit_cox(data.sets, x, penalty, np.eye(length + 1)[0], 1e-5).coef
-            risks[selector, length] = coef[0] * clinical_risk + z_test[:, genes] @ coef[1:]
-    outcome = cohort.outcome[test].cut_at(fold.horizon.time)
-    rows = [(*setting, concordance_of(outcome, risk).estimate) for setting, risk in risks.items()]
-    return pd.DataFrame(rows, columns=["selector", "length", "c_harrell"]), rankings
+def _formula(fold: Fold) -> FormulaCox:
+    ends = [horizon.time for horizon in fold.horizons]
+    return FormulaCox(list(fold.cohort.clinical), ends, strata=fold.cohort.strata)
 
 
-def _best_setting(curves: pd.DataFrame, selectors: dict[str, Selector]) -> tuple[str, int]:
-    """Of equally good settings, the shortest."""
-    eligible = curves["selector"].isin([name for name, s in selectors.items() if not s.is_control])
-    means = curves[eligible].groupby(["length", "selector"])["inner_c_harrell"].mean()
-    length, selector = means.idxmax()
-    return selector, int(length)
+ARM = Arm(HYBRID, SIGNATURE, default_learner, (GENES,), is_last_horizon_only=True)
+FORMULA_ARM = Arm(FORMULA, SIGNATURE, _formula, (GENES,), spans_horizons=True, uses_ranks=False)
+CLINICAL_FORMULA_ARM = replace(FORMULA_ARM, feature_set=CLINICAL, blocks=())
 
 
-def fit_signature_fold(
-    cohort: Cohort,
-    n_threads: int,
-    split: Split,
-    inner: list[Split],
-    horizon: Horizon,
-    lengths: list[int],
-    selectors: dict[str, Selector],
-) -> Tables:
-    # Ranks are free of the outcome, so the inner folds share the outer fold's.
-    fold = Fold(cohort, split, [horizon], n_threads).ranked()
-    curves, rankings = _length_curves(fold, selectors, lengths)
-    inner_curves = [_length_curves(replace(fold, split=s), selectors, lengths)[0] for s in inner]
-    curves["inner_c_harrell"] = np.mean([table["c_harrell"] for table in inner_curves], axis=0)
-    selector, length = _best_setting(curves, selectors)
-    curves["is_chosen"] = (curves["selector"] == selector) & (curves["length"] == length)
-    genes = rankings[selector][:length]
-    keys = {"repeat": split.repeat, "fold": split.fold}
-    return score_arms(fold, [replace(ARM, selector=lambda _: genes)]) | {
-        "signature_lengths": curves.assign(**keys),
-        "fold_signatures": pd.DataFrame({"gene": genes}).assign(**keys),
-    }
+def with_genes(arm: Arm, genes: Indices) -> Arm:
+    return replace(arm, selector=lambda _: genes)
+
+
+@dataclass(frozen=True)
+class Choice:
+    genes: Indices
+    frequency: Floats
+    selector: str
+    inner_curves: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Search:
+    selectors: dict[str, Selector]
+    """In order of preference."""
+    lengths: list[int]
+
+    def curves(self, data: TrainingGenes, test: Indices) -> pd.DataFrame:
+        """Held-out C of each selector's best genes, at each length.
+
+        The model is one Newton step from the clinical fit, towards a ridge Cox model of the
+        clinical risk and the genes, which is cheap enough to repeat.
+        """
+        prepared = data.prepared
+        fit = data.clinical.fit
+        clinical_risk = prepared.terms[test] @ fit.coef
+        scaling = prepared.space.scaling
+        risks = {(NO_GENES, 0): clinical_risk}
+        for name, selector in self.selectors.items():
+            genes = selector.best_genes(data, self.lengths[-1])
+            x = np.column_stack([fit.predictor, data.some_z(genes)])
+            z_test = type(scaling)(scaling.means[genes], scaling.scales[genes])(
+                data.cohort.expression.values[np.ix_(test, genes)]
+            )
+            information = data.sets.information(x, fit.predictor, fit.expected)
+            score = data.residuals @ x
+            for length in self.lengths:
+                penalty = np.append(1.0, np.full(length, length / SIGNATURE_SD**2))
+                step = np.linalg.solve(
+                    information[: length + 1, : length + 1] + np.diag(penalty), score[: length + 1]
+                )
+                risks[name, length] = (1 + step[0]) * clinical_risk + z_test[:, :length] @ step[1:]
+        outcome = data.cohort.outcome[test].cut_at(data.horizon.time)
+        rows = [
+            (*setting, concordance_of(outcome, risk).estimate) for setting, risk in risks.items()
+        ]
+        return pd.DataFrame(rows, columns=["selector", "length", "c_harrell"])
+
+    def choose(self, fold: Fold, p_information: float | None = None) -> Choice:
+        """The first selector stands unless another clearly beats it in the inner folds. It gives
+        no genes unless they are shown to carry information."""
+        data = fold.training_genes()
+        inner = [self.curves(*own) for own in fold.inner()]
+        curves = inner[0].assign(c_harrell=np.mean([own["c_harrell"] for own in inner], axis=0))
+        means = curves.groupby("selector")["c_harrell"].mean()
+        preferred, *others = (name for name, own in self.selectors.items() if not own.is_control)
+        bar = means.reindex([preferred, NO_GENES]).max() + _MARGIN / np.sqrt(data.sets.event.sum())
+        winners = means.reindex(others).dropna().loc[lambda own: own > bar]
+        chosen = winners.idxmax() if len(winners) else preferred
+        if p_information is None and chosen == preferred:
+            null = NullModel.of_cohort(data.cohort, fold.split.train, data.horizon.time)
+            p_information = null.score_test(
+                data.prepared.space.z, data.seed, _PERMUTATIONS_IN_A_FOLD
+            ).p_value
+        frequency = np.zeros(data.n_genes)
+        if chosen != preferred or (p_information or 0) <= LEVEL:
+            frequency = selection_frequencies(data, self.selectors[chosen], self.lengths[-1])
+        return Choice(stable_genes(frequency, self.lengths[-1]), frequency, chosen, curves)
+
+    def overlap_between_halves(self, data: TrainingGenes, selector: str) -> float:
+        """The mean Jaccard index of the stable genes of two disjoint halves of the patients."""
+        most = self.lengths[-1]
+        halves = (
+            data.among(data.rows[half], data.seed + k)
+            for k, half in enumerate(random_halves(data, _PAIRS_OF_HALVES, 1))
+        )
+        lists = [
+            stable_genes(selection_frequencies(half, self.selectors[selector], most), most)
+            for half in halves
+        ]
+        return float(np.mean(np.nan_to_num(list(map(jaccard, lists[::2], lists[1::2])))))
 
 
 def stability(frequency: np.ndarray, n_lists: int) -> float:
@@ -106,36 +144,15 @@ def stability(frequency: np.ndarray, n_lists: int) -> float:
     return float(1 - np.mean(frequency * (1 - frequency)) * n_lists / (n_lists - 1) / by_chance)
 
 
-@dataclass(frozen=True)
-class Signature:
-    genes: Indices
-    table: pd.DataFrame
-    summary: dict[str, Any]
-
-
-def final_signature(
-    data: TrainingGenes, selectors: dict[str, Selector], tables: Tables
-) -> Signature:
-    """On all patients, with the setting that the inner folds favour on average."""
-    curves = tables["signature_lengths"]
-    selector, length = _best_setting(curves, selectors)
-    genes = selectors[selector].best_genes(data, length)
+def signature_table(data: TrainingGenes, choice: Choice) -> pd.DataFrame:
     names = data.cohort.expression.names
-    n_lists = int(curves["is_chosen"].sum())
-    # Each fold's own list, whichever selector and length it chose.
-    frequency = np.bincount(tables["fold_signatures"]["gene"], minlength=len(names)) / n_lists
     rows = [
-        [names[gene], rank, frequency[gene], *_adjusted_effect(data, gene)]
-        for rank, gene in enumerate(genes, 1)
+        [names[gene], rank, choice.frequency[gene], *_adjusted_effect(data, z)]
+        for rank, (gene, z) in enumerate(
+            zip(choice.genes, data.some_z(choice.genes).T, strict=True), 1
+        )
     ]
-    summary = {
-        "horizon": data.horizon.time,
-        "label": data.horizon.label,
-        "selector": selector,
-        "length": length,
-        "stability": stability(frequency, n_lists),
-    }
-    return Signature(genes, pd.DataFrame(rows, columns=COLUMNS), summary)
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def gain_kept(full: Contrast, held_out: HeldOut, n_horizons: int) -> dict[str, Any]:
@@ -145,10 +162,10 @@ def gain_kept(full: Contrast, held_out: HeldOut, n_horizons: int) -> dict[str, A
     return gain.fields() | {"keeps_gain": is_kept}
 
 
-def _adjusted_effect(data: TrainingGenes, gene: int) -> list[Any]:
+def _adjusted_effect(data: TrainingGenes, z: Floats) -> list[Any]:
     """The hazard ratio per standard deviation, adjusted for the clinical variables alone."""
     clinical = data.clinical
-    x = np.column_stack([clinical.terms, data.z[:, gene]])
+    x = np.column_stack([clinical.terms, z])
     start = np.append(clinical.fit.coef, 0)
     fit = fit_cox(data.sets, x, np.append(clinical.penalty, 0.01), start, 1e-9)
     coef = fit.coef[-1]
@@ -157,10 +174,17 @@ def _adjusted_effect(data: TrainingGenes, gene: int) -> list[Any]:
     return [direction, *np.exp([coef, coef - margin, coef + margin])]
 
 
-def calibration_slope(held_out: HeldOut) -> float:
-    """Of the held-out signature risks. Below 1, it shows how much selection overfits."""
-    rows = held_out.of(ARM)
-    centred = rows["risk"] - rows.groupby(["repeat", "fold"])["risk"].transform("mean")
+def calibration_slope(held_out: HeldOut, arm: Arm, column: str) -> float:
+    """Of an arm's held-out ``risk``, or of its ``gene_score`` beside the rest of its risk. Below 1,
+    it shows how much selection overfits."""
+    rows = held_out.of(arm)
+    own = rows[column].fillna(0)
+    x = pd.DataFrame({"own": own, "rest": rows["risk"] - own})
+    centred = x - x.groupby([rows["repeat"], rows["fold"]]).transform("mean")
     sets = held_out.outcome[held_out.cohort.clinical.index.get_indexer(rows["id"])].risk_sets()
-    slope = fit_cox(sets, sets.sorted(centred.to_numpy())[:, None], np.ones(1)).coef[0]
+    # With hardly any fold to learn from, half is a safer guess than all or nothing.
+    start = sets.sorted(centred.to_numpy() @ [0.5, 1])
+    slope = (
+        0.5 + fit_cox(sets, sets.sorted(centred.to_numpy()), np.full(2, 4.0), offset=start).coef[0]
+    )
     return float(np.clip(slope, _LEAST_SLOPE, 1))

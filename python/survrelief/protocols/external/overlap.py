@@ -25,7 +25,8 @@ def validation_cohort(
     model: StudyModel, options: NewCohortOptions
 ) -> tuple[Cohort, dict[str, Any]]:
     """The patients who have an outcome and were not in training, with times in the model's unit;
-    and how many each check recognised, which is None if it did not run."""
+    and the summary's ``overlap``, how many each check recognised or None if it did not run, and its
+    ``imputed_share``."""
     new = read_new_patients(model, options)
     table = new.patients.measured()
     outcomes = read_outcomes(table)
@@ -63,16 +64,23 @@ def validation_cohort(
     if n_marked := np.sum(pd.Series(new.marks, ids)[kept] != ""):
         notes.append(f"Patients with values that training hardly saw, or never: {n_marked:,}.")
     inputs = model.inputs
-    genes = Block(new.table.loc[kept, inputs.genes].to_numpy(np.float32), inputs.genes)
+    blocks = {
+        name: Block(new.table.loc[kept, own.genes].to_numpy(np.float32), own.genes)
+        for name, own in inputs.blocks.items()
+        if len(own.genes)
+    }
     clinical = new.table.loc[kept, inputs.clinical]
     reasons = reasons.dropna().sort_values(ascending=False, kind="stable")
     reading = checked_predictors(
-        new.patients, outcomes, clinical, genes, reasons, new.plan, model.strata, {}
+        new.patients, outcomes, clinical, blocks, reasons, new.plan, model.strata, {}
     )
     seen = reading.outcome
     entry = None if seen.entry is None else _converted(seen.entry, options.time_unit, model)
     outcome = replace(seen, time=_in_model_unit(seen.time, model, new), entry=entry)
-    return replace(Cohort.of(reading), outcome=outcome, time_unit=model.time_unit), overlap
+    return replace(Cohort.of(reading), outcome=outcome, time_unit=model.time_unit), {
+        "overlap": overlap,
+        "imputed_share": new.absent_share,
+    }
 
 
 def _converted(time: Floats, unit: str | None, model: StudyModel) -> Floats:

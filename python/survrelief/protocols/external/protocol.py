@@ -7,13 +7,13 @@ import numpy as np
 
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
-from survrelief.evaluation.absolute_risk import absolute_risk_tables
+from survrelief.evaluation import absolute_risk
 from survrelief.evaluation.arms import CLINICAL, COMBINED, Arm
 from survrelief.evaluation.contrasts import Contrast, HeldOut
 from survrelief.evaluation.inference import Estimate
-from survrelief.evaluation.scoring import FoldScores, predicted_curves
+from survrelief.evaluation.scoring import FoldScores, Predicted, predicted_curves
 from survrelief.evaluation.splits import Split
-from survrelief.horizons import Horizon
+from survrelief.horizons import Horizon, short_number
 from survrelief.models.cox.model import CoxPH
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.new_patients import UNCHECKED
@@ -21,10 +21,17 @@ from survrelief.protocols.base import Findings
 from survrelief.protocols.external.overlap import FEWEST_EVENTS
 
 SAVED = "saved"
-TABLES = ("scores", "predictions", "calibration", "decision_curves")
+TABLES = ("scores", "predictions", *absolute_risk.TABLES)
 
 
-def validate(model: StudyModel, cohort: Cohort) -> Findings:
+def validate(
+    model: StudyModel,
+    cohort: Cohort,
+    name: str = SAVED,
+    repeat: int = 1,
+    adjusts_for_horizons: bool = True,
+) -> Findings:
+    """``name`` and ``repeat`` label its rows in the scores and predictions."""
     outcome = cohort.outcome
     usable = [h for h in model.horizons if outcome.cut_at(h.time).event.sum() >= FEWEST_EVENTS]
     if not usable:
@@ -32,10 +39,11 @@ def validate(model: StudyModel, cohort: Cohort) -> Findings:
             f"Fewer than {FEWEST_EVENTS} patients have an event by the model's horizons,"
             f" {listing(h.label for h in model.horizons)}. Check --time-unit."
         )
-    baseline = Arm(SAVED, CLINICAL) if model.clinical_estimator else None
-    contrast = Contrast(baseline, Arm(SAVED, COMBINED if cohort.blocks else CLINICAL))
+    has_genes = len(model.inputs.genes) > 0
+    baseline = Arm(name, CLINICAL) if model.clinical_estimator and has_genes else None
+    contrast = Contrast(baseline, Arm(name, COMBINED if has_genes else CLINICAL))
     everyone = np.arange(len(cohort))
-    scores = FoldScores(cohort, Split(1, 1, everyone[:0], everyone, 0))
+    scores = FoldScores(cohort, Split(repeat, repeat, everyone[:0], everyone, 0))
     reached = {h: h.within_follow_up(outcome, [everyone]) for h in usable}
     unjudged = [h for h in usable if not h.is_whole_follow_up and reached[h] != h]
     horizons = [_as_followed(h, cohort) if h in unjudged else reached[h] for h in usable]
@@ -50,23 +58,32 @@ def validate(model: StudyModel, cohort: Cohort) -> Findings:
         if is_comparable:
             curves = predicted_curves(model, table, horizons, has_competing, **how)
         curves[[planned in unjudged for planned in usable]] = np.nan
+        further = {} if arm is baseline else model.scores_and_groups(table, waive=UNCHECKED)
+        predicted = Predicted(risks.T, np.empty((len(model.horizons), 0)), further)
         for planned, horizon, own in zip(usable, horizons, curves, strict=True):
-            scores.add(horizon, arm.labels, risks[:, model.horizons.index(planned)], own)
+            risk, _, columns = predicted.at(model.horizons.index(planned))
+            scores.add(horizon, arm.labels, risk, own, columns)
     tables = scores.tables()
     held_out = {h: HeldOut.at(h, cohort, tables["predictions"]) for h in horizons}
     summary = {
-        "horizons": [_figures(contrast, held_out[h], h, len(horizons)) for h in horizons],
+        "horizons": [
+            _figures(contrast, held_out[h], h, len(horizons) if adjusts_for_horizons else 1)
+            for h in horizons
+        ],
         "too_few_followed": [h.label for h in unjudged],
         "too_few_events": [h.label for h in model.horizons if h not in usable],
         "has_competing_model": model.has_competing_events,
         "has_comparable_risks": is_comparable,
+        "has_risk_groups": model.risk_cuts is not None,
     }
-    return Findings(summary, tables | absolute_risk_tables(cohort, tables["predictions"]))
+    return Findings(
+        summary, tables | absolute_risk.absolute_risk_tables(cohort, tables["predictions"])
+    )
 
 
 def _as_followed(horizon: Horizon, cohort: Cohort) -> Horizon:
     longest = cohort.outcome.time.max()
-    label = f"{longest:.4g} {cohort.time_unit or 'units'} (short of {horizon.label})"
+    label = f"{short_number(longest, 3)} {cohort.time_unit or 'units'} (short of {horizon.label})"
     return replace(horizon, label=label) if longest < horizon.time else horizon
 
 
@@ -81,4 +98,5 @@ def _figures(
         "c_ci": np.clip(Estimate(c.estimate, c.se, np.inf).interval(), 0, 1),
         "calibration_slope": slope.coef_[0],
     }
-    return row | (contrast.verdict(held_out, horizon, n_horizons) if contrast.baseline else {})
+    has_gain = contrast.baseline or not held_out.cohort.clinical.shape[1]
+    return row | (contrast.verdict(held_out, horizon, n_horizons) if has_gain else {})
