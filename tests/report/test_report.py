@@ -71,7 +71,7 @@ def test_a_browser_shows_and_prints_it_offline(run, tmp_path):
         assert not os.environ.get("SURVRELIEF_REQUIRE_DATA"), "CI needs Chromium"
         pytest.skip("Chromium is not installed")
     page = (run[0] / "report.html").read_text()
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
     # The page forbids scripts, so the probe goes in a copy without that rule.
     probe = (
         "<script>onload = () => document.title = [...document.images].filter(i =>"

@@ -1,13 +1,13 @@
 """The parts that a report is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survrelief.report.sentences import interval_name
+from survrelief.report.sentences import interval_name, p_phrase
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class Plot:
     name: str
     """The stem of its SVG file."""
     caption: str
-    figure: Figure
+    figure: Figure | Callable[[], Figure]
+    """One that is given as a function can be drawn on another core."""
+
+    def drawn(self) -> Figure:
+        return self.figure if isinstance(self.figure, Figure) else self.figure()
 
 
 Block = str | Table | Plot
@@ -50,24 +54,30 @@ def numbers(values: Iterable[float | None], spec: str = ".3f") -> list[str]:
 def intervals(values: Any, lows: Any, highs: Any, spec: str = ".3f") -> list[str]:
     cells = zip(*(numbers(column, spec) for column in (values, lows, highs)), strict=True)
     return [
-        value if value == number(None) else f"{value} ({low} to {high})"
+        value if number(None) in (value, low) else f"{value} ({low} to {high})"
         for value, low, high in cells
     ]
 
 
 def p_text(p: float | None) -> str:
-    return "< 0.001" if p is not None and p < 0.001 else number(p)
+    return (
+        number(None) if p is None or p != p else p_phrase(p).removeprefix("p ").removeprefix("= ")
+    )
+
+
+def gain_cells(gains: Iterable[dict[str, Any]]) -> list[str]:
+    values, lows, highs = zip(*((own["delta"], *own["delta_ci"]) for own in gains), strict=True)
+    return intervals(values, lows, highs, "+z.3f")
 
 
 def gain_table(caption: str, horizons: list[dict[str, Any]]) -> Table:
     rows = pd.DataFrame(horizons)
-    gains = intervals(rows["delta"], rows["delta_ci"].str[0], rows["delta_ci"].str[1], "+z.3f")
     columns = {
         "Horizon": rows["label"],
         "Events": rows["n_events"],
         "C, clinical": numbers(rows["c_clinical"]),
         "C, with genes": numbers(rows["c_combined"]),
-        f"Gain ({interval_name(horizons[0])})": gains,
+        f"Gain ({interval_name(horizons[0])})": gain_cells(horizons),
         "p": rows["p_value"].map(p_text),
     }
     if len(horizons) > 1:

@@ -14,11 +14,11 @@ from survrelief.report.blocks import (
     numbers,
     p_text,
 )
-from survrelief.report.cohort import patient_blocks
+from survrelief.report.cohort import patient_blocks, plan_blocks
 from survrelief.report.sentences import gain_sentences, interval_name, paragraph
 from survrelief.report.style import COLORS, legend_below, panels
 from survrelief.report.survival_plots import heat_map
-from survrelief.storage.run_folder import StudyResult
+from survrelief.storage.run_folder import Run
 
 TITLE = "Relief, Cox and survival forests by horizon"
 
@@ -29,11 +29,11 @@ _SUBJECTS = {
 }
 
 
-def answer(result: StudyResult) -> list[str]:
+def answer(result: Run) -> list[str]:
     return gain_sentences(result.summary)
 
 
-def sections(result: StudyResult) -> Sections:
+def sections(result: Run) -> Sections:
     horizons = result.summary["horizons"]
     labels = {h["horizon"]: h["label"] for h in horizons}
     headline = "Model, method and size are chosen by inner folds, and scored on other patients."
@@ -53,7 +53,7 @@ def sections(result: StudyResult) -> Sections:
         "Features ranked on all patients": _rankings(result, labels),
         "Heat maps": _heat_maps(result, labels),
         "Patients": [*patient_blocks(result), _status_counts(result.tables["censoring_table"])],
-        "Methods": [paragraph("horizon_grid", result)],
+        "Methods": [paragraph("horizon_grid", result), *plan_blocks(result)],
     }
 
 
@@ -120,7 +120,7 @@ def _side_by_side(caption: str, lists: dict[str, list[str]]) -> Table:
     return Table(caption, columns, len(lists), is_long=length > 25)
 
 
-def _rankings(result: StudyResult, labels: dict[float, str]) -> list[Block]:
+def _rankings(result: Run, labels: dict[float, str]) -> list[Block]:
     top = result.tables["top_features"]
     length = top["rank"].max()
     shared = (
@@ -144,7 +144,7 @@ def _rankings(result: StudyResult, labels: dict[float, str]) -> list[Block]:
     return [_side_by_side(caption, columns) for caption, columns in tables.items() if columns]
 
 
-def _heat_maps(result: StudyResult, labels: dict[float, str]) -> list[Block]:
+def _heat_maps(result: Run, labels: dict[float, str]) -> list[Block]:
     blocks: list[Block] = [
         "These genes were chosen with these outcomes, so the clusters only describe."
     ]

@@ -6,11 +6,11 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
 from survrelief.report.blocks import Block, Plot, Sections, Table, intervals, numbers, p_text
-from survrelief.report.cohort import patient_blocks
+from survrelief.report.cohort import patient_blocks, plan_blocks
 from survrelief.report.sentences import change, paragraph
 from survrelief.report.style import COLORS, GREY, legend_below, panels
 from survrelief.report.survival_plots import kaplan_meier
-from survrelief.storage.run_folder import StudyResult
+from survrelief.storage.run_folder import Run
 
 TITLE = "A hybrid signature by I-RELIEF"
 
@@ -22,7 +22,7 @@ _THRESHOLDS = {
 }
 
 
-def answer(result: StudyResult) -> list[str]:
+def answer(result: Run) -> list[str]:
     summary = result.summary
     (gain,) = summary["horizons"]
     performance = result.tables["performance"].set_index(["model", "threshold"])
@@ -52,18 +52,18 @@ def answer(result: StudyResult) -> list[str]:
     return sentences
 
 
-def sections(result: StudyResult) -> Sections:
+def sections(result: Run) -> Sections:
     return {
         "Classification": [*(_performance(result, name) for name in _THRESHOLDS), _roc(result)],
         "Survival by predicted prognosis": [_curves(result, name) for name in _THRESHOLDS],
         "The signature": _signature(result),
         "Results by fixed length (not nested)": _by_length(result),
         "Patients": patient_blocks(result),
-        "Methods": [paragraph("hybrid_signature", result)],
+        "Methods": [paragraph("hybrid_signature", result), *plan_blocks(result)],
     }
 
 
-def _performance(result: StudyResult, threshold: str) -> Table:
+def _performance(result: Run, threshold: str) -> Table:
     summary = result.summary
     rows = result.tables["performance"].query("threshold == @threshold")
     columns = {
@@ -81,7 +81,7 @@ def _performance(result: StudyResult, threshold: str) -> Table:
     return Table(caption, columns | {"Log-rank p": rows["log_rank_p"].map(p_text)})
 
 
-def _roc(result: StudyResult) -> Plot:
+def _roc(result: Run) -> Plot:
     figure, (panel,) = panels([""], height=4.4)
     areas = result.tables["performance"].groupby("model").first()
     for color, (model, rows) in zip(cycle(COLORS), result.predictions.groupby("model", sort=False)):
@@ -104,7 +104,7 @@ def _roc(result: StudyResult) -> Plot:
     return Plot("roc", caption, figure)
 
 
-def _curves(result: StudyResult, threshold: str) -> Plot:
+def _curves(result: Run, threshold: str) -> Plot:
     rows = result.tables["performance"].query("threshold == @threshold")
     titles = [f"{row.model}\nlog-rank p: {p_text(row.log_rank_p)}" for row in rows.itertuples()]
     figure, axes = panels(titles, height=3.1)
@@ -122,7 +122,7 @@ def _curves(result: StudyResult, threshold: str) -> Plot:
     return Plot(f"kaplan_meier_{threshold}", caption, figure)
 
 
-def _signature(result: StudyResult) -> list[Block]:
+def _signature(result: Run) -> list[Block]:
     table = result.tables["signature"]
     columns = {
         "Feature": table["feature"],
@@ -143,7 +143,7 @@ def _signature(result: StudyResult) -> list[Block]:
     return [Table(title, columns), Plot("selection_frequency", caption, figure)]
 
 
-def _by_length(result: StudyResult) -> list[Block]:
+def _by_length(result: Run) -> list[Block]:
     summary = result.summary
     table = result.tables["by_length"]
     table = table.assign(

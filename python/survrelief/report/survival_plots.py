@@ -13,8 +13,8 @@ from scipy.cluster import hierarchy
 
 from survrelief.evaluation.heat_map import GENE_PREFIX
 from survrelief.evaluation.scoring import outcome_of
-from survrelief.horizons import PER_YEAR
 from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.report.sentences import time_axis
 from survrelief.report.style import COLORS
 
 _STATUS = {
@@ -25,15 +25,15 @@ _STATUS = {
 }
 
 
-def time_axis(unit: str | None, longest: float) -> tuple[float, str]:
-    """What to divide times by, and the axis label. Long follow-up is shown in years."""
-    if unit and longest >= 2 * PER_YEAR[unit]:
-        return PER_YEAR[unit], "Years"
-    return 1.0, (unit or "time").capitalize()
+_BAND_POINTS = 40
 
 
 def kaplan_meier(
-    panel: Axes, groups: dict[str, pd.DataFrame], unit: str | None, horizon: float
+    panel: Axes,
+    groups: dict[str, pd.DataFrame],
+    unit: str | None,
+    horizon: float,
+    has_bands: bool = False,
 ) -> None:
     """One curve per group of predictions, with the numbers at risk below it. With competing events
     it is the cumulative incidence."""
@@ -50,17 +50,40 @@ def kaplan_meier(
             times = np.concatenate([[0], curve.times, [outcome.time.max()]]) / divisor
             values = curve.incidence if has_competing else curve.steps
             panel.step(times, np.append(values, values[-1]), where="post", color=color, label=name)
+        if len(rows) and has_bands:
+            grid = np.linspace(0, min(horizon, outcome.time.max()), _BAND_POINTS)
+            band = np.array([curve.risk_by(time)[1:] for time in grid]).T
+            panel.fill_between(
+                grid / divisor,
+                *(band if has_competing else 1 - band),
+                color=color,
+                alpha=0.15,
+                linewidth=0,
+            )
+        offset = -53 - 10 * k
+        panel.annotate(
+            name.removesuffix(" prognosis"),
+            (0, 0),
+            (-16, offset),
+            textcoords="offset points",
+            ha="right",
+            fontsize=7.5,
+            color=color,
+        )
         text: Any = {"textcoords": "offset points", "ha": "center", "fontsize": 7.5, "color": color}
         for tick in ticks:
             at_risk = outcome.n_at_risk(
                 max(tick * divisor * (1 - 1e-12), 1e-12 * (outcome.entry is not None))
             )
-            panel.annotate(str(at_risk), (tick, 0), (0, -41 - 10 * k), **text)
+            panel.annotate(str(at_risk), (tick, 0), (0, offset), **text)
+    panel.annotate(
+        "Number at risk", (0, 0), (-6, -42), textcoords="offset points", fontsize=7.5, weight="bold"
+    )
     panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     panel.set(xlim=(0, end * 1.02), ylim=(0, 1.02), xlabel=label, ylabel="Event-free")
     if has_competing:
         top = max(np.max(line.get_ydata()) for line in panel.lines)
-        panel.set(ylim=(0, min(1.02, 1.1 * top + 0.02)), ylabel="Cumulative incidence")
+        panel.set(ylim=(0, min(1.02, 1.2 * top + 0.02)), ylabel="Cumulative incidence")
 
 
 def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) -> Figure:

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from survrelief.protocols.external.protocol import SAVED
-from survrelief.report.absolute_risk import absolute_risk_sections
-from survrelief.report.blocks import Block, Sections, Table, gain_table, intervals, numbers
-from survrelief.report.cohort import patient_blocks
+from survrelief.report.absolute_risk import absolute_risk_sections, calibration_sentences
+from survrelief.report.blocks import Block, Plot, Sections, Table, gain_table, intervals
+from survrelief.report.cohort import patient_blocks, plan_blocks
 from survrelief.report.sentences import change, paragraph
-from survrelief.storage.run_folder import StudyResult
+from survrelief.storage.run_folder import Run
 
 TITLE = "How does the model do in new patients?"
 
 
-def answer(result: StudyResult) -> list[str]:
+def answer(result: Run) -> list[str]:
     summary = result.summary
     sentences = [
         f"At {h['label']}, the model reaches C = {h['c']:.3f} (95% interval {h['c_ci'][0]:.3f} to"
@@ -31,25 +31,42 @@ def answer(result: StudyResult) -> list[str]:
         if summary["has_competing_model"] and not summary["n_competing"]:
             reason = "training had competing events. Name this cohort's with --competing-values"
         sentences.append(f"Absolute risks are not judged, since {reason}.")
-    return [*sentences, paragraph("overlap", result)]
+    if summary["imputed_share"]:
+        sentences.append(
+            f"Genes that carry {summary['imputed_share']:.0%} of the weight of its gene score are"
+            f" absent, and count as average."
+        )
+    if not summary["has_risk_groups"]:
+        sentences.append(
+            "Release 0.1.0 fixed no risk groups in its models. Run the study again to have them."
+        )
+    return [*sentences, *calibration_sentences(result), paragraph("overlap", result)]
 
 
-def sections(result: StudyResult) -> Sections:
+def sections(result: Run) -> Sections:
     horizons = result.summary["horizons"]
     rows = pd.DataFrame(horizons)
     columns = {
         "Horizon": rows["label"],
         "Events": rows["n_events"],
         "C (95% interval)": intervals(rows["c"], rows["c_ci"].str[0], rows["c_ci"].str[1]),
-        "Calibration slope": numbers(rows["calibration_slope"], ".2f"),
     }
-    caption = "Harrell's C. A calibration slope under 1 means that the risks are spread too widely."
-    blocks: list[Block] = [Table(caption, columns)]
+    blocks: list[Block] = [Table("Harrell's C.", columns)]
     if "delta" in rows:
         blocks.append(gain_table("The model against its own form without genes.", horizons))
+    absolute = absolute_risk_sections(result, SAVED)
+    lead: list[Block] = [
+        own for own in absolute["Calibration and accuracy"] if isinstance(own, Plot)
+    ]
+    absolute["Calibration and accuracy"] = [
+        own for own in absolute["Calibration and accuracy"] if not isinstance(own, Plot)
+    ]
     return {
+        "": lead,
         "Patients": patient_blocks(result),
         "Discrimination": blocks,
-        **absolute_risk_sections(result, SAVED),
-        "Methods": [paragraph("validation", result)],
+        **absolute,
+        "Methods": [paragraph("validation", result), *plan_blocks(result)]
+        if "imputed_share" in result.summary
+        else [],
     }

@@ -1,0 +1,143 @@
+"""Hazard ratios, subgroups, and what drives the model."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from survrelief.evaluation.hazard_ratios import GENE_SCORE
+from survrelief.horizons import short_number
+from survrelief.report.blocks import Block, Plot, Table, intervals, p_text
+from survrelief.report.forest_plot import Row, forest_plot
+from survrelief.report.sentences import joined, p_phrase
+from survrelief.report.style import COLORS
+from survrelief.storage.run_folder import Run
+
+_MOST_TERMS_DRAWN = 45
+_MOST_DRIVERS = 16
+_RATIOS = ["hazard_ratio", "ci_low", "ci_high"]
+
+
+def _term_label(row: pd.Series) -> str:
+    if row["variable"] == GENE_SCORE:
+        return "Gene score, per standard deviation"
+    if pd.notna(row["level"]):
+        return f"{row['variable']}: {row['level']} vs {row['reference']}"
+    return f"{row['variable']}, per {short_number(row['unit'])}"
+
+
+def hazard_ratio_blocks(result: Run) -> list[Block]:
+    table = result.tables.get("hazard_ratios", [])
+    if not len(table):
+        return []
+    table = table.assign(
+        **table[_RATIOS].astype(float).pow(table["unit"], axis="index").clip(upper=1e4)
+    )
+    alone, together = (
+        table[table["analysis"] == name] for name in ("univariable", "multivariable")
+    )
+    labels = together.apply(_term_label, axis="columns")
+    columns = {"Term": labels}
+    for name, rows in (("Univariable", alone), ("Multivariable", together)):
+        columns[f"{name} (95% interval)"] = intervals(
+            rows["hazard_ratio"], rows["ci_low"], rows["ci_high"], ".2f"
+        )
+        columns["p" if rows is alone else "p, adjusted"] = rows["p_value"].map(p_text)
+    columns["Proportional hazards p"] = together["p_proportional"].map(p_text)
+    kind = "Cause-specific hazard ratios" if result.summary["n_competing"] else "Hazard ratios"
+    first = together.iloc[0]
+    caption = (
+        f"{kind} up to {result.summary['horizons'][-1]['label']}. Each fit takes the patients who"
+        f" have all of its variables: {first['n_patients']:,} with {first['n_events']:,} events for"
+        f" the multivariable one. A dash is a term that these patients cannot estimate."
+    )
+    blocks: list[Block] = [Table(caption, columns)]
+    if together["hazard_ratio"].isna().all():
+        return [
+            *blocks,
+            "There are too few events among the complete cases for a multivariable fit.",
+        ]
+    if len(together) <= _MOST_TERMS_DRAWN:
+        rows = [
+            Row(label, ratio, low, high, label.startswith("Gene score,"))
+            for label, (ratio, low, high) in zip(labels, together[_RATIOS].to_numpy(), strict=True)
+        ]
+        blocks.append(
+            Plot(
+                "hazard_ratios",
+                "The multivariable hazard ratios, with 95% intervals.",
+                partial(forest_plot, rows, "Hazard ratio", True),
+            )
+        )
+    text = (
+        f"The global test of proportional hazards gives"
+        f" {p_phrase(together['p_proportional_global'].max())}."
+    )
+    if changing := together.loc[together["p_proportional"] < 0.05, "variable"].unique().tolist():
+        text += (
+            f" The effect of {joined(changing)} seems to change over time, so read such a ratio as"
+            f" an average."
+        )
+    if (together["variable"] == GENE_SCORE).any():
+        text += (
+            " Each patient's gene score comes from models that never saw them. Those models share"
+            " their training patients, so its interval is approximate; the test of information is"
+            " the one to quote."
+        )
+    return [*blocks, text]
+
+
+def subgroup_blocks(result: Run) -> list[Block]:
+    if "subgroups" not in result.tables:
+        return []
+    table = result.tables["subgroups"]
+    has_genes = result.summary["n_genes"] > 0
+    is_later = table["variable"].duplicated()
+    columns = {
+        "Variable": table["variable"].mask(is_later, ""),
+        "Subgroup": table["level"],
+        "Events / patients": [
+            f"{events:,} / {n:,}"
+            for events, n in zip(table["n_events"], table["n_patients"], strict=True)
+        ],
+        "C": intervals(table["c_combined"], table["c_low"], table["c_high"], ".2f"),
+        "Gain in C": intervals(table["delta"], table["delta_low"], table["delta_high"], "+z.3f"),
+        "Hazard ratio": intervals(
+            table["hazard_ratio"], table["hazard_ratio_low"], table["hazard_ratio_high"], ".2f"
+        ),
+        "Interaction p": table["p_interaction"].map(p_text).mask(is_later, ""),
+    }
+    if not has_genes:
+        del columns["Gain in C"]
+    score = "the gene score, adjusted for the clinical risk" if has_genes else "the risk"
+    caption = (
+        f"The one model in each subgroup, at {result.summary['horizons'][-1]['label']}, with 95%"
+        f" intervals that take the fitted models as given. The hazard ratio is per standard"
+        f" deviation of {score}, and the interaction test asks whether it differs. Subgroups with"
+        f" under ten events are not judged, and nothing is adjusted for their number."
+    )
+    return [Table(caption, columns, 2)]
+
+
+def driver_blocks(result: Run) -> list[Block]:
+    if "drivers" not in result.tables:
+        return []
+    caption = (
+        "The mean size of each input's contribution to a patient's log hazard ratio, in the model"
+        " that was fitted on all patients. It describes the model, not causes."
+    )
+    return [Plot("drivers", caption, partial(_drivers, result.tables["drivers"][:_MOST_DRIVERS]))]
+
+
+def _drivers(table: pd.DataFrame) -> Figure:
+    labels = table["name"].str[:40].mask(table["kind"] == "block", "all of " + table["name"])
+    height = 0.6 + 0.2 * len(table)
+    figure = Figure(figsize=(6.6, height))
+    left = 0.04 + 0.0105 * labels.str.len().max()
+    panel = figure.add_axes((left, 0.5 / height, 0.97 - left, 1 - 0.55 / height))
+    colors = table["kind"].map({"clinical": COLORS[0], "block": COLORS[1], "feature": COLORS[4]})
+    panel.barh(np.arange(len(table)), table["mean_absolute_contribution"], color=colors)
+    panel.set_yticks(np.arange(len(table)), labels)
+    panel.set(ylim=(len(table) - 0.4, -0.6), xlabel="Mean absolute contribution")
+    return figure
