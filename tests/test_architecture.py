@@ -133,7 +133,10 @@ def test_no_fit_changes_the_warning_filters(cohort):
     sr.register_selector("look", look)
     sr.run_study(cohort, folds=2, **QUICK)
     assert seen[0] == before
-    assert [path.name for path in SOURCES if "catch_warnings" in path.read_text()] == ["page.py"]
+    assert [path.name for path in SOURCES if "catch_warnings" in path.read_text()] == [
+        "objects.py",
+        "page.py",
+    ]
 
 
 SOURCES = sorted(Path(sr.__file__).parent.rglob("*.py"))

@@ -5,10 +5,12 @@
 from survrelief.catalog import register_protocol
 from survrelief.cohort import Cohort, read_cohort
 from survrelief.errors import DataError, FitWarning, UnseenLevelWarning
+from survrelief.evaluation.information import information_test
 from survrelief.evaluation.learners import register_learner
 from survrelief.io.inspection import read_expression, read_table
 from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
 from survrelief.metrics.concordance import compare_concordance, concordance
+from survrelief.models.cox.coxnet import Coxnet
 from survrelief.models.cox.fine_gray import FineGray
 from survrelief.models.cox.model import CoxPH
 from survrelief.models.curves import StepFunction
@@ -16,13 +18,16 @@ from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.prediction.model import StudyModel
+from survrelief.results import StudyResult
 from survrelief.selection.irelief import IRelief
 from survrelief.selection.registry import register_selector
+from survrelief.selection.regression_relief import RReliefF
 from survrelief.selection.relief import Relief, ReliefF
+from survrelief.selection.surf import SURF, MultiSURF, MultiSURFstar, SURFstar
 from survrelief.selection.survival_relief import SurvivalReliefF
+from survrelief.selection.turf import TURF, TuRF
 from survrelief.storage.model_files import load, save
-from survrelief.storage.run_folder import StudyResult
 from survrelief.surv import Surv, censoring_table
-from survrelief.workflow import predict_cohort, run_study, validate_model
+from survrelief.workflow import explain_cohort, predict_cohort, run_study, validate_model
 
 __all__ = [name for name in dir() if not name.startswith("_")]

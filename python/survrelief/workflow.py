@@ -12,24 +12,28 @@ import pandas as pd
 
 import survrelief
 from survrelief import limits
+from survrelief._threads import thread_count
 from survrelief.catalog import chosen_protocol, config_model
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
+from survrelief.evaluation.table_one import table_one
 from survrelief.execution.folder import lock_run_folder
 from survrelief.execution.tasks import Progress, reproducibly, run_tasks, task_memory
-from survrelief.io.reading import read_files
+from survrelief.io.cohorts import read_cohorts
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import predictions_for, read_new_patients
+from survrelief.prediction.new_patients import read_new_patients
+from survrelief.prediction.results import explanations_for, predictions_for
 from survrelief.protocols.base import Findings
 from survrelief.protocols.external import protocol as external
 from survrelief.protocols.external.overlap import validation_cohort
 from survrelief.report import validation as validation_report
 from survrelief.report.page import write_report
 from survrelief.report.sentences import warning_sentences
+from survrelief.results import StudyResult
 from survrelief.settings.base import Options
 from survrelief.settings.reading import CohortOptions, NewCohortOptions
 from survrelief.storage.model_files import study_model
-from survrelief.storage.run_folder import StudyResult, plain
+from survrelief.storage.run_folder import plain
 
 File = str | os.PathLike[str]
 
@@ -81,7 +85,7 @@ def run_study(
 
 def read_for_study(settings: Options) -> Cohort:
     further = settings.part(chosen_protocol(settings).options).further_columns()
-    return Cohort.of(read_files(settings.part(CohortOptions), further))
+    return Cohort.of(read_cohorts(settings.part(CohortOptions), further))
 
 
 def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -> StudyResult:
@@ -102,13 +106,14 @@ def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -
             "warnings": warning_sentences({*in_folds, *problems}),
             "settings": _reading_settings(cohort) | options.scientific_settings(),
         }
-        return _reported(findings, facts, cohort, entry.report, options.out)
+        return _reported(findings, facts, cohort, entry.report, options.out, options.jobs)
 
 
 def study_identity(cohort: Cohort, options: Any) -> list[object]:
     """Everything that results depend on. Defaults are left out, so that adding an option changes no
     run's identity."""
     further = [cohort.column(name, "the config").to_csv() for name in options.further_columns()]
+    further += [hashlib.sha256(path.read_bytes()).hexdigest() for path in options.further_files()]
     settings = cohort.origin.settings | options.scientific_settings(with_defaults=False)
     return [cohort.fingerprint(), settings | {"time_unit": cohort.time_unit}, further]
 
@@ -120,7 +125,8 @@ def predict_cohort(
     **options: Any,
 ) -> pd.DataFrame:
     """What ``survrelief predict`` does: each patient's ``id``, ``risk``, survival at each horizon,
-    and the columns in which they are ``outside_training``.
+    the columns in which they are ``outside_training``, their ``gene_score`` and their
+    ``risk_group``.
 
     ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
     how the files were read.
@@ -129,6 +135,26 @@ def predict_cohort(
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
     return predictions_for(
         model, read_new_patients(model, NewCohortOptions.checked(files | options))
+    )
+
+
+def explain_cohort(
+    model: StudyModel | File,
+    clinical_file: File,
+    expression_file: File | None = None,
+    *,
+    background: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """What ``survrelief predict --explain`` writes: each patient's ``id``, ``risk`` and
+    ``expected_value``, then each input's contribution to the difference between the two.
+
+    With ``background``, a model saved by release 0.1.0 takes these patients as its background rows.
+    """
+    model = study_model(model)
+    files = {"clinical_file": clinical_file, "expression_file": expression_file}
+    return explanations_for(
+        model, read_new_patients(model, NewCohortOptions.checked(files | options)), background
     )
 
 
@@ -147,11 +173,11 @@ def validate_model(
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
     reading = NewCohortOptions.checked(files | options)
-    cohort, overlap = validation_cohort(model, reading)
+    cohort, checks = validation_cohort(model, reading)
     with reproducibly():
         findings = external.validate(model, cohort)
     settings = reading.scientific_settings() | {"time_unit": cohort.time_unit}
-    facts = {"protocol": "validation", "warnings": [], "overlap": overlap, "settings": settings}
+    facts = {"protocol": "validation", "warnings": [], "settings": settings} | checks
     if out is None:
         return _reported(findings, facts, cohort, validation_report, None)
     risks = hashlib.sha256(findings.tables["predictions"]["risk"].to_numpy().tobytes()).hexdigest()
@@ -165,16 +191,29 @@ def _reading_settings(cohort: Cohort) -> dict[str, Any]:
 
 
 def _reported(
-    findings: Findings, facts: dict[str, Any], cohort: Cohort, report: Any, folder: Path | None
+    findings: Findings,
+    facts: dict[str, Any],
+    cohort: Cohort,
+    report: Any,
+    folder: Path | None,
+    jobs: int | None = None,
 ) -> StudyResult:
     """Findings with their answer, and with what every run records; written if there is a folder."""
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
     versions = {"survrelief": survrelief.__version__} | libraries
     summary = plain(findings.summary | cohort.describe() | facts | {"versions": versions})
-    tables = findings.tables | {"excluded": cohort.excluded, "plan": cohort.origin.plan}
+    excluded = [
+        cohort.excluded,
+        *(own.excluded.assign(cohort=name) for name, own in cohort.validation.items()),
+    ]
+    tables = findings.tables | {
+        "excluded": pd.concat(excluded, ignore_index=True),
+        "plan": cohort.origin.plan,
+        "table_one": table_one(cohort),
+    }
     result = StudyResult(summary, tables, findings.models)
     result = replace(result, summary={"answer": report.answer(result)} | summary)
     if folder is not None:
         result.save(folder)
-        write_report(result, report, folder)
+        write_report(result, report, folder, thread_count(jobs))
     return result

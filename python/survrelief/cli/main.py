@@ -1,5 +1,7 @@
 """The ``survrelief`` command. The heavy modules load only once a command runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor
@@ -33,7 +35,7 @@ from survrelief.settings.study import StudyOptions
 
 if TYPE_CHECKING:
     from survrelief.cohort import Cohort
-    from survrelief.storage.run_folder import StudyResult
+    from survrelief.results import StudyResult
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -95,13 +97,34 @@ def demo(
 
 
 @app.command()
-@takes(NewCohortOptions, *FileOptions.model_fields, "standardize")
-def predict(model: Model, out: CsvOut = Path("predictions.csv"), **options: Any) -> None:
+@takes(NewCohortOptions, *FileOptions.model_fields, "standardize", "impute_genes")
+def predict(
+    model: Model,
+    out: CsvOut = Path("predictions.csv"),
+    explain: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write each input's contribution to each risk."),
+    ] = None,
+    background: Annotated[
+        bool,
+        typer.Option(
+            "--background", help="Explain a model of release 0.1.0 against these patients."
+        ),
+    ] = False,
+    **options: Any,
+) -> None:
     """Give new patients' risks and survival from a study's model."""
-    from survrelief.workflow import predict_cohort
+    from survrelief.workflow import explain_cohort, predict_cohort
 
-    path = _destination(out, "predictions.csv", [model, *options.values()])
-    predictions = predict_cohort(model, options.pop("clinical_file", None), **options)
+    inputs = [model, *options.values()]
+    path = _destination(out, "predictions.csv", inputs)
+    explained = _destination(explain, "contributions.csv", inputs)
+    if explained and path and explained.resolve() == path.resolve():
+        raise DataError("--explain needs another file than --out.")
+    clinical = options.pop("clinical_file", None)
+    predictions = predict_cohort(model, clinical, **options)
+    if explained:
+        _save(explain_cohort(model, clinical, background=background, **options), explained)
     show_plan(predictions.attrs["plan"])
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
@@ -114,6 +137,7 @@ def predict(model: Model, out: CsvOut = Path("predictions.csv"), **options: Any)
     *FileOptions.model_fields,
     *OutcomeOptions.model_fields,
     "standardize",
+    "impute_genes",
     "ids_are_unrelated",
 )
 def validate(
@@ -175,8 +199,7 @@ def crosscheck(
     config: ConfigFile = None,
     **options: Any,
 ) -> None:
-    """Run
-    the native forest, Cox model and concordance beside scikit-survival's."""
+    """Run the native forest, Cox model and concordance beside scikit-survival's."""
     import pandas as pd
 
     from survrelief.reference import crosscheck as check
@@ -225,6 +248,10 @@ def _read(config: Path | None, options: dict[str, Any]) -> tuple[Options, "Cohor
     cohort = read_for_study(settings)
     show_plan(cohort.origin.plan.to_dict("records"))
     show_cohort(cohort.describe())
+    for name, block in list(cohort.blocks.items())[1:]:
+        say(f"The block {name!r} has {len(block.names):,} features.")
+    for name, own in cohort.validation.items():
+        say(f"For validation: {name}, with {own.count():,} patients.")
     return settings, cohort
 
 
@@ -235,8 +262,23 @@ def _destination(out: Path | None, name: str, arguments: Iterable[Any]) -> Path 
     path = out if out.suffix and not out.is_dir() else out / name
     if path.suffix.lower() != ".csv":
         raise DataError(f"--out takes a .csv file or a folder, not {path}.")
-    refuse_to_lose(path, [Path(given) for given in arguments if isinstance(given, Path)])
+    refuse_to_lose(path, _named_files(list(arguments)))
     return path
+
+
+def _named_files(value: Any) -> list[Path]:
+    """Whatever in some options could be a file, as in ``NAME=FILE`` and ``@FILE``."""
+    if isinstance(value, dict | list):
+        return [
+            path
+            for own in (value.values() if isinstance(value, dict) else value)
+            for path in _named_files(own)
+        ]
+    if isinstance(value, str):
+        return (
+            [Path(value.partition("=")[2] or value.removeprefix("@"))] if len(value) < 250 else []
+        )
+    return [value] if isinstance(value, Path) else []
 
 
 def _save(table: Any, path: Path | None) -> None:
@@ -255,6 +297,9 @@ def _show_answer(result: "StudyResult", folder: Path) -> None:
 
 
 def main() -> None:
+    # Imports make many objects that live to the end, which the collector need not keep visiting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="survrelief")
     except (DataError, OSError) as error:
