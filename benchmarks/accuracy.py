@@ -17,12 +17,12 @@ from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
 from survrelief.evaluation.splits import stratified_splits
 from survrelief.horizons import parse_horizons
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.ensemble.gene_space import GeneSpace
+from survrelief.models.gene_space import GeneSpace
 from survrelief.outcome import Outcome
 from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
 from survrelief.reference.models import NumericDesign, ReferenceModel
-from survrelief.selection.filters import TrainingGenes
 from survrelief.selection.registry import SELECTORS
+from survrelief.selection.training_genes import TrainingGenes
 
 
 def c_index(y, risk):

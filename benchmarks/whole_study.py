@@ -1,0 +1,92 @@
+"""The default study from CSV to report, beside another release.
+
+Usage: python benchmarks/whole_study.py [--against FOLDER] [--avx2] SIZE...
+
+A size is 500x20000 or the like. FOLDER holds the other release, from `pip install --target`.
+Memory is the largest sum of all processes' proportional set sizes, so shared pages count once.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+N_FACTORS = 30
+OPTIONS = "--time years --time-unit years --event dead --clinical age,grade,site --jobs 2"
+AVX2 = {"SURVRELIEF_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
+AVX2["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
+
+
+def write_cohort(folder, n_patients, n_genes):
+    """Genes share 30 factors, of which the first is prognostic."""
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((n_patients, N_FACTORS), np.float32)
+    loadings = 0.2 * rng.standard_normal((N_FACTORS, n_genes), np.float32)
+    age = rng.normal(60, 10, n_patients).round()
+    death = rng.exponential(12 * np.exp(-0.04 * (age - 60) - 0.5 * factors[:, 0]))
+    last_seen = rng.uniform(1, 22, n_patients)
+    clinical = {
+        "id": [f"P{k:05d}" for k in range(n_patients)],
+        "age": age,
+        "grade": rng.integers(1, 4, n_patients),
+        "site": rng.choice(list("abc"), n_patients),
+        "years": np.minimum(death, last_seen).round(3),
+        "dead": (death <= last_seen).astype(int),
+    }
+    pd.DataFrame(clinical).to_csv(folder / "clinical.csv", index=False)
+    texts = np.array([f"{hundredths / 100:.2f}" for hundredths in range(2000)], dtype=object)
+    with (folder / "expression.csv").open("w") as file:
+        print("id", *(f"G{j:06d}" for j in range(n_genes)), sep=",", file=file)
+        for name, own in zip(clinical["id"], factors, strict=True):
+            genes = 8 + rng.standard_normal(n_genes, np.float32) + own @ loadings
+            cells = texts[(100 * genes).round().astype(int).clip(0, 1999)]
+            print(name, ",".join(cells), sep=",", file=file)
+
+
+def timed_study(folder, horizons, environment):
+    out = Path(tempfile.mkdtemp(dir=folder))
+    arguments = f"study clinical.csv expression.csv {OPTIONS} --horizons {horizons}".split()
+    start = time.perf_counter()
+    process = psutil.Popen(
+        [sys.executable, "-m", "survrelief", *arguments, "--out", out],
+        cwd=folder,
+        env=os.environ | environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            process.wait(0.5)
+    seconds = time.perf_counter() - start
+    rows = json.loads((out / "summary.json").read_text())["horizons"]
+    c = [round(row["c_combined"], 4) for row in rows]
+    return {"seconds": round(seconds, 1), "peak MB": peak // 2**20, "C by horizon": c}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sizes", nargs="+")
+    parser.add_argument("--against")
+    parser.add_argument("--avx2", action="store_true", help="Also hold NumPy and BLAS to AVX2.")
+    given = parser.parse_args()
+    releases = {"this": {}} | ({"other": {"PYTHONPATH": given.against}} if given.against else {})
+    for size in given.sizes:
+        n_patients, n_genes = map(int, size.split("x"))
+        with tempfile.TemporaryDirectory() as folder:
+            write_cohort(Path(folder), n_patients, n_genes)
+            horizons = "5y,10y" if n_patients < 1000 else "5y,10y,15y"
+            for name, environment in releases.items():
+                environment = environment | (AVX2 if given.avx2 else {})
+                print(size, name, timed_study(folder, horizons, environment), flush=True)
