@@ -1,6 +1,8 @@
 #include "runtime/job_thread.hpp"
 
+#ifndef _WIN32
 #include <unistd.h>
+#endif
 
 #include <chrono>
 #include <condition_variable>
@@ -12,8 +14,17 @@
 namespace survrelief {
 namespace {
 
+/// Differs between a forked child and its parent. Windows cannot fork.
+int process_mark() {
+#ifdef _WIN32
+  return 0;
+#else
+  return getpid();
+#endif
+}
+
 struct Mailbox {
-  const pid_t process = getpid();
+  const int process = process_mark();
   std::mutex mutex;
   std::condition_variable arrival;
   std::function<void()> job;
@@ -36,7 +47,7 @@ void serve(const std::shared_ptr<Mailbox>& box) {
 
 void start_on_job_thread(std::function<void()> job) {
   thread_local std::shared_ptr<Mailbox> box;
-  if (!box || box->process != getpid()) box = std::make_shared<Mailbox>();
+  if (!box || box->process != process_mark()) box = std::make_shared<Mailbox>();
   const std::lock_guard lock(box->mutex);
   if (!box->is_served) std::thread(serve, box).detach();
   box->is_served = true;
