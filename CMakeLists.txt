@@ -3,6 +3,11 @@ project(survrelief LANGUAGES CXX)
 
 option(SURVRELIEF_WERROR "Treat compiler warnings as errors" OFF)
 option(SURVRELIEF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+# On macOS and Windows scikit-learn's wheels bring an OpenMP runtime, and a second one in the same
+# process can abort or hang.
+include(CMakeDependentOption)
+cmake_dependent_option(SURVRELIEF_OPENMP "Take threads from OpenMP, and not from std::thread" ON
+                       "NOT APPLE;NOT WIN32" OFF)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "survrelief's kernels use GNU vector extensions: build with GCC or Clang.")
@@ -22,6 +27,14 @@ add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -
 include_directories(cpp)
 if(SURVRELIEF_WERROR)
   add_compile_options(-Werror)
+endif()
+if(MINGW)
+  # Python would not find the compiler's own DLLs.
+  add_link_options(-static)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC spills AVX registers with aligned moves, but aligns the Windows stack to only 16 bytes.
+    add_compile_options(-Wa,-muse-unaligned-vector-move)
+  endif()
 endif()
 if(SURVRELIEF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -60,12 +73,15 @@ add_library(survrelief STATIC
   cpp/runtime/job_thread.cpp
   cpp/runtime/matrix.cpp
   cpp/runtime/sort.cpp
+  cpp/runtime/team.cpp
   cpp/simd/dispatch.cpp)
 
 find_package(Threads REQUIRED)
 target_link_libraries(survrelief PUBLIC Threads::Threads)
-find_package(OpenMP)
-if(OpenMP_CXX_FOUND)
+if(SURVRELIEF_OPENMP)
+  find_package(OpenMP)
+endif()
+if(SURVRELIEF_OPENMP AND OpenMP_CXX_FOUND)
   target_link_libraries(survrelief PUBLIC OpenMP::OpenMP_CXX)
 endif()
 

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "runtime/buffer.hpp"
+#include "runtime/team.hpp"
 
 namespace survrelief {
 
@@ -30,29 +31,31 @@ struct RunContext {
 /// Each task writes its own slot, so results do not depend on the number of threads.
 template <class Task>
 void parallel_for(const RunContext& run, Index n_tasks, const Task& task) {
-#ifdef _OPENMP
   const int n_threads = static_cast<int>(std::min<Index>(run.n_threads, n_tasks));
-  if (n_threads > 1) {
-    std::exception_ptr failure;
-    std::atomic<bool> failed{false};
-#pragma omp parallel for schedule(dynamic) num_threads(n_threads)
+  if (n_threads <= 1) {
     for (Index i = 0; i < n_tasks; ++i) {
-      if (failed.load(std::memory_order_relaxed)) continue;
-      try {
-        run.check_cancelled();
-        task(i);
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
-      }
+      run.check_cancelled();
+      task(i);
     }
-    if (failure) std::rethrow_exception(failure);
     return;
   }
-#endif
-  for (Index i = 0; i < n_tasks; ++i) {
-    run.check_cancelled();
-    task(i);
-  }
+  std::exception_ptr failure;
+  std::atomic<bool> failed{false};
+  // On a cache line of its own, since every thread writes it and reads the variables beside it.
+  struct alignas(64) {
+    std::atomic<Index> task{0};
+  } next;
+  run_as_team(n_threads, [&] {
+    try {
+      for (Index i = next.task++; i < n_tasks && !failed; i = next.task++) {
+        run.check_cancelled();
+        task(i);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
 }
 
 /// Runs `task(begin, end)` over consecutive blocks of [0, n).
