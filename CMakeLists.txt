@@ -3,6 +3,7 @@ project(survrelief LANGUAGES CXX)
 
 option(SURVRELIEF_WERROR "Treat compiler warnings as errors" OFF)
 option(SURVRELIEF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SURVRELIEF_CHECKSUMS "Build platforms/checksums.cpp in place of the Python module" OFF)
 # On macOS and Windows scikit-learn's wheels bring an OpenMP runtime, and a second one in the same
 # process can abort or hang.
 include(CMakeDependentOption)
@@ -100,6 +101,12 @@ if(TARGET_IS_X86_64)
   add_kernels(avx2 -mavx2)
   add_kernels(avx512 ${avx512})
   add_kernels(avx512_popcount ${avx512} -mavx512vpopcntdq)
+endif()
+
+if(SURVRELIEF_CHECKSUMS)
+  add_executable(checksums platforms/checksums.cpp)
+  target_link_libraries(checksums PRIVATE survrelief)
+  return()
 endif()
 
 set(PYBIND11_FINDPYTHON ON)
