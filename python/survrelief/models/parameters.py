@@ -18,6 +18,12 @@ def whole_number(value: Any, name: str, minimum: int) -> int:
     return min(int(value), _LARGEST_COUNT)
 
 
+def require_flag(value: Any, name: str) -> None:
+    """Text such as ``"False"`` would otherwise count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+
+
 def count_or_share(value: Any, name: str, total: int, minimum: int, round_up: bool = False) -> int:
     """A count, given as itself or as a float share of ``total``."""
     if isinstance(value, Integral) or not isinstance(value, Real):

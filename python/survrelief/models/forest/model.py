@@ -1,8 +1,10 @@
 """The random survival forest."""
 
+import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +20,12 @@ from survrelief.errors import DataError
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
-from survrelief.models.parameters import count_or_share, native_seed, whole_number
+from survrelief.models.parameters import native_seed, require_flag, whole_number
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
+
+_MOST_DRAWS_PER_ROW = 100
+"""Far fewer already put every row in every bag, so a larger request is a mistake."""
 
 
 @saved("resampling", "n_rows weights n_draws seed checksum")
@@ -37,6 +42,21 @@ class Resampling:
 
     def native(self) -> _core.Resampler:
         return _core.Resampler(self.n_rows, self.weights, self.n_draws, self.seed)
+
+
+def _n_draws(max_samples: Any, n_rows: int) -> int:
+    if max_samples is None:
+        return n_rows
+    if isinstance(max_samples, Integral) or not isinstance(max_samples, Real):
+        n_draws = float(whole_number(max_samples, "max_samples", 1))
+    else:
+        n_draws = float(max_samples) * n_rows
+    if not 0 < n_draws <= _MOST_DRAWS_PER_ROW * n_rows:
+        raise ValueError(
+            f"max_samples must be above 0 and at most {_MOST_DRAWS_PER_ROW} times the {n_rows}"
+            f" rows, not {max_samples!r}."
+        )
+    return max(1, math.floor(n_draws))
 
 
 def _checksum(matrix: Array) -> int:
@@ -76,7 +96,7 @@ class RandomSurvivalForest(TreeModel):
     bootstrap : bool
         Whether each tree draws its rows with replacement.
     max_samples : int, float or None
-        How many it draws; by default, as many as there are.
+        How many it draws, or what multiple of the rows; by default, as many as there are.
     oob_score : bool
         Whether to compute ``oob_prediction_`` (NaN for a row that was in every bag) and its
         concordance ``oob_score_``.
@@ -148,18 +168,24 @@ class RandomSurvivalForest(TreeModel):
         A bootstrap draws rows in proportion to ``sample_weight``. Without one, a whole-number
         weight acts as that many copies of the row; weights under 1 are first scaled up together.
         """
+        for name in ("bootstrap", "oob_score", "warm_start"):
+            require_flag(getattr(self, name), name)
+        if not isinstance(self.verbose, bool | np.bool_):
+            whole_number(self.verbose, "verbose", 0)
+        n_estimators = whole_number(self.n_estimators, "n_estimators", 1)
+        is_warm = self.warm_start and hasattr(self, "trees_")
+        if is_warm and n_estimators < self.trees_.n_trees:
+            raise ValueError(
+                f"n_estimators is {n_estimators}, but the forest already has {self.trees_.n_trees}"
+                " trees. Ask for more, or set warm_start=False."
+            )
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ValueError("oob_score and max_samples need bootstrap=True.")
         matrix = self._learn_encoding(X)
         n_rows, n_columns = matrix.shape
         outcome = Outcome.for_training(y, n_rows)
         weights = checked_weights(sample_weight, n_rows)
-        n_draws = int(np.count_nonzero(weights)) or n_rows
-        if self.max_samples is not None:
-            n_draws = count_or_share(self.max_samples, "max_samples", n_draws, 1)
-            if n_draws > n_rows:
-                raise ValueError(f"max_samples is {n_draws}, but X has only {n_rows} rows.")
-        is_warm = self.warm_start and hasattr(self, "resampling_")
+        n_draws = _n_draws(self.max_samples, int(np.count_nonzero(weights)) or n_rows)
         seed: int = self.resampling_.seed if is_warm else native_seed(self.random_state)
         self.resampling_: Resampling = Resampling(
             n_rows, weights, n_draws if self.bootstrap else 0, seed, _checksum(matrix)
@@ -175,7 +201,7 @@ class RandomSurvivalForest(TreeModel):
             weights,
             resampler,
             self.n_cuts,
-            n_estimators=whole_number(self.n_estimators, "n_estimators", 1),
+            n_estimators=n_estimators,
             seed=seed,
             block_of_feature=block.tolist(),
             max_features=[

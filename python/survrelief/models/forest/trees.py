@@ -1,6 +1,7 @@
 """What a survival tree and a forest share: growing, and reading the grown arrays."""
 
 import math
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from scipy import sparse
 
 from survrelief import _core
 from survrelief._threads import thread_count
-from survrelief._types import Array, Floats, Table
+from survrelief._types import Array, Flags, Floats, Table
 from survrelief.errors import DataError, FitWarning, warn
 from survrelief.models.curves import Curve, SurvivalModel
-from survrelief.models.parameters import count_or_share, whole_number
+from survrelief.models.parameters import count_or_share, require_flag, whole_number
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 from survrelief.vectors import checked_vector
@@ -97,11 +98,19 @@ def _limit(value: int | None, name: str, minimum: int) -> int:
     return 0 if value is None else whole_number(value, name, minimum)
 
 
+def _fewest_rows(value: Any, name: str, n_rows: int, minimum: int) -> int:
+    if value == 1 and not isinstance(value, Integral):
+        raise ValueError(f"{name} must be a whole number or a share below 1, not {value!r}.")
+    return count_or_share(value, name, n_rows, minimum, round_up=True)
+
+
 def features_tried(max_features: Any, name: str, n_features: int) -> int:
     if max_features is None or n_features == 0:
         return n_features
     if max_features in ("sqrt", "log2"):
         return max(1, int((math.sqrt if max_features == "sqrt" else math.log2)(n_features)))
+    if isinstance(max_features, str):
+        raise ValueError(f"{name} must be 'sqrt', 'log2', a number or None, not {max_features!r}.")
     return min(count_or_share(max_features, name, n_features, 1), n_features)
 
 
@@ -109,12 +118,16 @@ def features_tried(max_features: Any, name: str, n_features: int) -> int:
 class TreeModel(SurvivalModel):
     """One or more trees, split on the exact log-rank statistic."""
 
+    low_memory: bool
+    max_features: Any
     max_depth: int | None
     min_samples_split: int | float
     min_samples_leaf: int | float | None
     min_deaths_leaf: int
     min_weight_fraction_leaf: float
     max_leaf_nodes: int | None
+    is_event_time_: Flags
+    trees_: TreeArrays
 
     def _grow(
         self,
@@ -131,13 +144,20 @@ class TreeModel(SurvivalModel):
             raise DataError("A forest has no strata. Give it that column as a predictor.")
         if outcome.entry is not None and self.min_weight_fraction_leaf:
             raise DataError("min_weight_fraction_leaf cannot be used with late entry.")
-        if not 0 <= self.min_weight_fraction_leaf <= 0.5:
-            raise ValueError("min_weight_fraction_leaf must lie between 0 and 0.5.")
+        share = self.min_weight_fraction_leaf
+        if not (isinstance(share, Real) and 0 <= float(share) <= 0.5):
+            raise ValueError(f"min_weight_fraction_leaf must lie between 0 and 0.5, not {share!r}.")
+        if isinstance(self.max_features, Integral) and self.max_features > matrix.shape[1]:
+            raise ValueError(
+                f"max_features is {self.max_features}, but X has only {matrix.shape[1]} columns."
+                " None tries them all."
+            )
+        require_flag(self.low_memory, "low_memory")
         leaf = (
             min(max(n_rows // 8, 3), 10) if self.min_samples_leaf is None else self.min_samples_leaf
         )
-        min_leaf = count_or_share(leaf, "min_samples_leaf", n_rows, 1, True)
-        min_split = count_or_share(self.min_samples_split, "min_samples_split", n_rows, 2, True)
+        min_leaf = _fewest_rows(leaf, "min_samples_leaf", n_rows, 1)
+        min_split = _fewest_rows(self.min_samples_split, "min_samples_split", n_rows, 2)
         options = _core.ForestOptions(
             min_samples_leaf=min_leaf,
             min_samples_split=min_split,
