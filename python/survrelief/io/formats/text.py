@@ -19,6 +19,7 @@ from survrelief.io.formats.sources import Source, is_comment, reading
 
 _SAMPLE_BYTES = 2**22
 _COPIES_WHILE_DECODING = 3
+_DECIMAL_COMMA = re.compile(r"(?<!\S)-?\d+,\d+(?:[eE][+-]?\d+)?(?!\S)")
 
 
 def _is_blank(line: str) -> bool:
@@ -34,8 +35,8 @@ def text_lines(path: Path) -> list[str]:
     )
     if "\0" in text:
         raise DataError(
-            f"{path} is not a text table. If it is compressed, a workbook or another format, give"
-            f" it that format's file ending."
+            f"{path} is not a text table. If it is an archive such as .tar.gz, unpack it. If it is"
+            f" compressed, a workbook or another format, give it that format's file ending."
         )
     lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
     if max(map(len, lines)) > limits.MAX_LINE:
@@ -136,13 +137,10 @@ def _find_delimiter(lines: list[str]) -> str:
     # Quoted text may hold anything, so only what stands outside it counts.
     bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
     is_spaced = _is_regular([len(line.split()) - 1 for line in bare])
-    return (
-        " "
-        if is_spaced
-        and not _is_regular([line.count(mark) for line in bare])
-        and mark not in "".join(bare[:1])
-        else mark
-    )
+    if mark == "," and all(len(line.split()) > 2 for line in bare):
+        bare = [_DECIMAL_COMMA.sub("x", line) for line in bare]
+    is_marked = _is_regular([line.count(mark) for line in bare]) or mark in "".join(bare[:1])
+    return " " if is_spaced and not is_marked else mark
 
 
 def _is_regular(counts: list[int]) -> bool:
