@@ -9,7 +9,13 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, is_missing_word, name_key
 from survrelief.io.formats import gdc, geo
 from survrelief.io.formats.sheets import Role, Sheet, open_source
-from survrelief.io.ids import could_be_row_numbers, id_candidates, is_named_like_an_id, person_names
+from survrelief.io.ids import (
+    TCGA_BARCODE,
+    could_be_row_numbers,
+    id_candidates,
+    is_named_like_an_id,
+    person_names,
+)
 from survrelief.io.linking import linked, rough_keys
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
@@ -38,6 +44,13 @@ def with_joined(table: TextTable, path: Path, plan: Plan, wanted: Sequence[str])
     """The table's own rows, with the columns of the file at ``path`` beside them."""
     other = text_table(clinical_sheets(path, plan, [], "further")[0], plan, wanted)
     ids, other_ids = _join_columns(table, other, plan)
+    patients, samples = other_ids.str.extract(TCGA_BARCODE).T.to_numpy()
+    if pd.notna(patients).any() and pd.isna(samples).all():
+        # What is known of a patient holds for each of their samples.
+        ids = ids.str.replace(TCGA_BARCODE + ".*", r"\1", regex=True)
+    for name in filter(other.has, wanted):
+        other.find(name, "--join")  # Refuses a name that two columns have.
+    other = other.with_cells(other.cells.loc[:, ~other.cells.columns.duplicated()])
     cells = other.cells.assign(**{"\0": linked(other_ids.to_numpy(), other.name, ids, plan)})
     cells = cells[cells["\0"].isin(ids[ids != ""])]
     is_wanted = cells.columns.map(name_key).isin([*map(name_key, wanted), "\0"])
@@ -76,11 +89,12 @@ def with_joined(table: TextTable, path: Path, plan: Plan, wanted: Sequence[str])
         "clinical", f"joined to {path.name} by", f"{ids.name!r} and {other_ids.name!r}", "join"
     )
     n_absent = int((~ids.isin(cells["\0"])).sum())
-    if n_absent or n_strangers:
+    if n_absent:
         plan.notes.append(
-            f"{other.name} lacks {n_absent:,} rows of the clinical table, which get gaps, and has"
-            f" {n_strangers:,} others, which are not used."
+            f"{other.name} lacks {n_absent:,} rows of the clinical table, which get gaps."
         )
+    if n_strangers:
+        plan.notes.append(f"{n_strangers:,} rows of {other.name} are not in the clinical table.")
     return TextTable(
         f"{table.name} with {other.name}",
         pd.concat([joined, added], axis="columns"),
