@@ -9,6 +9,7 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, is_missing_word, name_key
 from survrelief.io.formats import gdc, geo
 from survrelief.io.formats.sheets import Role, Sheet, open_source
+from survrelief.io.formats.sources import has_table
 from survrelief.io.ids import (
     TCGA_BARCODE,
     could_be_row_numbers,
@@ -28,7 +29,7 @@ def clinical_sheets(
     source = open_source(path, role, plan)
     genes = None
     if samples := geo.series_samples(source):
-        if with_genes and geo.has_table(source):
+        if with_genes and has_table(source):
             genes = Sheet(source, "expression", plan)
         source = samples
     elif with_genes and source.genes:

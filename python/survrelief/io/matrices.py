@@ -19,17 +19,7 @@ def open_matrix(
 ) -> tuple[Matrix, pd.Series]:
     """The matrix, and which of the clinical table's ``candidates`` holds its patients' ids."""
     if isinstance(given, Path) and given.is_dir():
-        sheets = [
-            open_sheet(path, "further", Plan(plan.options))
-            for path in sorted(given.rglob("*.maf*"))
-        ]
-        sheets = list(filter(gdc.is_maf, sheets))
-        is_of_mutations = sheets and not any(given.rglob("*gene_counts*"))
-        matrix = (
-            gdc.mutations(str(given), sheets, plan)
-            if is_of_mutations
-            else gdc.star_counts(given, plan)
-        )
+        matrix = gdc.folder_matrix(given, plan)
         ids = _best_ids(matrix, candidates, plan)
     elif gdc.is_maf(
         sheet := open_sheet(given, "expression", plan) if isinstance(given, Path) else given

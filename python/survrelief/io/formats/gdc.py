@@ -12,8 +12,8 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import is_missing_word, name_key
 from survrelief.io.choosing import condition_column, meets
 from survrelief.io.expression import Matrix
-from survrelief.io.formats.sheets import Sheet, open_sheet
-from survrelief.io.formats.sources import reading
+from survrelief.io.formats.sheets import Sheet, open_sheet, open_source
+from survrelief.io.formats.sources import has_table, reading
 from survrelief.io.formats.text import text_lines
 from survrelief.io.ids import TCGA_BARCODE
 from survrelief.io.plan import Plan
@@ -67,6 +67,30 @@ def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
     return table.with_cells(merged.reset_index(drop=True))
 
 
+def folder_matrix(folder: Path, plan: Plan) -> Matrix:
+    """Of an unpacked download: its STAR counts, or else its mutations."""
+    paths = sorted(path for ending in ("*.maf", "*.maf.gz") for path in folder.rglob(ending))
+    if not paths or any(folder.rglob("*gene_counts*")):
+        return star_counts(folder, plan)
+    sheets = []
+    empty = []
+    for path in paths:
+        source = open_source(path, "further", plan)
+        if not has_table(source):
+            empty.append(path.name)
+        elif is_maf(sheet := Sheet(source, "further", Plan(plan.options))):
+            sheets.append(sheet)
+        else:
+            raise DataError(f"{path} lacks one of a MAF file's columns {listing(_MAF_COLUMNS)}.")
+    if not sheets:
+        raise DataError(f"No file in {folder} lists a mutation.")
+    if empty:
+        plan.notes.append(
+            f"Files that list no mutation name no sample, and are left out: {listing(empty, 3)}."
+        )
+    return mutations(str(folder), sheets, plan)
+
+
 def is_star_file(sheet: Sheet) -> bool:
     return set(_STAR_COLUMNS) <= set(sheet.header)
 
@@ -93,9 +117,8 @@ def star_counts(folder: Path, plan: Plan) -> Matrix:
     is_used = paths.notna()
     ids = samples.str.split(",").str[0]
     if not ids[is_used].str.match(TCGA_BARCODE).all():  # Only the sheet says what a sample is.
-        kinds = table.cells.filter(["Sample Type", "Tumor Descriptor"]).agg(
-            " ".join, axis="columns"
-        )
+        column = "Tumor Descriptor" if table.has("Tumor Descriptor") else "Sample Type"
+        kinds = table.cells[table.find(column, "the sample sheet")]
         is_used &= kinds.str.contains("Primary")
         ids = cases.str.split(",").str[0]
     files = pd.DataFrame({"id": ids, "name": names, "path": paths})[is_used].sort_values(
@@ -138,8 +161,8 @@ def _sample_sheet(folder: Path, plan: Plan) -> TextTable:
     paths = [plan.options.samples_file] if plan.options.samples_file else beside[0] or beside[1]
     if len(paths) != 1:
         raise DataError(
-            f"{folder} is a folder, which needs GDC's sample sheet to say whose each file is. Name"
-            f" it with --samples."
+            f"{folder} is a folder, which needs GDC's sample sheet to say whose each file is. Put"
+            f" one in it, or name it with --samples."
         )
     sheet = open_sheet(paths[0], "further", Plan(plan.options))
     return TextTable.of(sheet, sheet.text(), plan.options)

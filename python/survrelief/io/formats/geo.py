@@ -50,8 +50,3 @@ def _named_values(field: str, cell: str) -> list[tuple[str, str]]:
         for pair in (pairs if all(pairs) else [_PAIR.fullmatch(cell)])
         if pair
     ]
-
-
-def has_table(source: Source) -> bool:
-    rows = (row for row in source.rows() if any(row) and not is_comment(row[0]))
-    return next(rows, None) is not None and next(rows, None) is not None

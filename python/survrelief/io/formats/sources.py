@@ -43,6 +43,11 @@ def is_comment(text: str) -> bool:
     return text.lstrip('"').startswith(("#", "!", "^PLATFORM", "^DATABASE", "^Annotation"))
 
 
+def has_table(source: Source) -> bool:
+    rows = (row for row in source.rows() if any(row) and not is_comment(row[0]))
+    return next(rows, None) is not None and next(rows, None) is not None
+
+
 def frame_source(name: str, frame: pd.DataFrame) -> Source:
     """The index is the first column, unless it only numbers the rows."""
     with_index = frame.index.name is not None or frame.index.dtype.kind != "i"
