@@ -4,6 +4,7 @@ file holds."""
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +19,7 @@ from survrelief.io.formats.sources import Source, frame_source, reading
 from survrelief.io.formats.text import unpacked
 
 _BYTES_PER_CELL = 24
+_TRANSPORT_RECORD = 80
 _R_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "xz"}
 """R's ``save`` uses any of these under one file ending."""
 _STATISTICS_READERS = {
@@ -54,6 +56,9 @@ def _statistics_table(path: Path, _part: str | None, _option: str) -> Source:
     """A value that has a label is read as that label, as the package would show it."""
     pyreadstat = _library("pyreadstat", "stats", path)
     read = getattr(pyreadstat, _STATISTICS_READERS[path.suffix.lower()])
+    # SAS's transport format states no number of rows, so its library reads a part as the whole.
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % _TRANSPORT_RECORD:
+        raise DataError(f"{path} ends inside a record. Is the file cut short?")
     about = read(path, metadataonly=True)[1]
     _require_room(path, about.number_rows or 0, about.number_columns)
     frame, about = read(path)
@@ -66,17 +71,25 @@ def _anndata(path: Path, layer: str | None, option: str) -> Source:
     anndata = _library("anndata", "anndata", path)
     import h5py  # anndata depends on it.
 
+    def n_cells(element: Any) -> int:
+        is_array = isinstance(element, h5py.Dataset)
+        return int(element.size) if is_array else sum(map(n_cells, element.values()))
+
+    def read(element: Any) -> Any:
+        """A few bytes can declare an array of any size."""
+        limits.require_memory(_BYTES_PER_CELL * n_cells(element), f"Reading {path}")
+        return anndata.io.read_elem(element)
+
     with h5py.File(path) as file:
-        for name in ("obs", "var"):
-            _require_room(path, len(file[name][file[name].attrs["_index"]]), 1)
-        patients, genes = (anndata.io.read_elem(file[name]) for name in ("obs", "var"))
+        patients, genes = (read(file[name]) for name in ("obs", "var"))
         layers = ["X"] * ("X" in file) + list(file.get("layers", []))
 
     def matrix(name: str | None) -> Source:
         chosen = _chosen(path, layers, name, "--expression-sheet")
         _require_room(path, len(patients), len(genes))
         with reading(str(path)), h5py.File(path) as file:
-            values = anndata.io.read_elem(file["X" if chosen == "X" else f"layers/{chosen}"])
+            values = read(file["X" if chosen == "X" else f"layers/{chosen}"])
+            _require_room(path, *values.shape)
             values = values.toarray() if sparse.issparse(values) else values
             frame = pd.DataFrame(
                 values, patients.index.rename(patients.index.name or "id"), genes.index
@@ -94,7 +107,17 @@ def _r_object(path: Path, name: str | None, option: str) -> Source:
     with path.open("rb") as file:
         content = unpacked(path, _R_COMPRESSIONS.get(file.read(2)))
     limits.require_memory(4 * len(content), f"Reading {path}")
-    parsed = rdata.parser.parse_data(content, extension=".rda" if content[:2] == b"RD" else ".rds")
+    builders = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+
+    def sequence(build: Callable[[Any], Any], state: Any) -> Any:
+        """R keeps ``1:n`` as three numbers, whatever its length."""
+        limits.require_memory(2 * _BYTES_PER_CELL * state.value[0], f"Reading {path}")
+        return build(state)
+
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        builders[kind] = partial(sequence, builders[kind])
+    extension = ".rda" if content[:2] == b"RD" else ".rds"
+    parsed = rdata.parser.parse_data(content, altrep_constructor_dict=builders, extension=extension)
     tables = dict(_r_tables(rdata.conversion.convert(parsed, default_encoding="utf-8"), ""))
     chosen = _chosen(path, list(tables), name, option)
     table = tables[chosen]
