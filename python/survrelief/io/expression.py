@@ -13,7 +13,7 @@ import pandas as pd
 
 from survrelief._types import Array, Flags
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import folded, is_word, tidy
+from survrelief.io.cells import folded, is_word, number_of, tidy
 from survrelief.io.formats.sheets import Sheet
 from survrelief.io.formats.text import text_lines
 from survrelief.io.ids import could_be_row_numbers, is_named_like_an_id, is_row_counter
@@ -57,11 +57,9 @@ class Matrix:
 def _listed_genes(pattern: str) -> pd.Index:
     """Those of ``@FILE``: all of its cells."""
     lines = text_lines(Path(pattern[1:]))
-    return folded(
-        filter(
-            None, (tidy(cell).strip('"') for line in lines for cell in re.split(r"[,;\t]", line))
-        )
-    ).unique()
+    cells = [cell for line in lines for cell in re.split(r"[,;\t]", line) if cell.strip()]
+    cells = cells[0].split() if len(cells) == 1 else cells
+    return folded(filter(None, (tidy(cell).strip('"') for cell in cells))).unique()
 
 
 def notes_on_lists(genes: list[str], patterns: list[str]) -> list[str]:
@@ -147,9 +145,11 @@ def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Fla
     for j in np.flatnonzero(~is_patient):
         if _LABEL.fullmatch(sheet.header[j]):
             is_label[j] = True
-        elif is_word(sheet.sample[0][j]):
-            n_words = sum(is_word(row[j]) and not is_missing(row[j]) for row in sheet.sample)
-            is_label[j] |= 2 * n_words > len(sheet.sample)
+        elif number_of(sheet.sample[0][j]) is None:
+            filled = (row[j] for row in sheet.sample if not is_missing(row[j]))
+            if is_word(next(filled, "")):
+                are_words = [True, *map(is_word, filled)]
+                is_label[j] |= sum(are_words) > max(1, len(are_words) / 2) or len(sheet.sample) == 1
     # Numbered ids or genes, like R's row numbers, stand first.
     start = next(j for j in range(len(header)) if header[j] or any(row[j] for row in sheet.sample))
     is_label[start] |= (
@@ -263,7 +263,7 @@ def _gene_names(file: str, labels: pd.DataFrame, plan: Plan) -> tuple[Array, Arr
     if plan.options.expression_id:
         table = TextTable(file, labels, plan.options)
         names = labels[table.find(plan.options.expression_id, "--expression-id")]
-    elif names.nunique() < len(names) / 5:
+    elif names.nunique() < len(names) / 5 and not GENE_NAME.fullmatch(names.name):
         raise DataError(
             f"Column {names.name!r} of {file} has only {names.nunique()} different names for"
             f" {len(names):,} rows. Name the column of genes with --expression-id."
