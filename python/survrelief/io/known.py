@@ -8,9 +8,9 @@ import pandas as pd
 
 from survrelief.blocks import Block, KnownScore
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import name_key
+from survrelief.io.cells import name_key, number_of
 from survrelief.io.checks.leaks import refuse_outcomes
-from survrelief.io.formats.sheets import open_sheet
+from survrelief.io.formats.sheets import Sheet, open_sheet
 from survrelief.io.gene_names import spelling_keys
 from survrelief.io.plan import Plan
 from survrelief.io.predictors import predictor_column
@@ -65,7 +65,7 @@ def _from_column(
 def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
     given = plan.options.known_columns.get(name, "").split(":", 1)
     sheet = open_sheet(path, "further", Plan(plan.options))
-    table = TextTable.of(sheet, sheet.text(), plan.options)
+    table = _signature_table(sheet, plan)
     held = spelling_keys(genes.names)
     if len(given) == 2:
         gene_column, weight_column = (table.find(own, "--known-columns") for own in given)
@@ -87,12 +87,13 @@ def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
     found["weight"] /= found.groupby("row")["weight"].transform("size")
     share = found["weight"].abs().sum() / (weights.abs().sum() or 1)
     if not share or (share < _LEAST_SHARE and not plan.options.waives("known", name)):
-        waiver = f" Or use those with --waive known:{name}." if share else ""
+        advice = "" if plan.options.gene_map else " For other identifiers, add --gene-map."
+        advice += f" To use those that are there, add --waive known:{name}." if share else ""
         raise DataError(
             f"The expression data have {found['row'].nunique()} of the {len(listed)} genes of"
             f" {path}, with {share:.0%} of their weight; {_LEAST_SHARE:.0%} is needed. It lists"
-            f" {listing(table.cells[gene_column], 3)}, and the data {listing(genes.names, 3)}. For"
-            f" other identifiers, add --gene-map.{waiver}"
+            f" {listing(table.cells[gene_column], 3)}, and the data {listing(genes.names, 3)}."
+            f"{advice}"
         )
     plan.decide(
         name,
@@ -109,6 +110,19 @@ def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
     return KnownScore(genes.values[:, found["place"]], found["weight"].to_numpy(), about)
 
 
+def _signature_table(sheet: Sheet, plan: Plan) -> TextTable:
+    """A first row that holds a number is a gene's. Columns are then named 1, 2 and so on."""
+    cells = sheet.text()
+    if all(number_of(name) is None for name in sheet.header):
+        table = TextTable.of(sheet, cells, plan.options)
+        for name in table.cells.columns[table.cells.columns.duplicated()]:
+            table.find(name, "--known")  # Refuses a name that two columns have.
+        return table
+    cells = pd.concat([pd.DataFrame([sheet.header], dtype=object), cells], ignore_index=True)
+    named = cells.rename(columns=lambda j: str(j + 1))
+    return TextTable(sheet.name, named, plan.options, sheet.delimiter)
+
+
 def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
     """The one column of numbers that is named like weights, or else the one with both signs."""
     numbers = {
@@ -117,13 +131,18 @@ def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
         if own != gene_column
     }
     numbers = {own: column for own, column in numbers.items() if column.notna().mean() > 0.5}
+    if not numbers:
+        raise DataError(
+            f"{table.name} (from --known) has no column of weights. Add one, with 1 for a gene"
+            " that means more risk and -1 for one that means less if nothing else is published."
+        )
     named = [own for own in numbers if _WEIGHT_NAME.search(own)]
     signed = [own for own, column in numbers.items() if column.min() < 0 < column.max()]
     if len(named or signed) == 1:
         return (named or signed)[0]
     raise DataError(
         f"It is not clear which column of {table.name} holds the weights: its columns of numbers"
-        f" are {listing(numbers, 12) or 'none'}. Say so with --known-columns"
+        f" are {listing(numbers, 12)}. Say so with --known-columns"
         f" '{name}={gene_column}:WEIGHTS'. A weight must be positive if more of the gene means more"
         f" risk, or the reverse for all."
     )
