@@ -13,6 +13,7 @@ from survrelief.blocks import GENE_MARK, Block, Depth, feature_name
 from survrelief.errors import DataError, listing
 from survrelief.io import scale as scales
 from survrelief.io.expression import Matrix
+from survrelief.io.formats.sources import OWN_FILE
 from survrelief.io.genes import by_gene, chosen_genes
 from survrelief.io.ids import person_names
 from survrelief.io.matrices import matrix_rows, open_matrix
@@ -69,10 +70,19 @@ def block_plan(name: str, plan: Plan) -> Iterator[Plan]:
     try:
         yield inner
     except DataError as error:
-        text = str(error).replace("--expression-scale ", f"--block-scale {name}=")
-        raise DataError(f"In the block {name!r}: {text}") from None
+        raise DataError(f"In the block {name!r}: {_with_own_advice(name, str(error))}") from None
     plan.notes += [f"In the block {name!r}: {note}" for note in inner.notes]
     plan.adopt(inner, name, {"--expression-scale": "--block-scale"})
+
+
+def _with_own_advice(name: str, message: str) -> str:
+    """Advice that only the expression file could follow gives way to what a block can."""
+    text = message.replace("--expression-scale ", f"--block-scale {name}=")
+    text = text.replace("--expression-scale", "--block-scale")
+    text = text.replace("; --expression-sheet picks another", "")
+    cause, *advice = text.split(". ")
+    usable = [own for own in advice if "--expression-" not in own and "--genes" not in own]
+    return text if usable == advice else ". ".join([cause, *usable, OWN_FILE]).replace(".. ", ". ")
 
 
 def block_rows(

@@ -143,8 +143,8 @@ def _kinds_of_flags(
     is_labelled = any(_label_parts(code) for code in spelling)
     if not is_labelled and not _is_one_the_event(str(codes.name), codes.map(flags), times):
         raise DataError(
-            f"{where} holds {values}, and either could be the event. Say which it is: for example,"
-            f" --event-values {spelling[min(spelling)]} if that marks a death."
+            f"{where} holds {values}, and either could be the event. Say which marks it, with"
+            f" {' or '.join(f'--event-values {own}' for own in spelling.values())}."
         )
     return {code: EVENT if flag else CENSORED for code, flag in flags.items()}
 
@@ -215,25 +215,27 @@ def _refuse_blank_as_a_status(
 def _times(table: TextTable, cells: pd.Series) -> pd.Series:
     column = str(cells.name)
     times = table.numbers(cells)
+    # Under two time columns, a comparison would also drop everyone whose time is in the other.
+    negatives = "|".join(cells[times < 0].unique())
+    kept = f"{column}!={negatives}" if table.options.censored_time else f"{column}>=0"
     for is_bad, problem, remedy in (
         (
             cells.notna() & ~np.isfinite(times),
             "values that are not numbers",
-            "Times must be lengths of follow-up, not dates or words. If that means unknown, name it"
-            f" in --missing-values as '{column}:CODE'.",
+            "Times must be lengths of follow-up, not dates or words.",
         ),
         (
             times < 0,
             "negative times",
-            "Times must be counted from the start of follow-up. If this one means unknown, name it"
-            f" in --missing-values as '{column}:CODE'. Or leave them out with --where"
-            f" '{column}>=0'.",
+            "Times must be counted from the start of follow-up. Leave these rows out with --where"
+            f" '{kept}'.",
         ),
     ):
         if is_bad.any():
             raise DataError(
                 f"{table.where(column)} has {is_bad.sum()} {problem} (first:"
-                f" {cells[is_bad].iloc[0]!r}, patient {is_bad.idxmax()!r}). {remedy}"
+                f" {cells[is_bad].iloc[0]!r}, patient {is_bad.idxmax()!r}). {remedy} If that value"
+                f" means unknown, add --missing-values '{column}:{cells[is_bad].iloc[0]}'."
             )
     known = times.dropna()
     if len(known) and _look_like_dates(known) and not table.options.waives("dates"):

@@ -202,13 +202,19 @@ def _matching_ids(
     ids = max(candidates, key=merit)
     across, down = shares(ids)
     if not columns or across == max(down) == 0:
+        ways = {
+            "name the clinical column that holds the same ids with --id": options.id,
+            "match their first characters with --id-length": options.id_length,
+            "link samples to patients with --samples and a table of PATIENT_ID and SAMPLE_ID": (
+                options.samples_file
+            ),
+        }
+        advice = "".join(f"; or {way}" for way, is_given in ways.items() if not is_given)
         raise DataError(
             "No patient is in both files. The clinical table has"
             f" {listing(candidates[0].sort_values(), 3)}; {file} has"
             f" {listing(labels.to_numpy()[:, :1].ravel(), 3)} down its first column and"
-            f" {listing(header, 3)} across its header. Name the clinical column that holds the"
-            " same ids with --id; or match their first characters with --id-length; or link samples"
-            " to patients with --samples and a table of PATIENT_ID and SAMPLE_ID."
+            f" {listing(header, 3)} across its header. Spell the ids alike{advice}."
         )
     # Numbered genes can match numbered patients by chance, but then only a small share of them do.
     if options.genes_in is None and min(across, max(down)) > max(across, *down) / 2:

@@ -85,7 +85,9 @@ def checked_patients(
         )
     blocks |= further_blocks(patients, kept, outcome, plan, blocks_in_memory or {})
     if not predictors and not len(genes.names):
-        raise DataError("There is nothing to predict from: name clinical columns or genes.")
+        raise DataError(
+            "There is nothing to predict from: name columns with --clinical or --genes."
+        )
     if leaks := pd.Index(genes.names).intersection(outcomes.columns).tolist():
         raise DataError(
             f"{patients.matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it,"

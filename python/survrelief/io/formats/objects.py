@@ -15,7 +15,7 @@ from scipy import sparse
 
 from survrelief import limits
 from survrelief.errors import DataError, listing, missing_extra
-from survrelief.io.formats.sources import Source, frame_source, reading
+from survrelief.io.formats.sources import OWN_FILE, Source, frame_source, reading
 from survrelief.io.formats.text import unpacked
 
 _BYTES_PER_CELL = 24
@@ -152,8 +152,11 @@ def _chosen(path: Path, names: list[str], name: str | None, option: str) -> str:
         raise DataError(f"{path} holds no data frame, matrix with names, or ExpressionSet.")
     if name in names or (len(names) == 1 and name is None):
         return name or names[0]
+    if names == [""]:
+        raise DataError(f"{path} holds one table, which has no name. Leave out {option}.")
     lead = f"{path} has no {name!r}. It holds" if name else f"{path} holds several objects:"
-    raise DataError(f"{lead} {listing(names, 20)}. Say which with {option}.")
+    advice = f"Say which with {option}." if option else OWN_FILE
+    raise DataError(f"{lead} {listing(names, 20)}. {advice}")
 
 
 READERS: dict[str, Callable[[Path, str | None, str], Source]] = {
@@ -165,7 +168,7 @@ READERS: dict[str, Callable[[Path, str | None, str], Source]] = {
 
 
 def object_source(path: Path, part: str | None, option: str) -> Source:
-    """``part`` names one of several objects, and ``option`` is what gives that name."""
+    """``part`` names one of several objects, and ``option`` is what gives that name, if any."""
     with reading(str(path)), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of classes and metadata that no table needs.
         path.stat()

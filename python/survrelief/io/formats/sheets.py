@@ -40,9 +40,7 @@ def open_source(path: Path, role: Role, plan: Plan) -> sources.Source:
     options = plan.options
     prefix = "expression_" if role == "expression" else ""
     part = None if role == "further" else getattr(options, prefix + "sheet")
-    option = {"clinical": "--sheet", "expression": "--expression-sheet"}.get(
-        role, "a file of its own"
-    )
+    option = {"clinical": "--sheet", "expression": "--expression-sheet"}.get(role, "")
     key = prefix + "delimiter"
     given = getattr(options, key) or options.delimiter
     if path.suffix.lower() in objects.READERS:
@@ -217,11 +215,12 @@ class Sheet:
         return pd.DataFrame(text, columns=labels, dtype=object), values[: len(text)]
 
     def _word_error(self, row: list[Any], column: int) -> DataError:
+        advice = "leave it out of" if self._plan.options.genes else "say which are with"
         return DataError(
             f"{self.name} holds {tidy(row[column])[:40]!r} in row"
             f" {next(filter(None, map(tidy, row)))!r}, column {self.header[column]!r}, where a"
             " number should be. If that means unknown, name it in --missing-values. If the column"
-            " is not a gene, say which are with --genes."
+            f" is not a gene, {advice} --genes."
         )
 
     def _decimal_mark(self, columns: Array) -> str:

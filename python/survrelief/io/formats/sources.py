@@ -10,6 +10,9 @@ import pandas as pd
 
 from survrelief.errors import DataError
 
+OWN_FILE = "Save the one table that is meant in a file of its own, with a plain header."
+"""The remedy for a file that has no reading options."""
+
 
 @dataclass(frozen=True)
 class Source:

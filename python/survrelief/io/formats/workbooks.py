@@ -42,8 +42,9 @@ def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
             sheets = (_loaded(path, book, own) for own in ([sheet] if sheet else visible))
             chosen = next((candidate for candidate in sheets if candidate.height), None)
     if chosen is None:
-        raise DataError(f"{path} holds no table. Its sheets are {listing(names, 12)} ({option}).")
-    name = f"{path} (sheet {chosen.name!r}; {option} picks another)" if names[1:] else str(path)
+        raise DataError(f"{path} holds no table. Its sheets are {listing(names, 12)}.")
+    hint = f"; {option} picks another" if option else ""
+    name = f"{path} (sheet {chosen.name!r}{hint})" if names[1:] else str(path)
     limits.require_memory(40 * chosen.height * chosen.width, f"Reading {path}")
     rows = _workbook_rows(chosen)
     return Source(name, lambda: iter(rows), len(rows), sheet=chosen.name)
