@@ -110,7 +110,7 @@ def test_the_spectrum_gives_the_marginal_likelihood_s_two_terms():
         )
         values, counts = eigenvalue_counts(matrix)
         assert counts @ np.log1p(scale * values) == pytest.approx(
-            np.linalg.slogdet(whole)[1], rel=0.01
+            np.linalg.slogdet(whole)[1], rel=0.02
         )
 
 

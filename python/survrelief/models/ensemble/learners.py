@@ -10,7 +10,7 @@ from survrelief._threads import thread_count
 from survrelief._types import Array, Flags, Floats, Indices, Seed
 from survrelief.errors import collected_warnings
 from survrelief.models.curves import row_sums
-from survrelief.models.design import column_means, expand_levels, some_columns, sums_by_column
+from survrelief.models.design import expand_levels, some_columns, sums_by_column
 from survrelief.models.ensemble.block_ridge import fit_block_ridge
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.forest.model import RandomSurvivalForest
@@ -123,13 +123,16 @@ def gene_terms(genes: Array, n_levels: Array) -> Array:
 
 
 def _with_absent_patients_filled(matrix: Array, is_gene: Flags) -> Array:
-    """Those who lack all the genes get their means, so that trees cannot learn who was assayed."""
+    """Those who lack all the genes get a random other patient's. Trees could single out gaps or
+    means, and so learn who was assayed."""
     genes = some_columns(matrix, is_gene)
     absent = np.flatnonzero(np.isnan(genes[:, :1]).any(axis=1) & (genes.shape[1] > 1))
     absent = absent[np.isnan(genes[absent]).all(axis=1)]
-    if len(absent):
+    if 0 < len(absent) < len(matrix):
+        present = np.setdiff1d(np.arange(len(matrix)), absent)
+        donors = np.random.default_rng(0).choice(present, len(absent))
         matrix = matrix.copy()
-        matrix[np.ix_(absent, is_gene)] = column_means(genes)
+        matrix[np.ix_(absent, is_gene)] = genes[donors]
     return matrix
 
 
