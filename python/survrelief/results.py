@@ -5,6 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from survrelief.catalog import PROTOCOLS
+from survrelief.errors import DataError
 from survrelief.report import validation
 from survrelief.report.page import figures_of, notebook_view
 from survrelief.storage.run_folder import Run
@@ -21,7 +22,14 @@ class StudyResult(Run):
         """One of `figures`."""
         return figures_of(self, self._layout(), name)[name]
 
+    @property
+    def _is_format_1(self) -> bool:
+        """Such a run lacks much of what today's report is drawn from."""
+        return bool(self.summary["versions"]["survrelief"] == "0.1.0")
+
     def _layout(self) -> Any:
+        if self._is_format_1:
+            raise DataError("Release 0.1.0 made this run. Its figures are in its folder, as SVG.")
         protocol = self.summary["protocol"]
         return validation if protocol == "validation" else PROTOCOLS[protocol].loaded().report
 
@@ -30,4 +38,4 @@ class StudyResult(Run):
         return "\n  ".join([f"StudyResult: {self.summary['answer'][0]}", *parts])
 
     def _repr_html_(self) -> str:
-        return notebook_view(self, self._layout())
+        return notebook_view(self, None if self._is_format_1 else self._layout())

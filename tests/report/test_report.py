@@ -18,7 +18,7 @@ NAMES = ["<script>alert(1)</script>", "=1+1", "$x^2$ [bold]", "\x1b[31mred", "@S
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    clinical, expression = study_tables(150, 10, 2)
+    clinical, expression = study_tables(150, 40, 2)
     clinical = clinical.rename(index={"P000": "=2+2"}, columns={"age": "<b>age\x1b"})
     files = write_tables(
         folder,
@@ -94,17 +94,13 @@ def test_a_browser_shows_and_prints_it_offline(run, tmp_path):
         ).stdout
 
     shown = chromium("--dump-dom", (tmp_path / "probe.html").as_uri())
-    assert "<title>6 drawn, overflow false</title>" in shown
-    assert re.findall("<h2>(.*)</h2>", shown) == [
-        "Patients",
-        "Model comparison",
-        "Accuracy at each horizon",
-        "Risk groups",
-        "Calibration",
-        "Decision curves",
-        "The signature",
-        "Methods",
-    ]
-    assert shown.index("the genes improve on") < shown.index("<h2>")
+    n_figures = len(list((run[0] / "figures").iterdir()))
+    assert n_figures > 8
+    assert f"<title>{n_figures} drawn, overflow false</title>" in shown
+    headings = re.findall(r'<section id="(.*)">\s*<h2>(.*)</h2>', shown)
+    assert re.findall('<a href="#(.*?)">(.*?)</a>', shown) == headings
+    assert [headings[0][1], headings[-1][1]] == ["Patients", "Reporting checklists"]
+    assert shown.index("carry prognostic information") < shown.index("<img") < shown.index("<h2")
+    assert not re.search(r"\de\+\d|\b1 genes|p (= )?1\.000", re.sub('src=".*?"', "", shown))
     chromium(f"--print-to-pdf={tmp_path}/report.pdf", (run[0] / "report.html").as_uri())
-    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 10
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 16

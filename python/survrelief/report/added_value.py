@@ -78,10 +78,8 @@ def _noise(horizon: dict[str, Any]) -> str | None:
 
 
 def sections(result: Run) -> Sections:
-    """A run of release 0.1.0 has fewer."""
     summary = result.summary
     has_genes = summary["n_genes"] > 0
-    is_current = "p_information" in summary
     return {
         "": [gains.lead_figure(result)] if has_genes else [],
         "Patients": patient_blocks(result),
@@ -96,9 +94,7 @@ def sections(result: Run) -> Sections:
         "The signature": signature_blocks(result) if has_genes else [],
         "The written model": formula_blocks(result),
         "What drives the model": effects.driver_blocks(result),
-        "Methods": [*paragraph("added_value", result).split(" <p> "), *plan_blocks(result)]
-        if is_current
-        else [],
+        "Methods": [*paragraph("added_value", result).split(" <p> "), *plan_blocks(result)],
         "Reporting checklists": checklist_blocks(result),
     }
 

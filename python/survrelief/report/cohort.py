@@ -22,16 +22,13 @@ def patient_blocks(result: Run) -> list[Block]:
     blocks: list[Block] = [
         Table(caption + listed, {"": flow, "Patients": numbers(flow.values(), ",")})
     ]
-    if "table_one" in result.tables:
-        table = result.tables["table_one"]
-        names = table["variable"].mask(table["variable"].duplicated(), "")
-        caption = (
-            "Table 1. A level's percentage is of those who have a value. Events are over all of"
-            " follow-up, whose median is the reverse Kaplan-Meier estimate."
-        )
-        blocks.append(
-            Table(caption, {"Variable": names, "": table["level"], **table.iloc[:, 2:]}, 2)
-        )
+    table = result.tables["table_one"]
+    names = table["variable"].mask(table["variable"].duplicated(), "")
+    caption = (
+        "Table 1. A level's percentage is of those who have a value. Events are over all of"
+        " follow-up, whose median is the reverse Kaplan-Meier estimate."
+    )
+    blocks.append(Table(caption, {"Variable": names, "": table["level"], **table.iloc[:, 2:]}, 2))
     return [*blocks, *summary["notes"], *summary["warnings"]]
 
 

@@ -121,8 +121,6 @@ def subgroup_blocks(result: Run) -> list[Block]:
 
 
 def driver_blocks(result: Run) -> list[Block]:
-    if "drivers" not in result.tables:
-        return []
     caption = (
         "The mean size of each input's contribution to a patient's log hazard ratio, in the model"
         " that was fitted on all patients. It describes the model, not causes."

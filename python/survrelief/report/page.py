@@ -96,8 +96,10 @@ def figures_of(result: Run, layout: Any, only: str | None = None) -> dict[str, F
 
 
 def notebook_view(result: Run, layout: Any) -> str:
+    """With no ``layout``, the answer alone."""
     with _styled():
-        blocks = [block for own in layout.sections(result).values() for block in own]
+        sections = layout.sections(result) if layout else {}
+    blocks = [block for own in sections.values() for block in own]
     tables = [block for block in blocks if isinstance(block, Table) and not block.is_long]
     return _template("notebook.html").render(
         answer=result.summary["answer"],
