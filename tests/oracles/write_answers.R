@@ -2,6 +2,7 @@
 # Usage: Rscript tests/oracles/write_answers.R
 suppressMessages({
   library(survival); library(cmprsk); library(riskRegression); library(prodlim); library(jsonlite)
+  library(glmnet); library(metafor)
 })
 folder <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
 
@@ -55,5 +56,41 @@ answers$log_rank <- survdiff(Surv(time, event) ~ grade + strata(site), d)$chisq
 scores <- Score(list(own = d$risk), Hist(time, cause) ~ 1, d, times = 10.5, cause = 1, null.model = FALSE)
 answers$brier <- scores$Brier$score$Brier
 answers$auc <- scores$AUC$score$AUC
+answers$brier_se <- scores$Brier$score$se
+answers$auc_se <- scores$AUC$score$se
+
+# Calibration in thirds of the risk, and on the complementary log-log scale with censoring weights.
+d$predicted <- plogis(0.9 * d$x + 0.4 * d$z - 0.8)
+scores <- Score(list(own = d$predicted), Hist(time, cause) ~ 1, d, times = 10.5, cause = 1,
+                null.model = FALSE, plots = "calibration")
+thirds <- plotCalibration(scores, method = "quantile", q = 3, cens.method = "local", plot = FALSE)
+whole <- predict(prodlim(Hist(time, cause) ~ 1, d), times = 10.5, cause = 1)
+d <- d[order(d$time, -d$cause), ]  # As ipcw needs.
+weights <- ipcw(Surv(time, cause > 0) ~ 1, d, method = "marginal", times = 10.5, subject.times = d$time,
+                keep = c("times", "fit"))
+d$weight <- ifelse(d$time > 10.5, 1 / weights$IPCW.times, (d$cause > 0) / weights$IPCW.subject.times)
+line <- glm(event & time <= 10.5 ~ log(-log(1 - predicted)), quasibinomial("cloglog"), d, weight,
+            control = glm.control(epsilon = 1e-13))
+answers$calibration <- list(predicted = thirds$plotFrames$own$Pred, observed = thirds$plotFrames$own$Obs,
+                            ratio = unlist(whole) / mean(d$predicted), slope = coef(line)[2])
+
+# More columns than events. Times are parted, since glmnet's versions differ in their rule for ties.
+d <- d[order(d$id), ]
+wide <- cbind(d$x, d$z, sin(outer(seq_len(n), 1:98)^2) * rep(1:98 %% 5 + 1, each = n))
+for (name in c("lasso", "mixed", "raw")) {
+  fit <- glmnet(wide, Surv(d$time + seq_len(n) / 1000, d$event), "cox", nlambda = 8, lambda.min.ratio = 0.2,
+                alpha = if (name == "lasso") 1 else 0.5, standardize = name != "raw", thresh = 1e-15,
+                penalty.factor = if (name == "mixed") rep(c(0, 1, 2), c(1, 49, 50)) else rep(1, 100))
+  answers$glmnet[[name]] <- list(alphas = fit$lambda, coef = round(as.matrix(fit$beta), 7))
+}
+
+gains <- list(spread = c(0.06, -0.01, 0.03, 0.1, 0), close = c(0.02, 0.021, 0.025), two = c(0, 0.08))
+answers$metafor <- lapply(gains, function(gain) {
+  se <- c(0.02, 0.015, 0.03, 0.025, 0.01)[seq_along(gain)]
+  fit <- rma(gain, sei = se, method = "REML", test = "adhoc", control = list(threshold = 1e-12))
+  list(gains = gain, errors = se, value = fit$b[1], interval = c(fit$ci.lb, fit$ci.ub), p = fit$pval,
+       tau2 = fit$tau2, i2 = fit$I2 / 100, p_heterogeneity = fit$QEp, weights = unname(c(weights(fit))) / 100,
+       prediction = c(predict(fit)$pi.lb, predict(fit)$pi.ub))
+})
 
 write_json(rapply(answers, unname, how = "replace"), file.path(folder, "answers.json"), digits = 12, auto_unbox = TRUE)

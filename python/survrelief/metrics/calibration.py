@@ -27,6 +27,16 @@ def _inverse_link(predictor: Floats) -> Floats:
     return -np.expm1(-np.exp(np.clip(predictor, -25, 3)))
 
 
+def _terms(risk: Floats, knots: Floats) -> Floats:
+    values = _link(risk)
+    columns = [np.ones(len(values)), values]
+    if len(knots) == len(_KNOTS):
+        cubes = np.maximum(values[:, None] - knots, 0) ** 3
+        slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+        columns.append(slopes[:, 0] - slopes[:, 1])
+    return np.column_stack(columns)
+
+
 @dataclass(frozen=True)
 class CalibrationFit:
     """A regression of the status at a horizon on the predicted risk, both on the complementary
@@ -40,7 +50,7 @@ class CalibrationFit:
     def of(cls, outcome: Outcome, risk: Floats, horizon: float, is_smooth: bool) -> Self:
         """A straight line, or else a natural spline with three knots."""
         knots = np.unique(np.quantile(_link(risk), _KNOTS if is_smooth else []))
-        x = cls(knots, knots, knots)._terms(risk)
+        x = _terms(risk, knots)
         is_case, weight = weighted_cases(outcome, horizon)
         coef = np.zeros(x.shape[1])
         coef[0] = _link(np.average(is_case, weights=weight + 1e-12))
@@ -57,15 +67,6 @@ class CalibrationFit:
                 break
         return cls(knots, coef, bread @ scores.T @ scores @ bread)
 
-    def _terms(self, risk: Floats) -> Floats:
-        values = _link(risk)
-        columns = [np.ones(len(values)), values]
-        if len(self.knots) == len(_KNOTS):
-            cubes = np.maximum(values[:, None] - self.knots, 0) ** 3
-            slopes = (cubes[:, :-1] - cubes[:, -1:]) / (self.knots[-1] - self.knots[:-1])
-            columns.append(slopes[:, 0] - slopes[:, 1])
-        return np.column_stack(columns)
-
     def slope(self) -> tuple[float, ...]:
         """With a 95% interval. Under 1, the risks are spread too widely."""
         margin = Z_95 * np.sqrt(self.covariance[1, 1])
@@ -73,6 +74,6 @@ class CalibrationFit:
 
     def observed(self, risk: Floats) -> Floats:
         """At these predicted risks, and the ends of its 95% band: 3 x risks."""
-        x = self._terms(risk)
+        x = _terms(risk, self.knots)
         margin = Z_95 * np.sqrt(np.maximum(np.sum(x @ self.covariance * x, axis=1), 0))
         return _inverse_link(x @ self.coef + np.outer([0, -1, 1], margin))
