@@ -144,3 +144,21 @@ def irelief(x, labels, is_nominal, sigma=2.0, n_iter=10, outlier_term=False):
             margin += trust * (misses / misses.sum() - hits / hits.sum()) @ row
         weights = margin.clip(0) / np.linalg.norm(margin.clip(0))
     return weights
+
+
+def surf(x, response, tolerance, is_nominal, has_own_radius, star):
+    differences = relief_differences(x, is_nominal)
+    distances = differences.sum(axis=2)
+    is_other = ~np.eye(len(x), dtype=bool)
+    weights = np.zeros(x.shape[1])
+    for i, row in enumerate(distances):
+        near = far = distances[is_other].mean()
+        if has_own_radius:
+            near, far = row[is_other[i]].mean() + np.array([-0.5, 0.5]) * row[is_other[i]].std()
+        is_hit = np.abs(response - response[i]) < tolerance
+        far_scores = 1 - differences[i] if has_own_radius else -differences[i]
+        for is_in, scores in ((row < near, differences[i]), (star & (row > far), far_scores)):
+            for sign, kind in ((-1, is_hit), (1, ~is_hit)):
+                if (rows := is_in & kind & is_other[i]).any():
+                    weights += sign * scores[rows].mean(axis=0)
+    return weights / len(x) * differences.any(axis=(0, 1))

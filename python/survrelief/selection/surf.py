@@ -23,7 +23,8 @@ class SURF(WeightSelector):
     A column's weight is its mean difference to each row's near misses, less that to its near hits.
     All other classes are misses alike. If ``y`` holds more than ten different numbers it is
     continuous, and rows within one standard deviation of each other are hits. Distances and missing
-    values are as in `ReliefF`.
+    values are as in `ReliefF`. skrebate's mean distance also counts each row's zero to itself,
+    which can leave the rows of a wide table with no neighbours; this one does not.
 
     Parameters
     ----------

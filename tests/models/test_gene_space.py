@@ -1,0 +1,46 @@
+"""The core's scaling of genes, and Relief's sums on their codes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from survrelief import _core
+from survrelief.models.gene_space import GeneScaling
+
+SHAPES = [(2, 1), (37, 70), (90, 2100)]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_scaling_matches_the_definition(instruction_set, shape, order):
+    rng = np.random.default_rng(0)
+    genes = np.array(100 + rng.standard_t(2, shape), np.float32, order=order)
+    genes[2:][rng.random(genes[2:].shape) < 0.1] = np.nan
+    genes[:, 1:2] = 7
+    means = np.nanmean(genes, axis=0, dtype=float)
+    centred = np.nan_to_num(genes - means)
+    scales = np.where(centred.any(axis=0), centred.std(axis=0), np.inf)
+    expected = np.clip(centred / scales, -5, 5)
+    weights = rng.standard_normal(shape[1])
+    scaling = GeneScaling.fit(genes, 3)
+    assert_allclose(scaling(genes, 3), expected, atol=1e-4)
+    sums = scaling.weighted_sum(genes, weights, 3)
+    assert_allclose(sums, expected @ weights, atol=1e-3)
+    assert_array_equal(GeneScaling.fit(genes).weighted_sum(genes[:1], weights), sums[:1])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_coded_distances_and_sums_are_exact(instruction_set, shape, n_threads):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(64, size=shape)
+    codes[:2] = [[0], [63]]
+    rows = np.arange(shape[0])
+    coded = _core.CodedRows((codes / 8 - 3).astype(np.float32), rows, n_threads)
+    differences = np.abs(codes[:, None] - codes).astype(np.int16)
+    assert_array_equal(coded.distances(n_threads), differences.sum(axis=2))
+    neighbors = rng.integers(shape[0], size=(shape[0], 45))
+    most = _core.largest_pair_weight
+    for weights in (rng.integers(-most, most + 1, neighbors.shape), np.full(neighbors.shape, most)):
+        expected = np.einsum("ik,ikj->j", weights, differences[rows[:, None], neighbors])
+        assert_array_equal(coded.sum_differences(rows, neighbors, weights, n_threads), expected)
