@@ -8,15 +8,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from helpers import mixed_table
 from survrelief import (
+    SURF,
+    Coxnet,
     CoxPH,
     HybridEnsemble,
     IRelief,
+    MultiSURF,
     RandomSurvivalForest,
     Relief,
     ReliefF,
+    RReliefF,
     Surv,
     SurvivalReliefF,
     SurvivalTree,
+    TuRF,
 )
 
 
@@ -52,6 +57,9 @@ class Tree(Weighted, SurvivalTree): ...
 class Cox(Scores, CoxPH): ...
 
 
+class Net(Scores, Coxnet): ...
+
+
 class Hybrid(Scores, HybridEnsemble): ...
 
 
@@ -60,11 +68,9 @@ class Selector(TakesNumbers, SurvivalReliefF): ...
 
 def inapplicable(estimator):
     if isinstance(estimator, Forest | Tree):
-        return {
-            "check_sample_weight_equivalence_on_dense_data": (
-                "size limits count distinct rows, and a bootstrap is random"
-            )
-        }
+        reason = "size limits count distinct rows, and a bootstrap is random"
+        kinds = ("dense", "sparse")
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
     return {}
 
 
@@ -78,6 +84,11 @@ def inapplicable(estimator):
         Forest(5),
         Tree(),
         Cox(1.0),
+        Net(n_alphas=3, alpha_min_ratio=0.2),
+        SURF(1),
+        MultiSURF(1),
+        RReliefF(1),
+        TuRF(ReliefF(1)),
         Hybrid(n_estimators=5),
     ],
     expected_failed_checks=inapplicable,

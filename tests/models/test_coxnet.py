@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sksurv.linear_model import CoxnetSurvivalAnalysis
+
+import twins
+from helpers import ORACLE, R, oracle_y, simulate
+from survrelief import Coxnet, CoxPH, Surv
+
+GLMNET = {
+    "lasso": {"l1_ratio": 1},
+    "mixed": {"penalty_factor": np.repeat([0, 1, 2], [1, 49, 50])},
+    "raw": {"standardize": False},
+}
+
+
+@pytest.mark.parametrize("name", GLMNET)
+def test_agrees_with_glmnet(name):
+    rows, columns = np.arange(1, 151), np.arange(1, 99)
+    noise = np.sin(np.outer(rows, columns) ** 2) * (columns % 5 + 1)
+    x = np.column_stack([ORACLE[["x", "z"]], noise])
+    y = Surv.from_arrays(ORACLE["cause"] == 1, ORACLE["time"] + rows / 1000)
+    model = Coxnet(n_alphas=8, alpha_min_ratio=0.2, tol=1e-13, **GLMNET[name]).fit(x, y)
+    assert_allclose(model.alphas_, R["glmnet"][name]["alphas"], rtol=1e-4)
+    assert_allclose(model.coef_path_, R["glmnet"][name]["coef"], atol=1e-4)
+
+
+def test_agrees_with_scikit_survival():
+    x, y = simulate(100, 300)
+    options = {"l1_ratio": 0.9, "n_alphas": 20, "alpha_min_ratio": 0.2}
+    peer = CoxnetSurvivalAnalysis(**options, tol=1e-13).fit(x, y)
+    own = Coxnet(**options, standardize=False).fit(x, y)
+    assert_allclose(own.alphas_, peer.alphas_, rtol=1e-4)
+    assert_allclose(own.coef_path_, peer.coef_, atol=2e-3)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(20, 50),
+    st.integers(2, 70),
+    st.sampled_from([0.1, 0.5, 1]),
+    st.sampled_from(["efron", "breslow"]),
+)
+def test_the_fit_meets_the_conditions_for_a_minimum(instruction_set, seed, n, p, l1_ratio, ties):
+    x, y = simulate(n, p, seed, n_times=8)
+    x[:, 1:] += x[:, :1]
+    model = Coxnet(l1_ratio, None, 3, 0.2, standardize=False, tol=1e-13, ties=ties).fit(x, y)
+    alpha, coef = model.alphas_[-1], model.coef_
+    steps = x @ coef + 1e-20j * x.T
+    likelihoods = [
+        twins.cox_log_likelihood(y["time"], y["event"], s, ties == "efron") for s in steps
+    ]
+    slope = np.imag(likelihoods) / 1e-20 / n - alpha * (1 - l1_ratio) * coef
+    assert_allclose(slope[coef != 0], alpha * l1_ratio * np.sign(coef[coef != 0]), atol=1e-4)
+    assert (np.abs(slope) < alpha * l1_ratio + 1e-4).all()
+
+
+def test_with_no_penalty_it_is_cox_with_strata_entry_and_competing_events():
+    table, y = ORACLE[["x", "z", "grade", "site"]], oracle_y(competing=True, entry=True)
+    own = Coxnet(alphas=[0], tol=1e-14, ties="efron", strata="site").fit(table, y)
+    plain = CoxPH(strata="site").fit(table, y)
+    assert_allclose(own.coef_, plain.coef_, atol=1e-4)
+    curves = (model.predict_cumulative_incidence(table, [5, 15]) for model in (own, plain))
+    assert_allclose(*curves, atol=1e-4)
+
+
+def test_threads_and_instruction_sets_change_nothing(instruction_set, monkeypatch):
+    x, y = simulate(150, 3000, missing=0.01)
+    path = Coxnet(n_alphas=8, alpha_min_ratio=0.3, n_jobs=3).fit(x, y).coef_path_
+    monkeypatch.setenv("SURVRELIEF_SIMD", "baseline")
+    assert_array_equal(Coxnet(n_alphas=8, alpha_min_ratio=0.3, n_jobs=1).fit(x, y).coef_path_, path)
+
+
+def test_the_path_can_be_cut_short_and_read_between_penalties():
+    x, y = simulate(100, 50)
+    model = Coxnet(1, max_nonzero=5).fit(x, y)
+    assert np.count_nonzero(model.coef_path_[:, -2]) <= 5 < np.count_nonzero(model.coef_)
+    between = model.predict(x, model.alphas_[3:5].mean())
+    assert_allclose(between, model.predict_path(x)[:, 3:5].mean(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options", [{"l1_ratio": 2}, {"alphas": [-1]}, {"penalty_factor": [1]}, {"alpha_min_ratio": 1}]
+)
+def test_impossible_settings_are_refused_by_name(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Coxnet(**options).fit(*simulate())
