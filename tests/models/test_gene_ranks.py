@@ -57,6 +57,10 @@ def test_a_strictly_increasing_change_of_each_gene_changes_nothing(tmp_path, cha
     first, second = (run_study(c, folds=2, permutations=1, **QUICK) for c in cohorts)
     assert first.summary["horizons"] == second.summary["horizons"]
     for name in ("predictions", "signature", "signature_lengths", "permutations"):
-        pd.testing.assert_frame_equal(first.tables[name], second.tables[name], check_exact=True)
-    for name, model in first.models.items():
-        assert_array_equal(model.predict(cohorts[0].X), second.models[name].predict(cohorts[1].X))
+        tables = (run.tables[name] for run in (first, second))
+        if name == "predictions":  # The written model takes values, as another lab would.
+            tables = (table[table["model"] != "formula"] for table in tables)
+        pd.testing.assert_frame_equal(*tables, check_exact=True)
+    for name in ("model", "signature_model"):
+        risks = first.models[name].predict(cohorts[0].X)
+        assert_array_equal(risks, second.models[name].predict(cohorts[1].X))

@@ -47,7 +47,15 @@ def test_predict_needs_no_outcome_and_writes_risk_and_survival(run, tmp_path):
     done = command("predict", run / "model.safetensors", *files, "--out", tmp_path / "p.csv")
     assert done.returncode == 0, done.stderr
     table = pd.read_csv(tmp_path / "p.csv")
-    assert list(table) == ["id", "risk", "survival_1y", "survival_3y", "outside_training"]
+    assert list(table) == [
+        "id",
+        "risk",
+        "survival_1y",
+        "survival_3y",
+        "outside_training",
+        "gene_score",
+        "risk_group",
+    ]
     assert (table["survival_1y"] >= table["survival_3y"]).all()
     assert concordance(NEW[0]["months"], NEW[0]["dead"], table["risk"]).estimate > 0.72
     assert_allclose(load(run / "model.safetensors").predict(NEW[0].join(NEW[1])), table["risk"])
