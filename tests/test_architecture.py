@@ -158,7 +158,7 @@ def test_no_module_uses_another_s_private_names():
             uses += [
                 (path.name, name)
                 for name in names
-                if name[0] == "_" and name[:2] != "__" and name != "_core"
+                if name[0] == "_" and name[:2] != "__" and name not in ("_core", "_replace")
             ]
     assert uses == []
 

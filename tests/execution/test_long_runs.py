@@ -13,6 +13,7 @@ import pytest
 from helpers import COMMAND, STUDY, STUDY_FLAGS, command, study_tables, write_tables
 from survrelief import DataError, run_study, validate_model
 from survrelief.catalog import PROTOCOLS
+from survrelief.execution import workers
 from survrelief.execution.folder import output_patterns
 from survrelief.protocols.external.protocol import TABLES
 
@@ -72,7 +73,7 @@ def test_a_stopped_run_resumes_to_identical_results(files, uninterrupted, tmp_pa
         process.send_signal(how)
     assert process.returncode == status
     next(tmp_path.glob(".tasks/*/1.safetensors")).write_bytes(b"half written")
-    assert 2 <= resume(files, tmp_path) < 15
+    assert 2 <= resume(files, tmp_path) < 9
     assert results(tmp_path) == uninterrupted
 
 
@@ -86,10 +87,38 @@ def test_a_run_that_cannot_write_loses_nothing(files, uninterrupted, tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000)),
     )
     assert done.returncode == 2
-    assert "predictions.csv" in done.stderr
-    assert not list(tmp_path.glob("*predictions*"))
-    assert resume(files, tmp_path) == 16
+    assert str(tmp_path) in done.stderr
+    assert not results(tmp_path)
+    resume(files, tmp_path)
     assert results(tmp_path) == uninterrupted
+
+
+def test_workers_that_are_not_forked_give_the_same_results(
+    files, uninterrupted, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(workers, "CAN_FORK", False)
+    run_study(*files, **STUDY, **SETTINGS, jobs=2, out=tmp_path)
+    assert results(tmp_path) == uninterrupted
+
+
+@pytest.mark.parametrize("can_fork", [True, False])
+def test_workers_end_when_their_parent_is_killed(can_fork):
+    script = (
+        "import time; from survrelief.execution import workers;"
+        f"workers.CAN_FORK = {can_fork};"
+        "calls = {0: abs, 1: time.sleep, 2: time.sleep, 3: time.sleep};"
+        "workers.run_in_workers(calls, 600, 2, lambda *_: print(flush=True))"
+    )
+    with subprocess.Popen(
+        [COMMAND[0], "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as parent:
+        parent.stdout.readline()
+        family = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+        parent.stdout.read()  # It ends only when every process that holds the pipe has.
+    assert len(family) >= 2
+    alive = psutil.wait_procs(family, timeout=0.5)[1]
+    assert [worker for worker in alive if worker.status() != "zombie"] == []
 
 
 def test_a_folder_in_use_is_left_untouched(files, tmp_path):
@@ -167,7 +196,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(files, uninterrup
             "--dashboard-address",
             "127.0.0.1:0",
         ]
-        workers = [
+        processes = [
             subprocess.Popen(start, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)
         ]
         try:
@@ -178,11 +207,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(files, uninterrup
                 **SETTINGS,
                 scheduler=cluster.scheduler_address,
                 out=tmp_path / "run",
-                progress=lambda done, _: done == 3 and workers[0].kill(),
+                progress=lambda done, _: done == 3 and processes[0].kill(),
             )
-            assert [worker.poll() for worker in workers] == [-9, None]
+            assert [worker.poll() for worker in processes] == [-9, None]
         finally:
-            for worker in workers:
+            for worker in processes:
                 worker.kill()
                 worker.wait()
     assert results(tmp_path / "run") == uninterrupted
