@@ -13,17 +13,25 @@ from sklearn.preprocessing import StandardScaler
 
 from helpers import ROOT, mixed_table
 from survrelief import (
+    SURF,
+    TURF,
+    Coxnet,
     CoxPH,
     DataError,
     FineGray,
     HybridEnsemble,
     IRelief,
+    MultiSURF,
+    MultiSURFstar,
     RandomSurvivalForest,
     Relief,
     ReliefF,
+    RReliefF,
     StudyResult,
+    SURFstar,
     SurvivalReliefF,
     SurvivalTree,
+    TuRF,
     load,
     save,
 )
@@ -41,6 +49,10 @@ ESTIMATORS = [
     ReliefF(2).set_output(transform="pandas"),
     IRelief(2),
     SurvivalReliefF(2, ["age"]),
+    Coxnet(n_alphas=4),
+    *(kind(2) for kind in (SURF, SURFstar, MultiSURF, MultiSURFstar, RReliefF)),
+    TuRF(MultiSURF(2)),
+    TURF(ReliefF(2), num_scores_to_return=3),
 ]
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format_*"))
 
@@ -48,7 +60,7 @@ FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("format_*"))
 def fitted(estimator):
     table, y = mixed_table()
     return clone(estimator).fit(
-        table, y["event"] if isinstance(estimator, ReliefF | IRelief) else y
+        table, y["event"] if isinstance(estimator, ReliefF | IRelief | SURF | TuRF) else y
     )
 
 
