@@ -43,7 +43,8 @@ def text_table(sheet: Sheet, plan: Plan, wanted: Sequence[str]) -> TextTable:
 
 def with_joined(table: TextTable, path: Path, plan: Plan, wanted: Sequence[str]) -> TextTable:
     """The table's own rows, with the columns of the file at ``path`` beside them."""
-    other = text_table(clinical_sheets(path, plan, [], "further")[0], plan, wanted)
+    lacking = [name for name in wanted if not table.has(name)]
+    other = text_table(clinical_sheets(path, plan, lacking, "further")[0], plan, wanted)
     ids, other_ids = _join_columns(table, other, plan)
     patients, samples = other_ids.str.extract(TCGA_BARCODE).T.to_numpy()
     if pd.notna(patients).any() and pd.isna(samples).all():

@@ -107,6 +107,8 @@ def _map_pairs(
         )
     pairs = pd.DataFrame({"key": column_keys[source], "name": cells[target].to_numpy()})
     is_named = ~pairs["name"].map(lambda name: is_missing_word(name) or name == "---")
+    if not (is_named & pairs["key"].isin(keys)).any():
+        raise DataError(f"{path} (from --gene-map) has no new name for any gene of {matrix.name}.")
     return pairs[is_named].drop_duplicates()
 
 

@@ -77,6 +77,9 @@ def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
     labels = table.labels(weight_column)
     weights = table.numbers(labels)
     _refuse_bad_weights(table, labels, weights)
+    if weights.isna().any():
+        unweighted = listing(table.cells[gene_column][weights.isna()])
+        plan.notes.append(f"Genes that have no weight in {path} are left out: {unweighted}.")
     weights = weights[weights.notna() & (weights != 0)]
     keys = spelling_keys(table.cells[gene_column][weights.index])
     listed = pd.DataFrame({"key": keys, "weight": weights.to_numpy(), "row": np.arange(len(keys))})
@@ -126,11 +129,11 @@ def _signature_table(sheet: Sheet, plan: Plan) -> TextTable:
 def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
     """The one column of numbers that is named like weights, or else the one with both signs."""
     numbers = {
-        own: table.cells[own].str.replace(",", ".").pipe(pd.to_numeric, errors="coerce")
+        own: table.cells[own].map(number_of).astype(float)
         for own in table.cells
         if own != gene_column
     }
-    numbers = {own: column for own, column in numbers.items() if column.notna().mean() > 0.5}
+    numbers = {own: column for own, column in numbers.items() if column.notna().any()}
     if not numbers:
         raise DataError(
             f"{table.name} (from --known) has no column of weights. Add one, with 1 for a gene"

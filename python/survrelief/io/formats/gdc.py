@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from survrelief import limits
+from survrelief._types import Array
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import is_missing_word, name_key
+from survrelief.io.cells import canonical, is_missing_word, name_key
 from survrelief.io.choosing import condition_column, meets
 from survrelief.io.expression import Matrix
 from survrelief.io.formats.sheets import Sheet, open_sheet, open_source
@@ -33,13 +34,15 @@ _HARMLESS = r"(?i)silent|intron|igr|rna|lincrna|[35]'(utr|flank)|targeted_region
 def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
     """``clinical.tsv`` has a row per diagnosis and treatment. Any other table is returned as it
     is."""
-    key = next((name for name in _CASE_COLUMNS if name in table.cells), None)
+    key = next((name for name in table.cells if name_key(name) in _CASE_COLUMNS), None)
     if key is None or not table.cells.columns.is_unique:
         return table
+    if (is_blank := table.cells[key] == "").any():
+        raise DataError(f"{table.where(key)} has no id in data row {is_blank.argmax() + 1}.")
     cells = table.cells[[key, *table.cells.columns.drop(key)]]
     choices = [meets(table, own) for own in table.options.where if table.has(condition_column(own))]
     for name, column in cells.items():
-        if mark := _MARKS_OF_THE_PRIMARY.get(name.rpartition(".")[2]):
+        if mark := _MARKS_OF_THE_PRIMARY.get(name_key(name).rpartition(".")[2]):
             choices.append(column.str.casefold() == mark)
     for is_chosen in choices:
         is_chosen = is_chosen[cells.index]
@@ -76,12 +79,10 @@ def folder_matrix(folder: Path, plan: Plan) -> Matrix:
     empty = []
     for path in paths:
         source = open_source(path, "further", plan)
-        if not has_table(source):
-            empty.append(path.name)
-        elif is_maf(sheet := Sheet(source, "further", Plan(plan.options))):
-            sheets.append(sheet)
+        if has_table(source):
+            sheets.append(Sheet(source, "further", Plan(plan.options)))
         else:
-            raise DataError(f"{path} lacks one of a MAF file's columns {listing(_MAF_COLUMNS)}.")
+            empty.append(path.name)
     if not sheets:
         raise DataError(f"No file in {folder} lists a mutation.")
     if empty:
@@ -187,15 +188,28 @@ def _star_file(path: Path) -> pd.DataFrame:
 
 
 def is_maf(sheet: Sheet) -> bool:
-    return set(_MAF_COLUMNS) <= set(sheet.header)
+    """Two of its three columns suffice, so that a message can name the third."""
+    return sum(name_key(own) in map(name_key, sheet.header) for own in _MAF_COLUMNS) > 1
+
+
+def _maf_rows(sheet: Sheet) -> Array:
+    header = list(map(name_key, sheet.header))
+    if absent := [own for own in _MAF_COLUMNS if name_key(own) not in header]:
+        raise DataError(f"{sheet.name} lacks the column {listing(absent)} of a MAF file.")
+    rows = sheet.text([header.index(name_key(own)) for own in _MAF_COLUMNS]).to_numpy()
+    if (is_partial := rows[:, 1] == "").any():
+        raise DataError(
+            f"The row {rows[is_partial][0, 0][:40]!r} of {sheet.name} names no sample. Is the file"
+            " cut short?"
+        )
+    return rows
 
 
 def mutations(name: str, sheets: Sequence[Sheet], plan: Plan) -> Matrix:
     """1 where a sample has a mutation that changes the gene's protein."""
-    parts = [
-        sheet.text([sheet.header.index(own) for own in _MAF_COLUMNS]).to_numpy() for sheet in sheets
-    ]
+    parts = list(map(_maf_rows, sheets))
     genes, samples, kinds = (pd.Series(own, dtype=object) for own in np.vstack(parts).T)
+    kinds = kinds.map({kind: canonical(kind) for kind in kinds.unique()})
     is_changing = ~kinds.str.fullmatch(_HARMLESS) & ~genes.isin(["", "Unknown"])
     rows, sample_names = pd.factorize(samples, sort=True)
     columns, gene_names = pd.factorize(genes[is_changing], sort=True)

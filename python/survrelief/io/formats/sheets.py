@@ -125,7 +125,7 @@ class Sheet:
         """Without further headers above them, or notes below."""
         rows = islice(self._source.rows(), len(self.preamble) + 1, None)
         filled = (
-            row for row in rows if any(map(tidy, row)) and not str(row[0]).endswith("_table_end")
+            row for row in rows if any(map(tidy, row)) and not tidy(row[0]).endswith("_table_end")
         )
         held: list[list[Any]] = []
         for row in islice(filled, self._n_further_headers, None):

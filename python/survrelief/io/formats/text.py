@@ -27,12 +27,10 @@ def _is_blank(line: str) -> bool:
 
 
 def text_lines(path: Path) -> list[str]:
-    text = (
-        UnicodeDammit(
-            unpacked(path, infer_compression(path.name.lower())), user_encodings=["utf-8", "cp1252"]
-        ).unicode_markup
-        or ""
-    )
+    if not (content := unpacked(path, infer_compression(path.name.lower()))):
+        raise DataError(f"{path} is empty, so it holds no table.")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    del content  # It is as large as the text.
     if "\0" in text:
         raise DataError(
             f"{path} is not a text table. If it is an archive such as .tar.gz, unpack it. If it is"
