@@ -92,6 +92,14 @@ class Cohort(Reading):
             return np.ones(len(self), dtype=bool)
         return ~pd.Series(self.patients).duplicated().to_numpy()
 
+    def without_second_samples(self, rows: Indices) -> Indices:
+        """One row for each outcome of a patient. A learner that judges itself by leaving rows out
+        would take a second sample's likeness to the first for signal."""
+        if self.patients is None:
+            return rows
+        keys = pd.DataFrame({"patient": self.patients} | vars(self.outcome)).iloc[rows]
+        return rows[~keys.duplicated().to_numpy()]
+
     def count(self, is_counted: Flags | bool = True) -> int:
         """The number of patients, whatever their number of rows."""
         return int(np.sum(self.is_first_row & is_counted))

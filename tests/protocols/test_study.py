@@ -172,3 +172,16 @@ def test_a_study_that_cannot_work_is_refused_before_it_starts(tmp_path, options,
             *write_tables(tmp_path, *study_tables()), out=tmp_path / "run", **STUDY, **options
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_second_samples_do_not_make_a_model_trust_noise(tmp_path):
+    clinical, expression = study_tables(150, 300, gene_effect=0)
+    again = expression + np.random.default_rng(1).normal(0, 0.3, expression.shape)
+    clinical["patient"] = clinical.index
+    tables = (
+        pd.concat([first, second.rename(index="{}b".format)])
+        for first, second in ((clinical, clinical), (expression, again))
+    )
+    result = run_study(cohort_of(tmp_path, tables, group="patient"), folds=3, **QUICK)
+    assert result.summary["horizons"][0]["delta"] > -0.02
+    assert (result.scores["n_test"] == 100).all()

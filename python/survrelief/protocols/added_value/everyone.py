@@ -25,7 +25,7 @@ _LARGE_BLOCK = 5_000_000
 
 
 def whole_fold(cohort: Cohort, horizons: list[Horizon], seed: int, n_threads: int) -> Fold:
-    everyone = np.arange(len(cohort))
+    everyone = cohort.without_second_samples(np.arange(len(cohort)))
     return Fold(cohort, Split(0, 0, everyone, everyone[:0], seed), horizons, n_threads).ranked()
 
 
@@ -61,8 +61,9 @@ def fit_everyone(
 def _block_test(fold: Fold, name: str) -> dict[str, Any]:
     """Among the patients who have the block."""
     space = fold.space(name)
-    rows = np.flatnonzero(~np.isnan(space.values).all(axis=1))
-    z = space.z if len(rows) == len(space.z) else space.z[rows]
+    has_it = ~np.isnan(space.values).all(axis=1)
+    rows = fold.split.train[has_it]
+    z = space.z if has_it.all() else space.z[has_it]
     null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
     n_patients = int(fold.cohort.is_first_row[rows].sum())
     n_permutations = N_PERMUTATIONS if z.size < _LARGE_BLOCK else N_PERMUTATIONS // 2

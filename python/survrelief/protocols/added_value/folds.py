@@ -1,5 +1,7 @@
 """The task that scores every arm on a fold, and that of the permutation test."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -25,6 +27,7 @@ def fit_fold(
     search: signature.Search | None = None,
 ) -> Tables:
     """With a ``search``, the signature and the written model are chosen and scored too."""
+    split = replace(split, train=cohort.without_second_samples(split.train))
     fold = Fold(cohort, split, horizons, n_threads).ranked()
     if search is None or not cohort.blocks:
         return score_arms(fold, [*arms, *([signature.CLINICAL_FORMULA_ARM] if search else [])])

@@ -24,16 +24,15 @@ def kept_models(
     fold = whole_fold(cohort.with_genes(genes), horizons, seed, 1)
     blocks = tuple(fold.cohort.blocks)
     everyone = fold.split.train
-    outcome = cohort.outcome.cut_at(horizons[-1].time)
+    outcome = cohort.outcome[everyone].cut_at(horizons[-1].time)
     formula, table = replace(signature.FORMULA_ARM, blocks=blocks).fit(fold)
     models = {"model": model}
     if formula is None:
         return models, fold
     if cohort.blocks:
         short, ranked = replace(signature.ARM, blocks=blocks).fit(fold)
-        if (
-            blocks
-        ):  # A refit cannot know that its genes were picked for looking good in these patients.
+        # A refit cannot know that its genes were picked for looking good in these patients.
+        if blocks:
             short.shrink(
                 signature.calibration_slope(held_out, signature.ARM, "risk"),
                 ranked(everyone),
