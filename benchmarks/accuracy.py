@@ -17,7 +17,6 @@ from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
 from survrelief.evaluation.splits import stratified_splits
 from survrelief.horizons import parse_horizons
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.gene_space import GeneSpace
 from survrelief.outcome import Outcome
 from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
 from survrelief.reference.models import NumericDesign, ReferenceModel
@@ -51,10 +50,11 @@ def tuned_ridge(x, y, x_test, seed):
 
     def path(train, outcome, test):
         sets = Outcome.of(outcome).risk_sets()
-        space = GeneSpace(sets.sorted(train).astype(np.float32))
+        directions = np.linalg.svd(train, full_matrices=False)[2]
+        scores = sets.sorted(train) @ directions.T
         for penalty in x.shape[1] * np.geomspace(0.1, 100, 7):
-            fit = fit_cox(sets, space.scores, np.full(space.scores.shape[1], penalty), None, 1e-5)
-            yield test @ space.gene_coef(fit.coef)
+            fit = fit_cox(sets, scores, np.full(scores.shape[1], penalty), None, 1e-5)
+            yield test @ (fit.coef @ directions)
 
     inner = [
         [c_index(y[s.test], risk) for risk in path(x[s.train], y[s.train], x[s.test])]
@@ -146,7 +146,7 @@ def relief_against_univariate(n_runs=20, n=800):
                 Surv.from_arrays(failure <= censoring, np.minimum(failure, censoring)),
                 [],
             )
-            data = TrainingGenes(
+            data = TrainingGenes.of(
                 cohort, np.arange(n), *parse_horizons([], None, cohort.outcome.time), seed, 1
             )
             rows.append(

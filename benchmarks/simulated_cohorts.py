@@ -1,12 +1,20 @@
 """Cohorts whose truth is known: five clinical variables, and genes of several kinds."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 from scipy import optimize
+from sklearn.utils.extmath import randomized_svd
 
-from survrelief import Cohort, Surv
+from real_cohorts import real_cohort
+from survrelief import Cohort, CoxPH, Surv
 from survrelief.blocks import GENES, Block
+from survrelief.errors import collected_warnings
+from survrelief.models.cox.model import light_ridge
+from survrelief.models.gene_ranks import normal_scores
 from survrelief.outcome import Outcome
+from survrelief.reference.models import NumericDesign
 
 CLINICAL = ["age", "size", "grade", "receptor", "site"]
 N_GENES = 400
@@ -20,6 +28,39 @@ def as_cohort(table, y, clinical=CLINICAL):
         np.ascontiguousarray(genes, dtype=np.float32), genes.columns.to_numpy(dtype=object)
     )
     return Cohort(table[clinical], {GENES: block} if genes.shape[1] else {}, Outcome.of(y))
+
+
+def outcome(log_hazard, censored_share, rng, follow_up=1):
+    """Weibull times. Censoring is uniform, up to ``follow_up`` times the limit that gives the
+    wanted share."""
+    failure = (rng.exponential(size=len(log_hazard)) / np.exp(log_hazard)) ** (1 / 1.3)
+    limit = optimize.brentq(lambda c: np.minimum(failure / c, 1).mean() - censored_share, 1e-6, 1e6)
+    censoring = follow_up * rng.uniform(0, limit, len(failure))
+    return Surv.from_arrays(failure <= censoring, np.minimum(failure, censoring))
+
+
+def with_competing_events(y, log_hazard, rng):
+    other = rng.exponential(2 * np.median(y["time"]) * np.exp(-log_hazard))
+    is_first = other < y["time"]
+    return Surv.from_arrays(
+        y["event"] & ~is_first, np.minimum(other, y["time"]), competing=is_first
+    )
+
+
+@functools.cache
+def real_predictors(name):
+    """A real cohort's table and clinical columns; the log hazard that a Cox model fits to those;
+    and the standardised leading component of what they leave of the genes."""
+    cohort = real_cohort(name)
+    clinical = cohort.clinical.iloc[:, :12]
+    with collected_warnings():
+        log_hazard = CoxPH(light_ridge(clinical)).fit(clinical, cohort.y).predict(clinical)
+    genes = np.nan_to_num(normal_scores(cohort.expression.values))
+    terms = np.column_stack([np.ones(len(genes)), NumericDesign(clinical)(clinical)])
+    left = genes - terms @ np.linalg.lstsq(terms, genes, rcond=1e-8)[0]
+    component = randomized_svd(left, 1, random_state=0)[0][:, 0]
+    table = clinical.join(cohort.X.iloc[:, cohort.clinical.shape[1] :])
+    return table, list(clinical), log_hazard - log_hazard.mean(), component / component.std()
 
 
 def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
@@ -61,10 +102,7 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
         log_hazard += 0.04 * genes @ np.resize([1, -1], N_GENES)
     elif kind == "interaction":
         log_hazard += 0.8 * genes[:, 0] * genes[:, 1]
-    failure = (rng.exponential(size=n) / np.exp(log_hazard)) ** (1 / 1.3)
-    # Censoring is uniform, up to the limit that gives the wanted share.
-    limit = optimize.brentq(lambda c: np.minimum(failure / c, 1).mean() - censored_share, 1e-6, 1e6)
-    censoring = rng.uniform(0, limit, n)
+    y = outcome(log_hazard, censored_share, rng)
     clinical = {
         "age": 60 + 11 * age,
         "size": 20 * np.exp(0.5 * log_size),
@@ -73,4 +111,4 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
         "site": pd.Categorical.from_codes(site, list("abcd")),
     }
     table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
-    return table, Surv.from_arrays(failure <= censoring, np.minimum(failure, censoring))
+    return table, y
