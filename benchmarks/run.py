@@ -108,7 +108,7 @@ def markdown(results):
 def chart(results):
     rows = results[results["implementation"].str.startswith("survrelief (")]
     ratios = rows.pivot_table("ratio", "workload", "implementation", sort=False)
-    figure = Figure(figsize=(8.4, 3.8), layout="constrained")
+    figure = Figure(figsize=(8.4, 5.6), layout="constrained")
     panel = ratios.plot.barh(
         ax=figure.subplots(),
         logx=True,

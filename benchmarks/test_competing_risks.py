@@ -1,4 +1,4 @@
-"""The competing-risk forest and Fine-Gray regression. C is Wolbers', of the ten-year incidence."""
+"""The competing-risk forest, its TreeSHAP, and Fine-Gray. C is Wolbers', of ten-year incidence."""
 
 import itertools
 
@@ -10,6 +10,7 @@ from workloads import LEAF, N_THREADS, train_and_test
 
 FOREST = "Competing-risk forest, 2,000 x 150, 200 trees"
 FINE_GRAY = "Fine-Gray, 20,000 x 20"
+TREE_SHAP = "TreeSHAP, 200 rows, 200 trees"
 TIMES = np.array([1826.0, 3652.0])
 OPTIONS = {"n_estimators": 200, "min_samples_leaf": LEAF, "n_jobs": N_THREADS}
 
@@ -69,3 +70,17 @@ def test_fine_gray_comprisk(measure):
         return model_class().fit(x, **causes(y)).predict_cumulative_incidence(x_test, TIMES)
 
     run(measure, FINE_GRAY, "comprisk", (20_000, 20), incidence, 11)
+
+
+def test_tree_shap_survrelief(measure, ours):
+    x, y, x_test, _ = train_and_test(2000, 150, competing=True)
+    forest = RandomSurvivalForest(**OPTIONS, random_state=0).fit(x, y)
+    measure(TREE_SHAP, ours, lambda: forest.shap_values(x_test[:200]), 11)
+
+
+def test_tree_shap_comprisk(measure):
+    """For one time, as survrelief explains one risk."""
+    x, y, x_test, _ = train_and_test(2000, 150, competing=True)
+    forest = pytest.importorskip("comprisk").CompetingRiskForest(**OPTIONS, random_state=0)
+    forest.fit(x, **causes(y)).shap_values(x_test[:2], times=TIMES[-1:])  # Compiles its kernels.
+    measure(TREE_SHAP, "comprisk", lambda: forest.shap_values(x_test[:200], times=TIMES[-1:]), 5)

@@ -1,11 +1,12 @@
-"""ReliefF on a matrix the size of METABRIC's, with ten neighbours."""
+"""ReliefF with ten neighbours, and MultiSURF, on a matrix the size of METABRIC's."""
 
 import numpy as np
 import pytest
 
-from survrelief import ReliefF
+from survrelief import MultiSURF, ReliefF
 from workloads import N_THREADS, labelled_cohort
 
+MULTISURF = "MultiSURF, 1,981 x 16,384"
 WORKLOADS = {
     "ReliefF, 1,981 x 16,384, three levels": True,
     "ReliefF, 1,981 x 16,384, continuous": False,
@@ -31,3 +32,17 @@ def test_fast_select(measure, workload):
     measure.note(
         agreement=float(np.corrcoef(own.feature_importances_, peer.feature_importances_)[0, 1])
     )
+
+
+def test_multisurf_survrelief(measure, ours):
+    x, y = labelled_cohort(1981, 16_384, False)
+    measure(MULTISURF, ours, lambda: MultiSURF(n_jobs=N_THREADS).fit(x, y), rounds=5)
+
+
+def test_multisurf_fast_select(measure):
+    peer = pytest.importorskip("fast_select").MultiSURF(10, backend="cpu", n_jobs=N_THREADS)
+    x, y = labelled_cohort(1981, 16_384, False)
+    peer.fit(x[:60, :20], y[:60])
+    measure(MULTISURF, "fast-select", lambda: peer.fit(x, y))
+    own = MultiSURF().fit(x, y).feature_importances_
+    measure.note(agreement=float(np.corrcoef(own, peer.feature_importances_)[0, 1]))
