@@ -25,6 +25,8 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 # Fused multiply-adds round differently, and not every instruction set has them.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
+# Hot loops join conditions with & on purpose, to avoid branches.
+add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
 include_directories(cpp)
 if(SURVRELIEF_WERROR)
   add_compile_options(-Werror)

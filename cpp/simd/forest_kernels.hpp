@@ -143,7 +143,7 @@ Partition partition_rows(const PartitionJob& request) {
     const unsigned left = sign_bits(is_low | (missing & -std::int32_t{job.missing_left}));
     any_missing |= missing;
     high = greater(is_low ? value : high, high);
-    low = (value > job.threshold) & (value < low) ? value : low;
+    low = ((value > job.threshold) & (value < low)) ? value : low;
     SURVRELIEF_UNROLL
     for (int a = 0; a < 3; ++a) {
       const auto words = load<Ints>(rows[a] + 4 * i);
