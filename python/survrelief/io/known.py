@@ -147,7 +147,7 @@ def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
         f"It is not clear which column of {table.name} holds the weights: its columns of numbers"
         f" are {listing(numbers, 12)}. Say so with --known-columns"
         f" '{name}={gene_column}:WEIGHTS'. A weight must be positive if more of the gene means more"
-        f" risk, or the reverse for all."
+        f" risk, or the reverse for all. If none does, add a column of weights."
     )
 
 
