@@ -136,7 +136,7 @@ def _without_shared_patients(readings: dict[str, Reading]) -> dict[str, Reading]
             [reading.origin.excluded, reasons.dropna().rename_axis("id").reset_index(name="reason")]
         )
         sought = (
-            f"Its patients were sought by id and by profile in {', '.join(notes)}, and"
+            f"Patients were sought by id and by profile in {', '.join(notes)}, and"
             f" {reasons.count():,} were found."
         )
         origin = replace(

@@ -96,7 +96,8 @@ def absolute_risk_sections(result: Run, model: str) -> Sections:
     decisions: list[Block] = []
     if "calibration_summary" in tables:
         verdict = calibration_sentences(result) or [
-            "Risks are not plainly too high or too low, nor spread too widely or too narrowly."
+            "The main model's risks are not plainly too high or too low, nor spread too widely or"
+            " too narrowly."
         ]
         calibration += [" ".join(verdict), _accuracy(view)]
     if "calibration" in tables:

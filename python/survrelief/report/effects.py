@@ -43,7 +43,7 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
         columns[f"{name} (95% interval)"] = intervals(
             rows["hazard_ratio"], rows["ci_low"], rows["ci_high"], ".2f"
         )
-        columns["p" if rows is alone else "p, adjusted"] = rows["p_value"].map(p_text)
+        columns["p" if rows is alone else "p, multivariable"] = rows["p_value"].map(p_text)
     columns["Proportional hazards p"] = together["p_proportional"].map(p_text)
     kind = "Cause-specific hazard ratios" if result.summary["n_competing"] else "Hazard ratios"
     first = together.iloc[0]
@@ -129,7 +129,7 @@ def driver_blocks(result: Run) -> list[Block]:
 
 
 def _drivers(table: pd.DataFrame) -> Figure:
-    labels = table["name"].str[:40].mask(table["kind"] == "block", "all of " + table["name"])
+    labels = table["name"].str[:40].mask(table["kind"] == "block", table["name"] + ", all together")
     height = 0.6 + 0.2 * len(table)
     figure = Figure(figsize=(6.6, height))
     left = 0.04 + 0.0105 * labels.str.len().max()

@@ -67,7 +67,7 @@ def lead_figure(result: Run) -> Plot:
             else []
         )
     if len(summary["horizons"]) > 1:
-        notes.append("The diamonds' intervals hold together at 95%.")
+        notes.append("The horizons' main intervals hold together at 95%.")
     kind = (
         "Other intervals are each 95%."
         if notes and len(rows) > len(summary["horizons"])

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from survrelief.errors import listing
+from survrelief.evaluation.inference import LEVEL
 from survrelief.horizons import PER_YEAR, short_number
 from survrelief.storage.run_folder import Run
 
@@ -91,9 +92,10 @@ def gain_sentences(summary: dict[str, Any]) -> list[str]:
             for row in rows
         ]
     baseline = baseline_name(summary)
+    floor = f"that of {baseline}" if summary["clinical"] else baseline
     gained = [row for row in rows if row["genes_add_value"]]
     others = [row for row in rows if not row["genes_add_value"]]
-    sentences = [f"There is no evidence that {subject(summary)} improve on {baseline} in C."]
+    sentences = [f"There is no evidence that {subject(summary)} raise C above {floor}."]
     if gained:
         sizes = {f"{row['delta']:.3f}" for row in gained}
         size = joined([f"{row['delta']:.3f} at {row['label']}" for row in gained])
@@ -113,14 +115,16 @@ def gain_sentences(summary: dict[str, Any]) -> list[str]:
         sentences[-1] += " The intervals hold together at 95%."
     if "tau2" in rows[0]:
         sentences[-1] += (
-            f" They pool {rows[0]['n_cohorts']} cohorts, each left out of training in turn."
+            f" These figures pool {rows[0]['n_cohorts']} cohorts, each left out of training in"
+            f" turn."
         )
     if others:
         bound = max(0, *(row["delta_ci"][1] for row in others))
+        is_informative = summary.get("p_information", 1) <= LEVEL
         sentences.append(
             f"{'Where there is no evidence, a' if gained else 'A'} gain of up to {bound:.3f} in C"
             f" fits these data. That bounds what this learner gains from {summary['n_patients']:,}"
-            " patients; it does not show that the genes carry nothing."
+            f" patients{'' if is_informative else '; it does not show that the genes carry nothing'}."
         )
     if others and (summary["n_groups"] or _FEW_GROUPS) < _FEW_GROUPS and "tau2" not in rows[0]:
         sentences.append(

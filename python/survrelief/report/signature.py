@@ -43,7 +43,7 @@ def signature_blocks(result: Run) -> list[Block]:
         sizes = (
             f"as few as {fewest} and as many as {counted(most, 'gene')}"
             if fewest < most
-            else counted(most, "gene")
+            else (counted(most, "gene") if most else "none")
         )
         text = (
             f"{signature_sentence(summary)} Genes were ranked by {about['selector']}. Single folds"
