@@ -121,10 +121,11 @@ def gain_sentences(summary: dict[str, Any]) -> list[str]:
     if others:
         bound = max(0, *(row["delta_ci"][1] for row in others))
         is_informative = summary.get("p_information", 1) <= LEVEL
+        caveat = "" if is_informative else "; it does not show that the genes carry nothing"
         sentences.append(
             f"{'Where there is no evidence, a' if gained else 'A'} gain of up to {bound:.3f} in C"
             f" fits these data. That bounds what this learner gains from {summary['n_patients']:,}"
-            f" patients{'' if is_informative else '; it does not show that the genes carry nothing'}."
+            f" patients{caveat}."
         )
     if others and (summary["n_groups"] or _FEW_GROUPS) < _FEW_GROUPS and "tau2" not in rows[0]:
         sentences.append(
