@@ -3,12 +3,13 @@ site_dir: build/site
 theme: readthedocs
 
 nav:
+  - Home: index.md
   - Tutorial: tutorial.md
   - Input files: inputs.md
-  - The study: study.md
+  - What a study answers: study.md
   - Running a study: running.md
-  - Prediction: prediction.md
-  - Saved models: models.md
+  - New patients: prediction.md
+  - Model files: models.md
   - Methods: methods.md
   - The papers' protocols: papers.md
   - Python API: api.md
