@@ -24,7 +24,9 @@ from survrelief import (
     load,
     save,
 )
+from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models.cox.fine_gray import subdistribution_sets
+from survrelief.models.cox.formula import FormulaCox
 from survrelief.outcome import Outcome
 
 X = ORACLE[["x", "z"]]
@@ -297,3 +299,15 @@ def test_an_interval_with_hardly_any_events_borrows_the_earlier_risks():
 def test_what_cannot_be_honoured_is_refused(action, message):
     with pytest.raises(DataError, match=message):
         action()
+
+
+def test_the_written_model_s_incidence_does_not_lag_between_its_steps():
+    y = oracle_y(competing=True)
+    at = 0.19 * y["time"].max()
+    model = FormulaCox("all", evaluation_times=[at]).fit(X, y)
+    coarse = FormulaCox("all").fit(X, y)
+    observed = KaplanMeier.of_events(Outcome.of(y)).risk_by(at)[0]
+    assert model.predict_cumulative_incidence(X, [at]).mean() == pytest.approx(observed, abs=0.01)
+    assert coarse.predict_cumulative_incidence(X, [at]).mean() == pytest.approx(observed, abs=0.03)
+    baseline = model.written([at]).query("kind == 'baseline' and cause == 'event'")
+    assert_allclose(baseline["time"], model.baselines_[0][0].times)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from survrelief._types import Array, Columns, Floats, Indices, Table
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.curves import row_sums
+from survrelief.models.curves import Curve, row_sums
 from survrelief.models.design import sums_by_column
 from survrelief.models.ensemble.clinical_basis import skewness
 from survrelief.models.hazards import BaselineHazard, ProportionalHazardsModel, risk_thirds
@@ -27,8 +27,8 @@ _TAIL = 0.01
 _DIGITS = 4
 """Every constant is rounded to so many significant digits, so the printed model is the model."""
 _N_STEPS = 10
-"""With competing events the two hazards are combined step by step, at these times and the
-horizons."""
+"""With competing events the two hazards are combined step by step, at so many times, the
+horizons and the evaluation times."""
 
 
 @saved("formula_terms", "column level lower upper shift center scale")
@@ -76,7 +76,8 @@ def _numeric_term(known: Floats, is_gene: bool) -> list[float]:
 @saved("formula_cox", "terms_ is_gene_ coef_")
 class FormulaCox(ProportionalHazardsModel):
     """Each numeric column is one term, and each level another. Columns not in ``clinical`` are
-    genes. It is fitted up to the last of the ``horizons``."""
+    genes. It is fitted up to the last of the ``horizons``. With competing events its curves are
+    exact at those and at the ``evaluation_times``, and straight between steps."""
 
     def __init__(
         self,
@@ -84,10 +85,12 @@ class FormulaCox(ProportionalHazardsModel):
         horizons: Sequence[float] = (np.inf,),
         *,
         strata: str | None = None,
+        evaluation_times: Sequence[float] = (),
     ) -> None:
         self.clinical = clinical
         self.horizons = horizons
         self.strata = strata
+        self.evaluation_times = evaluation_times
 
     categorical = None
     n_jobs = 1
@@ -138,7 +141,8 @@ class FormulaCox(ProportionalHazardsModel):
         other.fit_cause(matrix, outcome.of_competing(), 1.0)
         self.competing_ = other
         last = outcome.time.max()
-        steps = np.union1d(np.linspace(0, last, _N_STEPS + 1)[1:], np.minimum(self.horizons, last))
+        exact = np.minimum([*self.horizons, *self.evaluation_times], last)
+        steps = np.union1d(np.linspace(0, last, _N_STEPS + 1)[1:], exact)
         for model in (self, other):
             model.baselines_ = [[_at_steps(baseline, steps)] for (baseline,) in model.baselines_]
 
@@ -170,6 +174,14 @@ class FormulaCox(ProportionalHazardsModel):
 
     def _risk(self, matrix: Array) -> Floats:
         return row_sums(self._expanded(matrix), self.coef_)
+
+    def _curves(self, matrix: Array, times: Floats, kind: Curve) -> Floats:
+        if self.competing_ is None:
+            return super()._curves(matrix, times, kind)
+        # Held level between so few steps, a curve would understate the risk.
+        steps = np.union1d(0, self.baselines_[0][0].times)
+        curves = super()._curves(matrix, steps, kind)
+        return np.array([np.interp(times, steps, curve) for curve in curves])
 
     def _contributions(self, matrix: Array) -> tuple[Floats, float]:
         parts = self._expanded(matrix) * self.coef_

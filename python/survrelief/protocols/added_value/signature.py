@@ -43,8 +43,12 @@ _LEAST_SLOPE = 0.05
 
 
 def _formula(fold: Fold) -> FormulaCox:
-    ends = [horizon.time for horizon in fold.horizons]
-    return FormulaCox(list(fold.cohort.clinical), ends, strata=fold.cohort.strata)
+    return FormulaCox(
+        list(fold.cohort.clinical),
+        [horizon.time for horizon in fold.horizons],
+        strata=fold.cohort.strata,
+        evaluation_times=[horizon.evaluation_time for horizon in fold.horizons],
+    )
 
 
 ARM = Arm(HYBRID, SIGNATURE, default_learner, (GENES,), is_last_horizon_only=True)
