@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from helpers import ORACLE, QUICK, R, case_tables, oracle_y
 from survrelief import Cohort, run_study
-from survrelief.evaluation.hazard_ratios import hazard_ratios
+from survrelief.evaluation.hazard_ratios import GENE_SCORE, hazard_ratios
 from survrelief.evaluation.table_one import table_one
 from survrelief.outcome import Outcome
 
@@ -51,3 +51,14 @@ def test_table_one_counts_gaps_and_gives_the_reverse_kaplan_meier_follow_up():
     assert float(cells["Follow-up", "median"]) == pytest.approx(
         reverse.median_survival_time_, abs=0.5
     )
+
+
+def test_the_held_out_gene_score_has_twice_the_usual_variance():
+    variables = ORACLE[["x", "z"]].astype(float)
+    usual, held_out = (
+        hazard_ratios(own, Outcome.of(oracle_y()))
+        for own in (variables, variables.rename(columns={"z": GENE_SCORE}))
+    )
+    assert_allclose(held_out["hazard_ratio"], usual["hazard_ratio"])
+    wide, narrow = (np.log(own["ci_high"] / own["ci_low"]) for own in (held_out, usual))
+    assert_allclose((wide / narrow) ** 2, [1, 2, 1, 2])
