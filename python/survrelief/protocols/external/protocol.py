@@ -90,12 +90,13 @@ def _as_followed(horizon: Horizon, cohort: Cohort) -> Horizon:
 def _figures(
     contrast: Contrast, held_out: HeldOut, horizon: Horizon, n_horizons: int
 ) -> dict[str, Any]:
-    ((_, c),) = held_out.by_split(contrast.arm)
+    ((rows, c),) = held_out.by_split(contrast.arm)
+    se = np.sqrt(held_out.jackknife_variance(rows, c.influence))
     slope = CoxPH(1e-6).fit(held_out.of(contrast.arm)[["risk"]], held_out.outcome)
     row = horizon.describe() | {
-        "n_events": int(held_out.outcome.event.sum()),
+        "n_events": held_out.cohort.count(held_out.outcome.event),
         "c": c.estimate,
-        "c_ci": np.clip(Estimate(c.estimate, c.se, np.inf).interval(), 0, 1),
+        "c_ci": np.clip(Estimate(c.estimate, se, np.inf).interval(), 0, 1),
         "calibration_slope": slope.coef_[0],
     }
     has_gain = contrast.baseline or not held_out.cohort.clinical.shape[1]
