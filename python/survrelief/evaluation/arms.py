@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
-from survrelief._types import Indices, Table
+import numpy as np
+
+from survrelief._types import Floats, Indices, Table
 from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.evaluation.scoring import FoldScores, Predicted, Tables
@@ -84,6 +86,19 @@ def _rows(values: Any, rows: Indices) -> Any:
     return values if len(rows) == len(values) else values[rows]
 
 
+def _without_gaps(score: Floats, split: Split) -> Floats:
+    """A learner would take who lacks a score for part of the signature. So a training patient who
+    does gets a random other's, and a held-out one the training patients' median."""
+    is_missing = np.isnan(score)
+    known = score[split.train[~is_missing[split.train]]]
+    if not len(known):
+        return score
+    filled = np.where(is_missing, np.median(known), score)
+    gaps = split.train[is_missing[split.train]]
+    filled[gaps] = np.random.default_rng(split.seed).choice(known, len(gaps))
+    return filled
+
+
 @dataclass(frozen=True)
 class Arm:
     """``model`` and ``feature_set`` name its rows in the scores and the predictions. The clinical
@@ -113,7 +128,7 @@ class Arm:
         if self.selector:
             cohort = cohort.with_genes(self.selector(fold))
         if self.known:
-            score = cohort.known[self.known].scores(fold.split.train)
+            score = _without_gaps(cohort.known[self.known].scores(fold.split.train), fold.split)
             cohort = replace(
                 cohort, clinical=cohort.clinical.assign(**{f"known: {self.known}": score})
             )
