@@ -81,6 +81,12 @@ def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
     return scale
 
 
+def could_be_logs(tops: Array) -> bool:
+    """From each gene's largest value."""
+    known = tops[~np.isnan(tops)]
+    return not known.size or bool(np.quantile(known, 0.9) <= _LARGEST_LOG)
+
+
 def _are_logs_of_counts(values: Floats, base: float) -> bool:
     """The smallest values survive rounding best, so they are the ones tested."""
     counts = base ** np.unique(values[values > 0])[:30] - 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Floats
+from survrelief._types import Array, Floats
 from survrelief.blocks import Depth, name_in_file
 from survrelief.errors import DataError, listing
 from survrelief.io import scale as scales
@@ -56,7 +56,8 @@ def new_genes(
     scale = options.expression_scale or inputs.scale
     source = "given" if options.expression_scale else "as in training"
     is_by_cohort = getattr(options, "standardize", False)
-    if inputs.depth is None and is_ranked and not options.expression_scale:
+    is_judged = is_ranked or (is_by_cohort and _is_logged_otherwise(inputs, whole, needed))
+    if inputs.depth is None and is_judged and not options.expression_scale:
         scale = matrix.scale or scales.judge_scale(whole, None)
         source = "guessed"
     plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale", source)
@@ -70,6 +71,17 @@ def new_genes(
     elif scale != "log":
         scales.to_logs_in_place(genes)
     return pd.DataFrame(genes, rows.index, names)
+
+
+def _is_logged_otherwise(inputs: BlockInputs, matrix: Matrix, needed: Array) -> bool:
+    """Whether just one of this file and training's could hold logs. Standardising mends a shift
+    and a spread, but would hide that."""
+    is_found = needed >= 0
+    usual = inputs.gene_range.high[is_found]
+    if inputs.scale == "linear":
+        usual = np.exp2(usual) - 1
+    own = np.fmax.reduce(matrix.values[:, needed[is_found]])
+    return scales.could_be_logs(own) != scales.could_be_logs(usual)
 
 
 def _refuse_logs(matrix: Matrix) -> None:
