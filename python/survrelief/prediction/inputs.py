@@ -1,7 +1,7 @@
 """What a saved model needs of new patients, and whether theirs looks like what it was trained
 on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -15,7 +15,7 @@ from survrelief.cohort import Cohort
 from survrelief.errors import DataError, Problems, listing
 from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.missing import remembered_codes
-from survrelief.prediction.block_inputs import BlockInputs
+from survrelief.prediction.block_inputs import FEWEST_TO_STANDARDIZE, BlockInputs
 from survrelief.saved_state import saved
 from survrelief.settings.reading import is_waived
 
@@ -85,7 +85,12 @@ class Inputs:
         return pd.concat([clinical, genes], axis="columns")
 
     def note_mismatches(
-        self, table: pd.DataFrame, waive: Sequence[str], file: str, problems: Problems
+        self,
+        table: pd.DataFrame,
+        waive: Sequence[str],
+        file: str,
+        problems: Problems,
+        with_given_scale: Collection[str] = (),
     ) -> None:
         """Of units and scales, in whichever columns and blocks the table has."""
         for name, known in self.numbers.items():
@@ -99,7 +104,9 @@ class Inputs:
             ):
                 with problems.noted():
                     self._refuse_unusable(table[block.genes].astype(np.float32), may_be_empty=True)
-                    _check_scale(name, block.scale_problem(table))
+                    _check_scale(
+                        name, block.scale_problem(table), len(table), name in with_given_scale
+                    )
 
     def marks(self, table: pd.DataFrame) -> list[str]:
         """For each patient, the columns whose values training hardly saw, or never."""
@@ -139,7 +146,7 @@ class Inputs:
             )
 
 
-def _check_scale(block: str, problem: str | None) -> None:
+def _check_scale(block: str, problem: str | None, n_patients: int, is_scale_given: bool) -> None:
     if not problem:
         return
     subject, option, waiver = "These genes are", "--expression-scale ", "scale"
@@ -149,12 +156,22 @@ def _check_scale(block: str, problem: str | None) -> None:
             f"--block-scale {block}=",
             f"scale:{block}",
         )
+    remedies = ["Prepare them as the training data were."]
+    if not is_scale_given:
+        remedies.append(
+            "If they are logs, unlogged values or raw counts and training's were not, say which"
+            f" with {option}counts, linear or log."
+        )
+    remedies.append(
+        "For another platform or normalisation, add --standardize, which gives each gene its"
+        " training mean and spread."
+        if n_patients >= FEWEST_TO_STANDARDIZE
+        else "Another platform or normalisation can be standardised only in a batch of"
+        f" {FEWEST_TO_STANDARDIZE} patients or more."
+    )
     raise DataError(
-        f"{subject} on a different scale from the model's. {problem} Prepare them as"
-        " the training data were. If they are logs, unlogged values or raw counts and"
-        f" training's were not, say which with {option}counts, linear or log."
-        " For another platform or normalisation, add --standardize, which gives each gene"
-        f" its training mean and spread. If they are right as they are, add --waive {waiver}."
+        f"{subject} on a different scale from the model's. {problem} {' '.join(remedies)} If they"
+        f" are right as they are, add --waive {waiver}."
     )
 
 

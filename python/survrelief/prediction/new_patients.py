@@ -46,7 +46,8 @@ def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatien
     inputs = model.inputs
     if strangers := options.block.keys() - inputs.blocks.keys():
         raise DataError(
-            f"The model has no block {listing(strangers)}. It has {listing(inputs.blocks)}."
+            f"The model has no block {listing(strangers)}. It has {listing(inputs.blocks)}. Leave"
+            " out that --block, or give it the name that it had in training."
         )
     changes: dict[str, Any] = {"missing_values": [*inputs.missing_values, *options.missing_values]}
     wanted = [options.time, options.event, options.censored_time, options.entry, *inputs.clinical]
@@ -89,7 +90,8 @@ def read_new_patients(model: StudyModel, options: NewCohortOptions) -> NewPatien
         *(["scale"] if options.standardize or inputs.is_ranked_by_cohort else []),
     ]
     table = pd.concat([clinical, genes], axis="columns")
-    inputs.note_mismatches(table, waived, source.name, problems)
+    with_given_scale = [*options.block_scale, *([GENES] if options.expression_scale else [])]
+    inputs.note_mismatches(table, waived, source.name, problems, with_given_scale)
     problems.raise_all()
     table = inputs.select(table, UNCHECKED, source.name)
     is_imputed = ~table.columns.isin([*inputs.clinical, *genes_at_hand.columns])
@@ -149,18 +151,43 @@ def _absent_share(
     if absent.empty:
         return 0.0
     share = float(model.gene_shares()[absent].sum())
-    carried = f"They carry {share:.0%} of the weight of its gene score."
+    options = plan.options
+    carried = f"That is {share:.0%} of the weight of its gene score."
     if may_impute and share <= _MOST_IMPUTED:
         plan.notes.append(
-            f"{len(absent):,} of the model's {len(inputs.genes):,} genes are absent, and count as"
-            f" average. {carried} Risks are drawn towards the clinical ones."
+            f"Absent, and counted as average: {len(absent):,} of the model's"
+            f" {len(inputs.genes):,} genes. {carried} Risks are drawn towards the clinical ones."
         )
         return share
-    unnamed = [name for name in inputs.blocks if name != GENES and name not in plan.options.block]
-    remedies = [f"give --block {name}=FILE" for name in unnamed]
-    remedies += [] if plan.options.gene_map else ["match other names with --gene-map or --rename"]
+    needs = []
+    remedies = []
+    for name, block in inputs.blocks.items():
+        lacking = [name_in_file(name, gene) for gene in absent[absent.isin(block.genes)]]
+        if not lacking:
+            continue
+        plural = "s" if len(lacking) > 1 else ""
+        if name == GENES:
+            needs.append(
+                f"{len(lacking):,} gene{plural} that {file} does not have: {listing(lacking, 20)}"
+            )
+            if not options.expression_file and len(lacking) == len(block.genes):
+                remedies.append("name the expression file after the clinical one")
+            else:
+                remedies.append("supply what is absent")
+            remedies.append(
+                f"match other names with {'' if options.gene_map else '--gene-map or '}--rename"
+            )
+        elif name in options.block:
+            needs.append(
+                f"{len(lacking):,} feature{plural} of the block {name!r} that"
+                f" {options.block[name].name} does not have: {listing(lacking, 20)}"
+            )
+            remedies.append("supply what is absent")
+        else:
+            needs.append(f"the block {name!r}")
+            remedies.append(f"give --block {name}=FILE")
     remedies.append(
-        "do without them with --impute-genes"
+        "do without, by --impute-genes"
         if share <= _MOST_IMPUTED
         else (
             f"train on the genes that both cohorts share, since no more than {_MOST_IMPUTED:.0%}"
@@ -168,8 +195,8 @@ def _absent_share(
         )
     )
     raise DataError(
-        f"The model needs {len(absent):,} genes that {file} does not have: {listing(absent, 20)}."
-        f" {carried} Supply them; or {'; or '.join(remedies)}."
+        f"The model needs {'; and '.join(needs)}. {carried} Either"
+        f" {'; or '.join(dict.fromkeys(remedies))}."
     )
 
 
