@@ -113,6 +113,27 @@ def test_standardising_rescues_another_platform(predict):
     )
 
 
+def test_standardising_takes_logs_of_a_platform_that_has_none(predict):
+    logged, unlogged = (
+        predict(NEW[0], genes, "formula_model", standardize=True)["risk"]
+        for genes in (NEW[1], 2 ** NEW[1] - 1)
+    )
+    assert_allclose(unlogged, logged, atol=1e-3)
+
+
+def test_a_refusal_names_only_remedies_that_apply(predict):
+    with pytest.raises(DataError, match="different scale") as refusal:
+        predict(NEW[0][:1], NEW[1][:1] - 8, expression_scale="log")
+    assert "add --standardize" not in str(refusal.value)
+    assert "--expression-scale" not in str(refusal.value)
+    with pytest.raises(DataError, match="1 gene that"):
+        predict(NEW[0], NEW[1].drop(columns="G03"))
+
+
+def test_a_model_is_shown_in_a_line(run):
+    assert len(repr(load(run))) < 200
+
+
 def test_a_rare_new_level_is_missing_and_reported(predict):
     unseen, missing = (
         predict(NEW[0].assign(therapy=[level, *NEW[0]["therapy"][1:]]), NEW[1])

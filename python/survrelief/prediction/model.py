@@ -58,6 +58,12 @@ class StudyModel:
     """For each horizon, the two risks that part the low, middle and high groups. Format 1 has
     none."""
 
+    def __repr__(self) -> str:
+        return (
+            f"StudyModel({type(self.estimator).__name__}, clinical={self.inputs.clinical},"
+            f" n_genes={len(self.inputs.genes)}, horizons={[h.label for h in self.horizons]})"
+        )
+
     @classmethod
     def of(
         cls,
