@@ -24,6 +24,8 @@ def as_list(value: Any) -> Any:
     """A list may be written as one comma-separated string, and its items as numbers."""
     if value is None:
         return None
+    if isinstance(value, dict):
+        raise ValueError("write a list in square brackets, not a table")
     if isinstance(value, str):
         items = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
         return [item.strip() for item in items if item.strip()]
@@ -70,13 +72,25 @@ def as_entries(value: Any) -> Any:
     ]
 
 
+def as_column_entries(value: Any) -> Any:
+    """A list of ``COLUMN:VALUE`` may be written as a table, of values or of lists."""
+    if not isinstance(value, dict):
+        return as_list(value)
+    return [f"{name}:{item}" for name, own in value.items() for item in as_list(own)]
+
+
 def as_files(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
+
+
+def _with_underscores(values: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in values.items()}
 
 
 def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A config's or a cohort's keys, with its files in a folder. What is malformed is left for the
     checks."""
+    values = _with_underscores(values)
     located = values | {
         key: folder / values[key] for key in FILES if isinstance(values.get(key), str)
     }
@@ -122,7 +136,7 @@ class Options(BaseModel):
                 written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
             except (OSError, ValueError) as error:
                 raise DataError(f"Cannot read {file}: {error}") from None
-            values = {key.replace("-", "_"): value for key, value in written.items()}
+            values = _with_underscores(written)
             values |= {
                 k: file.parent / values[k]
                 for k in ("out", "data_dir")
@@ -152,4 +166,9 @@ def _explain(problem: Any) -> str:
         return f"The setting {key!r} is required."
     if problem["type"] == "value_error":
         return f"In {key!r}, {problem['ctx']['error']}."
+    if problem["type"] == "path_type" and hasattr(problem["input"], "shape"):
+        return (
+            f"{key!r} takes a file's path, not a table in memory. Save the table with to_csv; or"
+            " give it to Cohort.from_frames for a study, or to a loaded model's predict."
+        )
     return f"Setting {key!r} is {problem['input']!r}: {problem['msg']}."

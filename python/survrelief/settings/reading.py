@@ -7,7 +7,16 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from survrelief.errors import DataError, listing
-from survrelief.settings.base import Options, Words, as_entries, as_files, as_list, as_pairs, option
+from survrelief.settings.base import (
+    Options,
+    Words,
+    as_column_entries,
+    as_entries,
+    as_files,
+    as_list,
+    as_pairs,
+    option,
+)
 
 Scale = Literal["log", "linear", "counts", "log-counts"]
 
@@ -55,6 +64,7 @@ def _block_names(blocks: dict[str, Path]) -> dict[str, Path]:
 
 
 Entries = Annotated[list[str], BeforeValidator(as_entries)]
+ColumnEntries = Annotated[list[str], BeforeValidator(as_column_entries)]
 Pairs = Annotated[dict[str, str], BeforeValidator(as_pairs)]
 Blocks = Annotated[dict[str, Path], BeforeValidator(as_pairs), AfterValidator(_block_names)]
 Scales = Annotated[dict[str, Scale], BeforeValidator(as_pairs)]
@@ -93,11 +103,13 @@ class FileOptions(TableOptions):
         "MODEL_NAME=COLUMN...", "Read a column or gene under another name.", []
     )
     recode: Entries = option("COL:OLD=NEW...", "Read a column's value as another.", [])
-    multiply: Words = option("COL:FACTOR...", "Convert a column to another unit.", [])
+    multiply: ColumnEntries = option("COL:FACTOR...", "Convert a column to another unit.", [])
     gene_map: Path | None = option("FILE", "Two columns of gene names, or a GEO platform file.")
     block: Blocks = option("NAME=FILE...", "Further data, such as mutations or miRNA.", {})
     block_scale: Scales = option("NAME=SCALE...", "A block's scale, as for the expression.", {})
-    missing_values: Words = option("A,COL:B", "Further codes for missing; genes:B for genes.", [])
+    missing_values: ColumnEntries = option(
+        "A,COL:B", "Further codes for missing; genes:B for genes.", []
+    )
     decimal: Literal[".", ","] | None = option("MARK", "'.' or ',', for numbers such as 1,234.")
     expression_scale: Scale | None = option("SCALE", "log, linear, counts or log-counts.")
     genes_in: Literal["rows", "columns"] | None = option("WAY", "rows or columns.")
