@@ -32,6 +32,24 @@ def read_two(tmp_path):
     return read
 
 
+def test_a_table_in_a_config_is_read_whole_or_refused(tmp_path):
+    config = tmp_path / "study.toml"
+    config.write_text("missing_values = {grade = [8, 9]}\n[[cohorts]]\nid-length = 5")
+    options = CohortOptions.load(config, {})
+    assert options.missing_values == ["grade:8", "grade:9"]
+    assert options.cohorts == [{"id_length": 5}]
+    with pytest.raises(DataError, match="not a table"):
+        CohortOptions.checked({"event_values": {"dead": 1}})
+    with pytest.raises(DataError, match="not a table in memory"):
+        CohortOptions.checked({"clinical_file": A[0]})
+
+
+def test_a_misspelt_subgroup_is_answered_with_the_whole_header(tmp_path):
+    files = write_tables(tmp_path, A[0].assign(stage="II"), A[1])
+    with pytest.raises(DataError, match=r"no column 'stge'.*'stage'"):
+        run_study(*files, subgroups="stge", **CASE, **QUICK)
+
+
 def test_each_cohort_is_a_group_and_a_stratum_on_one_scale(read_two):
     both = read_two(B[0], 3 * B[1] - 20)
     assert both.group_names == both.cohort_names == ("A", "B")
@@ -54,7 +72,7 @@ def test_a_cohort_overrides_what_it_writes_otherwise(read_two):
         time_unit="years",
         event_values="died",
         rename={"size": "cm"},
-        multiply="size:10",
+        multiply={"size": 10},
         recode={"grade": {"G1": 1, "G2": 2, "G3": 3}},
     )
     clean = read_two()

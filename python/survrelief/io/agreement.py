@@ -83,6 +83,11 @@ def _check_outcome(
         raise DataError("Some cohorts have genes, so all need them.")
 
 
+def _some_values(column: pd.Series) -> str:
+    values = column.dropna().unique()
+    return listing(map("{:.12g}".format, values) if column.dtype.kind == "f" else values, 6)
+
+
 def _check_column(name: str, held: dict[str, pd.Series], options: CohortOptions) -> None:
     first_name, first = next(iter(held.items()))
     own = held[name]
@@ -90,7 +95,7 @@ def _check_column(name: str, held: dict[str, pd.Series], options: CohortOptions)
     recode = f'recode = ["{column}:OLD=NEW"]'
     if (own.dtype.kind == "f") != (first.dtype.kind == "f"):
         raise DataError(
-            f"holds {listing(own.dropna().unique(), 6)}, but {listing(first.dropna().unique(), 6)}"
+            f"holds {_some_values(own)}, but {_some_values(first)}"
             f" in {first_name!r}. Code them alike with {recode}."
         )
     if own.dtype.kind == "f":

@@ -179,6 +179,13 @@ def _other_columns(
                 columns[name] = predictor_column(source, source.find(name, "the config"))
         except DataError as error:
             columns[name] = str(error)
+    # Only here is the whole header known, from which a misspelt name can be mended.
+    for name in wanted or []:
+        if not source.has(name):
+            columns[name] = (
+                f"{source.name} has no column {name!r}. Its columns are"
+                f" {listing(source.cells.columns, 60)}."
+            )
     return columns
 
 
