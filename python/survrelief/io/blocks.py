@@ -122,6 +122,11 @@ def further_blocks(
                     f" {outcome.event[is_present].sum()} events. A block needs {_FEWEST_IN_A_BLOCK}"
                     f" and one."
                 )
+            if not is_present.all():
+                own.notes.append(
+                    f"{is_present.sum():,} of the {len(ids):,} patients are in {matrix.name}. The"
+                    " others stay in, and count as average in it."
+                )
             whole = by_gene(matrix, rows[is_present], own)
             block = _on_log_scale(whole, np.ones(len(whole.genes), bool), outcome[is_present], own)
         names = np.array([feature_name(name, gene) for gene in block.names], dtype=object)
