@@ -5,6 +5,7 @@ import stat
 
 import pytest
 from test_long_runs import contents
+from typer.testing import CliRunner
 
 from helpers import (
     QUICK,
@@ -18,6 +19,7 @@ from helpers import (
     write_tables,
 )
 from survrelief import DataError, run_study
+from survrelief.cli.main import app
 from survrelief.workflow import study_identity
 
 CLINICAL, EXPRESSION = study_tables(80, 6)
@@ -39,6 +41,16 @@ def test_an_input_is_never_replaced_even_through_a_link(run, tmp_path):
     for out in (new, tmp_path / "link.csv"):
         assert "is an input" in command("predict", run, new, "--out", out).stderr
     assert new.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"), [("--explain", "another --explain"), ("--out", "among a run's results")]
+)
+def test_a_taken_file_is_refused_with_harmless_advice(run, tmp_path, flag, message):
+    new = write_tables(tmp_path, CLINICAL, EXPRESSION)[0]
+    taken = {"--explain": new, "--out": run}[flag]
+    done = CliRunner().invoke(app, ["predict", str(run), str(new), flag, str(taken)])
+    assert message in str(done.exception)
 
 
 def test_an_output_is_replaced_with_its_mode_until_someone_edits_it(run, tmp_path):

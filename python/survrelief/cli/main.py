@@ -118,7 +118,7 @@ def predict(
 
     inputs = [model, *options.values()]
     path = _destination(out, "predictions.csv", inputs)
-    explained = _destination(explain, "contributions.csv", inputs)
+    explained = _destination(explain, "contributions.csv", inputs, "--explain")
     if explained and path and explained.resolve() == path.resolve():
         raise DataError("--explain needs another file than --out.")
     clinical = options.pop("clinical_file", None)
@@ -168,17 +168,18 @@ def rank(
     **options: Any,
 ) -> None:
     """Rank the features on all patients, and stop."""
+    from survrelief.report.sentences import time_label
     from survrelief.selection.ranking import rank_features
 
     settings, cohort = _read(config, options)
     path = _destination(out, "ranking.csv", dict(settings).values())
     ranking = rank_features(cohort, settings.part(StudyOptions), selector)
-    for horizon, rows in ranking.groupby("horizon"):
+    for _, rows in ranking.groupby("horizon"):
         n_used = rows["n_patients"].iloc[0]
-        say(
-            f"\nAt time {horizon:g}, on {n_used:,} patients ({cohort.count() - n_used:,} left out,"
-            " with no known status then):"
-        )
+        n_unknown = cohort.count() - n_used
+        left_out = f" ({n_unknown:,} left out, with no known status then)" if n_unknown else ""
+        when = time_label(rows["horizon"].iloc[0], cohort.time_unit)
+        say(f"\nBy {selector} at {when}, on {n_used:,} patients{left_out}:")
         show_table(
             ["rank", "feature", "weight"],
             [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
@@ -255,14 +256,25 @@ def _read(config: Path | None, options: dict[str, Any]) -> tuple[Options, "Cohor
     return settings, cohort
 
 
-def _destination(out: Path | None, name: str, arguments: Iterable[Any]) -> Path | None:
-    """The file that ``--out`` names, if writing it loses nothing."""
+def _destination(
+    out: Path | None, name: str, arguments: Iterable[Any], flag: str = "--out"
+) -> Path | None:
+    """The file that the ``flag`` names, if writing it loses nothing."""
+    from survrelief.execution.folder import is_run_folder
+
     if out is None:
         return None
     path = out if out.suffix and not out.is_dir() else out / name
     if path.suffix.lower() != ".csv":
-        raise DataError(f"--out takes a .csv file or a folder, not {path}.")
-    refuse_to_lose(path, _named_files(list(arguments)))
+        raise DataError(f"{flag} takes a .csv file or a folder, not {path}.")
+    try:
+        refuse_to_lose(path, _named_files(list(arguments)))
+    except DataError as error:
+        if is_run_folder(path.parent):
+            raise DataError(
+                f"{path} exists, among a run's results. Give {flag} another file name."
+            ) from None
+        raise DataError(str(error).replace("another --out", f"another {flag}")) from None
     return path
 
 

@@ -14,6 +14,7 @@ import survrelief
 from survrelief.errors import DataError, listing
 from survrelief.files import write_atomically
 
+_MARK = ".study"
 _COMMON = (
     "summary.json",
     "report.html",
@@ -23,6 +24,10 @@ _COMMON = (
     "plan.csv",
     "table_one.csv",
 )
+
+
+def is_run_folder(folder: Path) -> bool:
+    return (folder / _MARK).exists()
 
 
 def output_patterns(tables: Iterable[str]) -> list[str]:
@@ -36,7 +41,7 @@ def lock_run_folder(folder: Path, identity: Any, tables: Iterable[str]) -> Itera
     it was."""
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     owner = f"{survrelief.__version__} {digest}".encode()
-    mark = folder / ".study"
+    mark = folder / _MARK
     # Another release may number its tasks differently.
     checkpoints = folder / ".tasks" / survrelief.__version__
 
