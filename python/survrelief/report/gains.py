@@ -120,12 +120,9 @@ def cohort_blocks(result: Run) -> list[Block]:
             )
         ]
     rows = rows.dropna(subset="delta")
-    how = (
-        rows["role"]
-        .map({"validation": "validation"})
-        .fillna(rows["is_pooled"].map({False: "own folds"}))
-        .fillna("left out")
-    )
+    how = pd.Series("left out", rows.index)
+    how[rows["is_pooled"].eq(False)] = "own folds"
+    how[rows["role"] == "validation"] = "validation"
     columns = {
         "Cohort" if "cohorts" in summary else "Group": rows["name"],
         "Scored by": how,
@@ -194,8 +191,8 @@ def block_sentences(summary: dict[str, Any]) -> list[str]:
     ]
     return [
         f"Allowing for {len(blocks)} comparisons, information is shown in"
-        f" {joined(informative) if informative else 'no block'}, and a gain given all the others"
-        f" for {joined(needed) if needed else 'no block'}."
+        f" {joined(informative) if informative else 'no block'}. A gain in C on top of the other"
+        f" blocks is shown for {joined(needed) if needed else 'none'}."
     ]
 
 
@@ -279,8 +276,8 @@ def gene_set_blocks(result: Run) -> list[Block]:
         "False discovery rate": shown["fdr"].map(p_text),
     }
     caption = (
-        f"Of {counted(len(table), 'set')}, {(table['fdr'] < _LEVEL).sum()} carry information at a"
-        f" false discovery rate of 5%. Each is tested against the clinical variables, not against"
-        f" other genes. All are in gene_sets.csv."
+        f"Information is shown in {(table['fdr'] < _LEVEL).sum()} of {counted(len(table), 'set')},"
+        " at a false discovery rate of 5%. Each is tested against the clinical variables, not"
+        " against other genes. All are in gene_sets.csv."
     )
     return [Table(caption, columns)]
