@@ -28,7 +28,7 @@ class DirectMargins {
 /// A margin is the sum over rows a of x[a] * (the sum over b of +-coefficient[a, b]), with a plus
 /// where x[a] is the larger. The signs are the same in every fit, so they are found once and packed
 /// six to a pattern. Tabulating the 64 signed sums of each six coefficients then turns six pairs of
-/// eight fits into one look-up and one addition.
+/// sixteen fits into one look-up and one addition.
 class TabulatedMargins {
  public:
   static constexpr int kFits = kBatch;

@@ -153,8 +153,8 @@ struct MarginJob {
 constexpr int kMarginStrip = 64;
 
 /// This many I-RELIEF fits share their table look-ups. Their numbers are interleaved.
-constexpr int kBatch = 8;
-constexpr int kPatternBits = 6, kMostPatterns = 16;
+constexpr int kBatch = 16;
+constexpr int kPatternBits = 6, kMostPatterns = 8;
 
 /// For each column j, adds (values[j] - centres[j]) times the sum of its table entries to sums[j].
 struct LookupJob {
