@@ -35,17 +35,17 @@ def write_if_absent(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-def refuse_to_lose(path: Path, inputs: Iterable[Path]) -> None:
+def refuse_to_lose(path: Path, inputs: Iterable[Path], flag: str) -> None:
     """Raise unless ``path`` is free, or is as `write_replaceable` left it and is no input."""
     if not path.exists():
         return
     if any(source.exists() and path.samefile(source) for source in inputs):
-        raise DataError(f"{path} is an input of this command. Choose another --out.")
+        raise DataError(f"{path} is an input of this command. Choose another {flag}.")
     receipt = _receipt(path)
     is_untouched = receipt.exists() and receipt.read_bytes() == _digest(path.read_bytes())
     if path.stat().st_size and not is_untouched:
         raise DataError(
-            f"{path} exists, and is not an unedited output of survrelief. Choose another --out, or"
+            f"{path} exists, and is not an unedited output of survrelief. Choose another {flag}, or"
             " delete it."
         )
 

@@ -268,13 +268,13 @@ def _destination(
     if path.suffix.lower() != ".csv":
         raise DataError(f"{flag} takes a .csv file or a folder, not {path}.")
     try:
-        refuse_to_lose(path, _named_files(list(arguments)))
-    except DataError as error:
+        refuse_to_lose(path, _named_files(list(arguments)), flag)
+    except DataError:
         if is_run_folder(path.parent):
             raise DataError(
                 f"{path} exists, among a run's results. Give {flag} another file name."
             ) from None
-        raise DataError(str(error).replace("another --out", f"another {flag}")) from None
+        raise
     return path
 
 
