@@ -53,10 +53,10 @@ def _entries(options: CohortOptions) -> tuple[dict[str, CohortOptions], list[str
     entries: dict[str, CohortOptions] = {}
     validating = []
     problems = Problems()
-    predictors = (
-        options.clinical
-        or CohortOptions.checked({"clinical": options.cohorts[0].get("clinical")}).clinical
-    )
+    predictors = options.clinical
+    if predictors is None:
+        first = CohortOptions.checked({"clinical": options.cohorts[0].get("clinical")})
+        predictors = first.clinical
     for entry in sorted(options.cohorts, key=lambda own: own.get("role") == VALIDATION):
         given = dict(entry)
         name = str(given.pop("name", ""))

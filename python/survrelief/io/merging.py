@@ -112,6 +112,13 @@ def _stacked(readings: dict[str, Reading]) -> Reading:
         raise DataError("Some development cohorts have competing_values, so all need them.")
     if len({tuple(part.known) for part in parts}) > 1:
         raise DataError("Every development cohort needs the same known signatures.")
+    for name, part in readings.items():
+        if _n_distinct(part.groups, part) < _n_distinct(part.patients, part):
+            raise DataError(
+                f"In the cohort {name!r}, --group joins different patients, but several"
+                " development cohorts are themselves the groups that are left out. For a baseline"
+                " hazard per site, give that column to --strata instead."
+            )
     sizes = list(map(len, outcomes))
     cohort = np.repeat(np.arange(len(parts)), sizes)
     within = np.concatenate(
@@ -160,6 +167,10 @@ def _stacked(readings: dict[str, Reading]) -> Reading:
         patients=None if patients.max() + 1 == len(patients) else patients,
         known=known,
     )
+
+
+def _n_distinct(codes: Array | None, reading: Reading) -> int:
+    return len(reading.outcome if codes is None else np.unique(codes))
 
 
 def _ranked(parts: list[Array]) -> Array:
