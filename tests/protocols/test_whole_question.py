@@ -204,3 +204,22 @@ def test_a_notebook_shows_any_saved_run(protocol):
     figures = result.figures()
     assert {type(figure) for figure in figures.values()} == {Figure}
     assert isinstance(result.figure(next(iter(figures))), Figure)
+
+
+def test_several_cohorts_refuse_sites_as_groups_and_need_no_clinical_variables(tmp_path):
+    def with_sites(clinical):
+        return clinical.assign(site=np.arange(130) % 3)
+
+    options = CASE | {"cohorts": [hospital(tmp_path, k, with_sites) for k in range(2)]}
+    with pytest.raises(DataError, match="--strata"):
+        run_study(**options, group="site")
+    result = run_study(**options | {"clinical": []}, strata="site", **QUICK)
+    assert result.summary["pooled"][0]["c_combined"] > 0.65
+
+
+def test_hazard_ratios_are_not_taken_for_weights(read_case, tmp_path):
+    (tmp_path / "ratios.csv").write_text("gene,weight\nG01,1.8\nG02,0.6\nG03,1.2\n")
+    known = {"old": str(tmp_path / "ratios.csv")}
+    with pytest.raises(DataError, match="logarithms"):
+        read_case(*case_tables(), known=known)
+    assert read_case(*case_tables(), known=known, waive="known:old").known["old"].weights[0] == 1.8

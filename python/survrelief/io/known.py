@@ -81,6 +81,12 @@ def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
         unweighted = listing(table.cells[gene_column][weights.isna()])
         plan.notes.append(f"Genes that have no weight in {path} are left out: {unweighted}.")
     weights = weights[weights.notna() & (weights != 0)]
+    are_ratios = 0 < weights.min() < 1 < weights.max() and 0.5 < weights.median() < 2
+    if are_ratios and not plan.options.waives("known", name):
+        raise DataError(
+            f"{table.where(weight_column)} is all positive and lies around 1, as hazard ratios do."
+            f" Give their logarithms as the weights, or keep these with --waive known:{name}."
+        )
     keys = spelling_keys(table.cells[gene_column][weights.index])
     listed = pd.DataFrame({"key": keys, "weight": weights.to_numpy(), "row": np.arange(len(keys))})
     varies = np.fmax.reduce(genes.values) > np.fmin.reduce(genes.values)
