@@ -9,7 +9,7 @@ import pandas as pd
 
 from survrelief._types import Floats
 from survrelief.cohort import Cohort
-from survrelief.evaluation.hazard_ratios import cox_rows
+from survrelief.evaluation.hazard_ratios import HELD_OUT_VARIANCE, cox_rows
 from survrelief.evaluation.inference import Estimate, corrected_mean
 from survrelief.evaluation.scoring import RISK_GROUPS, Tables
 from survrelief.metrics.at_horizon import accuracy_with_errors, net_benefits
@@ -46,7 +46,7 @@ def absolute_risk_tables(
         outcome = cohort.outcome[cohort.clinical.index.get_indexer(rows["id"])].cut_at(horizon)
         risk = rows["incidence"].to_numpy()
         parts = (
-            [_risk_groups(outcome, rows, at)]
+            [_risk_groups(outcome, rows, at, 1 if scores is None else HELD_OUT_VARIANCE)]
             if "risk_group" in rows and rows["risk_group"].notna().all()
             else []
         )
@@ -123,10 +123,10 @@ def _decisions(outcome: Outcome, risk: Floats, at: float) -> Rows:
         )
 
 
-def _risk_groups(outcome: Outcome, rows: pd.DataFrame, at: float) -> Rows:
+def _risk_groups(outcome: Outcome, rows: pd.DataFrame, at: float, variance_factor: float) -> Rows:
     group = rows["risk_group"].to_numpy()
     names = [name for name in RISK_GROUPS if name in group]
-    p_value = compare_groups(outcome, pd.factorize(group)[0])[1]
+    p_value = compare_groups(outcome, pd.factorize(group)[0], variance_factor)[1]
     ratios = cox_rows(
         outcome,
         (group[:, None] == np.array(names[1:], dtype=object)).astype(float),

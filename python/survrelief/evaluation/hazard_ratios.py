@@ -31,9 +31,10 @@ _LARGEST_SE = 10
 """Per unit of a term's range. Beyond it a coefficient is on its way to infinity."""
 _FEWEST_EVENTS_PER_TERM = 2
 _SMALLEST_REFERENCE = 0.1
-_HELD_OUT_VARIANCE = 2
-"""The gene score's, over the usual one. Any two patients each help to score the other, so where
-genes carry nothing their chance likeness counts twice. With a strong signal this is cautious."""
+HELD_OUT_VARIANCE = 2
+"""A cross-validated score's, over the usual one. Any two patients each help to score the other, so
+where genes carry nothing their chance likeness counts twice. With a strong signal this is
+cautious."""
 
 
 def cox_rows(outcome: Outcome, x: Floats, names: Array) -> list[dict[str, float]]:
@@ -56,7 +57,7 @@ def cox_rows(outcome: Outcome, x: Floats, names: Array) -> list[dict[str, float]
     errors = np.sqrt(np.diag(fit.covariance()))
     terms = FittedTerms(outcome, sets, scaled[:, kept], fit.coef)
     trends = terms.trend_tests(pd.factorize(names)[0][kept], penalty)["p"]
-    errors[names[kept] == GENE_SCORE] *= np.sqrt(_HELD_OUT_VARIANCE)
+    errors[names[kept] == GENE_SCORE] *= np.sqrt(HELD_OUT_VARIANCE)
     for k, code, coef, se in zip(kept, pd.factorize(names)[0][kept], fit.coef, errors, strict=True):
         if se < _LARGEST_SE:
             with np.errstate(over="ignore"):

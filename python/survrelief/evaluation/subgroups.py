@@ -12,7 +12,7 @@ from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.evaluation.arms import Arm
 from survrelief.evaluation.contrasts import CHANCE, Contrast, HeldOut
-from survrelief.evaluation.hazard_ratios import cox_rows
+from survrelief.evaluation.hazard_ratios import GENE_SCORE, cox_rows
 from survrelief.evaluation.inference import Estimate
 from survrelief.horizons import short_number
 from survrelief.metrics.concordance import concordance_of
@@ -59,7 +59,8 @@ def subgroup_rows(
         row = {"variable": name, "level": level, "n_patients": own.sum(), "n_events": n_events}
         if n_events >= _FEWEST_EVENTS:
             row |= _discrimination(contrast, held_out, own)
-            ratio = cox_rows(held_out.outcome[own], x[own], np.arange(x.shape[1]))[0]
+            names = np.array([GENE_SCORE, "clinical risk"][: x.shape[1]], dtype=object)
+            ratio = cox_rows(held_out.outcome[own], x[own], names)[0]
             row |= {
                 "hazard_ratio": ratio.get("hazard_ratio"),
                 "hazard_ratio_low": ratio.get("ci_low"),

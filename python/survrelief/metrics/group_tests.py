@@ -8,7 +8,9 @@ from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.outcome import Outcome
 
 
-def compare_groups(outcome: Outcome, groups: Array) -> tuple[float, float]:
+def compare_groups(
+    outcome: Outcome, groups: Array, variance_factor: float = 1
+) -> tuple[float, float]:
     """The chi-square statistic and its p-value: Gray's test of the cumulative incidences if there
     are competing events, and otherwise the log-rank test. Both are NaN for a single group."""
     names = np.unique(groups)
@@ -27,7 +29,7 @@ def compare_groups(outcome: Outcome, groups: Array) -> tuple[float, float]:
     df = np.linalg.matrix_rank(variance, rtol=1e-9)
     if not df:
         return np.nan, np.nan
-    statistic = float(score @ np.linalg.pinv(variance, rtol=1e-9) @ score)
+    statistic = float(score @ np.linalg.pinv(variance, rtol=1e-9) @ score) / variance_factor
     return statistic, float(stats.chi2.sf(statistic, df))
 
 

@@ -187,7 +187,8 @@ def _risk_groups(view: _View, model: str) -> list[Block]:
     }
     caption = (
         "Cuts at the thirds of risk were fixed in training, so held-out groups need not be equal."
-        " Intervals are 95%."
+        " Intervals are 95%, and take the groups as given. The test of cross-validated groups has"
+        " its variance doubled, since folds share training patients."
     )
     predictions = view.result.predictions
     shown = predictions[

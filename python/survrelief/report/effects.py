@@ -82,8 +82,8 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
     if (together["variable"] == GENE_SCORE).any():
         text += (
             " Each patient's gene score comes from models that never saw them. Those models share"
-            " their training patients, so its interval is approximate; the test of information is"
-            " the one to quote."
+            " their training patients, so its variance is doubled; the test of information is the"
+            " one to quote."
         )
     return [*blocks, text]
 
@@ -113,7 +113,7 @@ def subgroup_blocks(result: Run) -> list[Block]:
     score = "the gene score, adjusted for the clinical risk" if has_genes else "the risk"
     caption = (
         f"The one model in each subgroup, at {result.summary['horizons'][-1]['label']}, with 95%"
-        f" intervals that take the fitted models as given. The hazard ratio is per standard"
+        f" intervals. C's take the fitted models as given. The hazard ratio is per standard"
         f" deviation of {score}, and the interaction test asks whether it differs. Subgroups with"
         f" under ten events are not judged, and nothing is adjusted for their number."
     )
