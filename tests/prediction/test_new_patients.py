@@ -241,3 +241,9 @@ def test_a_horizon_that_nobody_reached_is_labelled_so(validate):
         "1 year",
         "20 months (short of 3 years)",
     ]
+
+
+def test_a_frame_s_levels_match_in_any_case_as_a_file_s_do(run):
+    model, table = load(run / "model.safetensors"), NEW[0].join(NEW[1])
+    shouted = table.assign(therapy=table["therapy"].str.upper())
+    assert_array_equal(model.predict(shouted), model.predict(table))

@@ -13,6 +13,7 @@ from survrelief._types import Array
 from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, Problems, listing
+from survrelief.io.cells import canonical
 from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.missing import remembered_codes
 from survrelief.prediction.block_inputs import FEWEST_TO_STANDARDIZE, BlockInputs
@@ -20,6 +21,17 @@ from survrelief.saved_state import saved
 from survrelief.settings.reading import is_waived
 
 _MOST_MARKED_GENES = 5
+
+
+def in_training_s_spelling(cells: pd.Series, levels: list[str]) -> pd.Series:
+    """A value that is none of the levels in any spelling stays as it is."""
+    if cells.dropna().isin(levels).all():
+        return cells
+    label_of = {canonical(level): level for level in levels}
+    return cells.astype(object).map(
+        lambda cell: cell if cell in levels else label_of.get(canonical(str(cell)), cell),
+        na_action="ignore",
+    )
 
 
 @saved("inputs", "clinical levels numbers blocks missing_values is_ranked_by_cohort")
@@ -77,6 +89,8 @@ class Inputs:
         if absent := pd.Index([*self.clinical, *self.genes]).difference(table.columns).tolist():
             raise DataError(f"The model needs {listing(absent, 20)}, which {file} does not have.")
         clinical = table[self.clinical].astype(dict.fromkeys(self.numbers, float))
+        for name, levels in self.levels.items():
+            clinical[name] = in_training_s_spelling(clinical[name], levels)
         genes = table[self.genes].astype(np.float32)
         self._refuse_unusable(genes)
         problems = Problems()

@@ -9,7 +9,7 @@ import pandas as pd
 from survrelief.blocks import GENES, name_in_file
 from survrelief.errors import DataError, Problems, listing
 from survrelief.io.blocks import block_plan, block_rows
-from survrelief.io.cells import canonical, folded
+from survrelief.io.cells import folded
 from survrelief.io.clinical import clinical_sheets
 from survrelief.io.edits import source_column
 from survrelief.io.gene_names import spelling_keys
@@ -19,7 +19,7 @@ from survrelief.io.predictors import typed_column
 from survrelief.io.tables import TextTable
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.prediction.block_inputs import FEWEST_TO_STANDARDIZE
-from survrelief.prediction.inputs import Inputs
+from survrelief.prediction.inputs import Inputs, in_training_s_spelling
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.new_genes import new_genes
 from survrelief.settings.reading import NewCohortOptions
@@ -283,10 +283,8 @@ def _clinical_columns(
 
 
 def _known_levels(source: TextTable, cells: pd.Series, levels: list[str], plan: Plan) -> pd.Series:
-    label_of = {canonical(level): level for level in levels}
-    labels = cells.map(
-        lambda cell: cell if cell in levels else label_of.get(canonical(cell)), na_action="ignore"
-    )
+    labels = in_training_s_spelling(cells, levels)
+    labels = labels.where(labels.isin(levels))
     unseen = cells[cells.notna() & labels.isna()]
     name = str(cells.name)
     if len(unseen):
