@@ -47,9 +47,9 @@ def test_no_evidence_is_given_as_a_bound(tmp_path):
     (horizon,) = summary["horizons"]
     assert (horizon["genes_add_value"], summary["signature"]["keeps_gain"]) == (False, False)
     assert horizon["permutation_p_value"] > 0.1
-    assert summary["answer"][0].startswith("There is no evidence")
+    assert "There is no evidence that the genes raise C" in summary["answer"][0]
     assert f"up to {horizon['delta_ci'][1]:.3f}" in summary["answer"][2]
-    assert "no short signature" in summary["answer"][-1]
+    assert "The signature is empty" in summary["answer"][-1]
 
 
 def test_a_real_gain_beats_every_permutation_and_its_genes_are_the_signature(tmp_path):
