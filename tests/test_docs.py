@@ -20,11 +20,13 @@ from survrelief.cli.main import app
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
-# Studies get few folds, to keep the suite short.
+USES_DATA = re.compile(r"data/|--data-dir data|brca_metabric/")
+
+# Studies get few folds, to keep the suite short. The glioma example's folds are its cohorts.
 SHELL = f"""set -e
 python() {{ {shlex.quote(sys.executable)} "$@"; }}
 survrelief() {{
-  if [ "$1" = study ]; then set -- "$@" --folds 3 --repeats 1; fi
+  if [[ "$1" = study && "$*" != *glioma* ]]; then set -- "$@" --folds 3 --repeats 1; fi
   {shlex.join(COMMAND)} "$@"
 }}
 """
@@ -41,16 +43,22 @@ def as_downloaded(data, folder):
     matrix.to_csv(folder / "data_mrna_illumina_microarray.txt", sep="\t", index_label="Hugo_Symbol")
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
-)
+def pages_with_code():
+    for page in PAGES:
+        code = "".join(own for _, own in BLOCK.findall(page.read_text()))
+        if code:
+            marks = [pytest.mark.real_study] if USES_DATA.search(code) else []
+            yield pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(pages_with_code()))
 def test_a_page_s_code_runs(page, tmp_path, request):
     blocks = BLOCK.findall(page.read_text())
     scripts = {
         kind: "\n".join(code for own, code in blocks if own == kind) for kind in ("sh", "python")
     }
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    if "data/" in scripts["sh"]:
+    if USES_DATA.search(scripts["sh"]):
         (tmp_path / "data").symlink_to(request.getfixturevalue("data"))
     if "brca_metabric/" in scripts["sh"]:
         as_downloaded(request.getfixturevalue("data"), tmp_path / "brca_metabric")

@@ -9,6 +9,8 @@ from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.protocols.hybrid_signature.classifiers import rule_flags
 from survrelief.workflow import read_for_study
 
+pytestmark = pytest.mark.real_study
+
 
 def files(data, cohort):
     return data / cohort / "clinical.csv", data / cohort / "expression.csv.gz"
