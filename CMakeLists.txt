@@ -60,6 +60,7 @@ add_library(survrelief STATIC
   cpp/forest/shapley.cpp
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
+  cpp/genes/column_sums.cpp
   cpp/genes/rank_scores.cpp
   cpp/genes/scaling.cpp
   cpp/relief/coded_relief.cpp

@@ -16,6 +16,7 @@
 #include "forest/importance.hpp"
 #include "forest/predict.hpp"
 #include "forest/shapley.hpp"
+#include "genes/column_sums.hpp"
 #include "genes/rank_scores.hpp"
 #include "genes/scaling.hpp"
 #include "relief/coded_relief.hpp"
@@ -218,6 +219,8 @@ void check_genes(const RunContext& run) {
   for (Index k = 0; k < std::ssize(knots); ++k) knots[k] = static_cast<float>(k % kKnots) / 20;
   std::iota(scores.begin(), scores.end(), 0.0f);
   report("ranks", rank_scores(complete.view(), index_range(0, kRows), knots, scores, run));
+  report("column sums", column_sums(complete.view(), index_range(0, kRows),
+                                    std::span(scores).first(2 * kRows), run));
 }
 
 void check_all(const RunContext& run) {

@@ -1,5 +1,6 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "genes/column_sums.hpp"
 #include "genes/rank_scores.hpp"
 #include "genes/scaling.hpp"
 
@@ -26,6 +27,16 @@ void bind_genes(py::module_& module) {
         run_without_gil(n_threads, static_cast<double>(x.size()),
                         [&](const RunContext& run) { return columns_of(view, own, run); }),
         {view.n_cols, rows.size()});
+  });
+  module.def("column_sums", [](const py::array& x, const Array<std::int32_t>& rows,
+                               const Array<float>& weights, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto own_rows = span_of(rows);
+    const auto own_weights = span_of(weights);
+    auto sums = run_without_gil(
+        n_threads, static_cast<double>(x.size()),
+        [&](const RunContext& run) { return column_sums(view, own_rows, own_weights, run); });
+    return to_array(std::move(sums), {weights.size() / rows.size(), view.n_cols});
   });
   module.def("column_moments", [](const py::array& x, int n_threads) {
     const MatrixView view = view_of(x);

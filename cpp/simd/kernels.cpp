@@ -38,6 +38,7 @@ const Kernels SURVRELIEF_KERNELS{scan_cuts,
                                  move_to_fill,
                                  score_places,
                                  dot,
-                                 add_multiple};
+                                 add_multiple,
+                                 add_weighted_rows};
 
 }  // namespace survrelief

@@ -111,6 +111,9 @@ constexpr int kCodeStrip = 128, kLargestCode = 63, kLargestPairWeight = 31;
 /// The lengths that `dot` and `add_multiple` take are multiples of this.
 constexpr int kVectorStep = 2 * kLanes;
 
+/// The tile of `add_weighted_rows`. An odd number of cache lines spreads its rows over the sets.
+constexpr int kSumRows = 8, kSumStrip = 65 * kLanes;
+
 /// Adds weight * min(|difference|, 1) over the pairs (`first[g]`, `second[k]`), for k in
 /// [`start[g]`, `start[g + 1]`), to `sums`. A row has kLanes doubles or kSingleStrip floats.
 constexpr int kSingleStrip = 64;
@@ -203,6 +206,10 @@ struct Kernels {
   void (*score_places)(const float* knots, const float* scores, float* values, std::int32_t n);
   float (*dot)(const float* a, const float* b, std::int64_t n);
   void (*add_multiple)(float* target, const float* x, float factor, std::int64_t n);
+  /// Adds a tile's rows to each row of `sums`, by that sum's `kSumRows` weights. The last sum takes
+  /// their squares.
+  void (*add_weighted_rows)(const float* tile, const float* weights, std::int64_t n_sums,
+                            float* sums);
 };
 
 }  // namespace survrelief

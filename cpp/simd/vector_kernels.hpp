@@ -64,3 +64,22 @@ void add_multiple(float* target, const float* x, float factor, std::int64_t n) {
     store(target + i, load<Floats>(target + i) + factor * load<Floats>(x + i));
   }
 }
+
+void add_weighted_rows(const float* tile, const float* weights, std::int64_t n_sums, float* sums) {
+  for (int j = 0; j < kSumStrip; j += kWidth) {
+    Floats rows[kSumRows];
+    SURVRELIEF_UNROLL
+    for (int r = 0; r < kSumRows; ++r) rows[r] = load<Floats>(tile + r * kSumStrip + j);
+    const auto add_to = [&](std::int64_t k) {
+      Floats total = rows[0] * weights[k * kSumRows];
+      SURVRELIEF_UNROLL
+      for (int r = 1; r < kSumRows; ++r) total += rows[r] * weights[k * kSumRows + r];
+      float* sum = sums + k * kSumStrip + j;
+      store(sum, load<Floats>(sum) + total);
+    };
+    for (std::int64_t k = 0; k < n_sums - 1; ++k) add_to(k);
+    SURVRELIEF_UNROLL
+    for (int r = 0; r < kSumRows; ++r) rows[r] *= rows[r];
+    add_to(n_sums - 1);
+  }
+}

@@ -44,3 +44,17 @@ def test_coded_distances_and_sums_are_exact(instruction_set, shape, n_threads):
     for weights in (rng.integers(-most, most + 1, neighbors.shape), np.full(neighbors.shape, most)):
         expected = np.einsum("ik,ikj->j", weights, differences[rows[:, None], neighbors])
         assert_array_equal(coded.sum_differences(rows, neighbors, weights, n_threads), expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("n_sums", [1, 2, 13])
+def test_column_sums_match_the_definition(instruction_set, monkeypatch, shape, n_sums):
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal(shape, np.float32)
+    rows = rng.permutation(shape[0])[1:]
+    weights = rng.standard_normal((n_sums, len(rows)))
+    sums = _core.column_sums(z, rows, weights, 3)
+    assert_allclose(sums[:-1], weights[:-1] @ z[rows], atol=1e-4)
+    assert_allclose(sums[-1], weights[-1] @ z[rows] ** 2, atol=1e-4)
+    monkeypatch.setenv("SURVRELIEF_SIMD", "baseline")
+    assert_array_equal(_core.column_sums(z, rows, weights, 1), sums)

@@ -107,9 +107,9 @@ def irelief(data: TrainingGenes) -> Floats:
     return weights
 
 
-def _score_variances(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Array:
-    """Of the Cox score for adding each gene to a fit. A gene is centred once, on its mean over
-    expected events, in place of once per risk set."""
+def _scores(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Array:
+    """Two rows: the Cox score for adding each gene to a fit, and its variance. A gene is centred
+    once, on its mean over expected events, in place of once per risk set."""
     strata = data.sets.stratum_rows()
     weights = np.zeros((len(strata), len(terms)))
     for own, rows in zip(weights, strata, strict=True):
@@ -117,31 +117,29 @@ def _score_variances(data: TrainingGenes, terms: Floats, fit: CoxFit) -> Array:
     if terms.shape[1]:
         weighted = data.sets.centred(terms, fit.expected) * fit.expected[:, None]
         weights = np.vstack([weights, linalg.solve_triangular(fit.factor, weighted.T, lower=True)])
-    parts = np.square(data.sums(weights))
-    variance = data.sums_of_squares(fit.expected) - parts[: len(strata)].sum(axis=0)
-    return np.maximum(
-        variance - parts[len(strata) :].sum(axis=0), np.maximum(0.05 * variance, 1e-3)
-    )
+    residuals = data.sets.event - fit.expected
+    sums, squares = data.sums_and_squares(np.vstack([residuals, weights]), fit.expected)
+    parts = np.square(sums[1:])
+    variance = squares - parts[: len(strata)].sum(axis=0)
+    least = np.maximum(0.05 * variance, 1e-3)
+    return np.vstack([sums[0], np.maximum(variance - parts[len(strata) :].sum(axis=0), least)])
 
 
 def univariate_cox(data: TrainingGenes) -> Floats:
     nothing = np.empty((len(data.rows), 0))
-    fit = fit_cox(data.sets, nothing, np.empty(0))
-    return data.sums(data.sets.event - fit.expected) ** 2 / _score_variances(data, nothing, fit)
+    scores, variances = _scores(data, nothing, fit_cox(data.sets, nothing, np.empty(0)))
+    return scores**2 / variances
 
 
-def _adjusted_variances(data: TrainingGenes) -> Array:
-    if _adjusted_variances not in data.weights:
-        data.weights[_adjusted_variances] = _score_variances(
-            data, data.clinical.terms, data.clinical.fit
-        )
-    return data.weights[_adjusted_variances]
+def _adjusted_scores(data: TrainingGenes) -> Array:
+    if _adjusted_scores not in data.weights:
+        data.weights[_adjusted_scores] = _scores(data, data.clinical.terms, data.clinical.fit)
+    return data.weights[_adjusted_scores]
 
 
 def adjusted_cox(data: TrainingGenes) -> Floats:
-    if adjusted_cox not in data.weights:
-        data.weights[adjusted_cox] = data.sums(data.residuals) ** 2 / _adjusted_variances(data)
-    return data.weights[adjusted_cox]
+    scores, variances = _adjusted_scores(data)
+    return scores**2 / variances
 
 
 def adjusted_cox_in_subsets(data: TrainingGenes, is_in: Array) -> Array:
@@ -159,7 +157,8 @@ def adjusted_cox_in_subsets(data: TrainingGenes, is_in: Array) -> Array:
         steps = residuals @ terms @ fit.covariance() / is_in.mean()
         residuals -= is_in * fit.expected * (steps @ terms.T)
     first = data.sums(residuals)
-    return np.vstack([first, data.sums(data.residuals) - first]) ** 2 / _adjusted_variances(data)
+    scores, variances = _adjusted_scores(data)
+    return np.vstack([first, scores - first]) ** 2 / variances
 
 
 def random_weights(data: TrainingGenes) -> Floats:

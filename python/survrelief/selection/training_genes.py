@@ -20,7 +20,6 @@ from survrelief.selection.labels import labelling_time
 
 _MOST_FOR_RELIEF = 3000
 """Its cost grows with the square of the patients, so a larger cohort is sampled."""
-_CELLS_PER_CHUNK = 2**17
 
 
 @dataclass(frozen=True)
@@ -126,21 +125,15 @@ class TrainingGenes:
 
     def sums(self, weights: Array) -> Array:
         """``weights @ z``, with no copy of the genes."""
-        return self._spread(weights) @ self.prepared.space.z
-
-    def sums_of_squares(self, weights: Floats) -> Array:
-        z = self.prepared.space.z
-        spread = self._spread(weights)
-        step = 1 + _CELLS_PER_CHUNK // self.n_genes
-        total = np.zeros(self.n_genes, np.float32)
-        for first in range(0, len(z), step):
-            total += spread[first : first + step] @ np.square(z[first : first + step])
-        return total
-
-    def _spread(self, weights: Array) -> Array:
         spread = np.zeros((*weights.shape[:-1], len(self.prepared.rows)), np.float32)
         spread[..., self.places] = weights
-        return spread
+        return spread @ self.prepared.space.z
+
+    def sums_and_squares(self, weights: Floats, square_weights: Floats) -> tuple[Array, Array]:
+        """``weights @ z`` for a few rows of weights, and ``square_weights @ z**2``, in one pass."""
+        stacked = np.vstack([weights, square_weights])
+        sums = _core.column_sums(self.prepared.space.z, self.places, stacked, self.n_threads)
+        return sums[:-1], sums[-1]
 
     @cached_property
     def clinical(self) -> ClinicalModel:
