@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor
@@ -312,6 +313,8 @@ def main() -> None:
     # Imports make many objects that live to the end, which the collector need not keep visiting.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # OpenBLAS's idle threads would spin for a tenth of a second in every worker.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         app(prog_name="survrelief")
     except (DataError, OSError) as error:
