@@ -11,10 +11,17 @@
 
 namespace survrelief {
 
+inline bool ignores_ctrl_c() {
+  const auto signal = pybind11::module_::import("signal");
+  return signal.attr("getsignal")(signal.attr("SIGINT")).is(signal.attr("SIG_IGN"));
+}
+
 /// Runs `job(context)` with the interpreter free, and turns Ctrl-C into KeyboardInterrupt.
 ///
 /// The job runs on another thread while this one polls for signals. A job of few `steps` (each
 /// about a nanosecond) is over sooner than a team could start, so it runs here, on one thread.
+/// So does a study worker's serial job: it ignores Ctrl-C, and another thread would allocate from a
+/// heap of its own, with no use of what the worker has freed.
 template <class Job>
 auto run_without_gil(int n_threads, double steps, const Job& job) {
   namespace py = pybind11;
@@ -23,7 +30,8 @@ auto run_without_gil(int n_threads, double steps, const Job& job) {
   require(n_threads > 0, "At least one thread is needed.");
   select_kernels();
   std::atomic<bool> cancelled{false};
-  if (steps < (n_threads == 1 ? kInlineSerialSteps : kInlineSteps)) {
+  if (steps < (n_threads == 1 ? kInlineSerialSteps : kInlineSteps) ||
+      (n_threads == 1 && ignores_ctrl_c())) {
     const py::gil_scoped_release release;
     return job(RunContext{1, &cancelled});
   }
