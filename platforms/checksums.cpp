@@ -195,7 +195,7 @@ void check_cox(const Outcomes& y, const RunContext& run) {
   report("Cox: risk-set means", risk_set_means(outcomes, y.risk, table.values, kNarrow, run));
 
   const auto rows = index_range(0, kRows);
-  const ColumnMoments moments = column_moments(table.view(), run);
+  const ColumnMoments moments = column_moments(table.view(), rows, run);
   const ElasticNetOptions options{.l1_ratio = 0.5,
                                   .penalty_factor = std::vector(kNarrow, 1.0),
                                   .alphas = {1, 0.5, 0.2, 0.05},
@@ -209,18 +209,19 @@ void check_cox(const Outcomes& y, const RunContext& run) {
 
 void check_genes(const RunContext& run) {
   const Table mixed(Kind::mixed, kWide), complete(Kind::continuous, kWide);
-  const ColumnMoments moments = column_moments(mixed.view(), run);
+  const auto rows = index_range(0, kRows);
+  const ColumnMoments moments = column_moments(mixed.view(), rows, run);
   const Scaling scaling{moments.means, moments.scales, 2.0};
   report("scaling: scales", moments.scales);
-  report("scaling: z-scores", z_scores(mixed.view(), scaling, run));
+  report("scaling: z-scores", z_scores(mixed.view(), rows, scaling, run));
   report("scaling: weighted sums", weighted_z_sums(mixed.view(), scaling, moments.means, run));
 
   std::vector<float> knots(kWide * kKnots), scores((kKnots + 1) * (kKnots + 1));
   for (Index k = 0; k < std::ssize(knots); ++k) knots[k] = static_cast<float>(k % kKnots) / 20;
   std::iota(scores.begin(), scores.end(), 0.0f);
-  report("ranks", rank_scores(complete.view(), index_range(0, kRows), knots, scores, run));
-  report("column sums", column_sums(complete.view(), index_range(0, kRows),
-                                    std::span(scores).first(2 * kRows), run));
+  report("ranks", rank_scores(complete.view(), rows, knots, scores, run));
+  report("column sums",
+         column_sums(complete.view(), rows, std::span(scores).first(2 * kRows), run));
 }
 
 void check_all(const RunContext& run) {

@@ -38,21 +38,25 @@ void bind_genes(py::module_& module) {
         [&](const RunContext& run) { return column_sums(view, own_rows, own_weights, run); });
     return to_array(std::move(sums), {weights.size() / rows.size(), view.n_cols});
   });
-  module.def("column_moments", [](const py::array& x, int n_threads) {
+  module.def("column_moments", [](const py::array& x, const Array<std::int32_t>& rows,
+                                  int n_threads) {
     const MatrixView view = view_of(x);
+    const auto own = span_of(rows);
     auto moments =
         run_without_gil(n_threads, static_cast<double>(x.size()),
-                        [&](const RunContext& run) { return column_moments(view, run); });
+                        [&](const RunContext& run) { return column_moments(view, own, run); });
     return py::make_tuple(to_array(std::move(moments.means)), to_array(std::move(moments.scales)));
   });
-  module.def("z_scores", [](const py::array& x, const Array<double>& means,
-                            const Array<double>& scales, double largest, int n_threads) {
+  module.def("z_scores", [](const py::array& x, const Array<std::int32_t>& rows,
+                            const Array<double>& means, const Array<double>& scales, double largest,
+                            int n_threads) {
     const MatrixView view = view_of(x);
     const Scaling scaling{span_of(means), span_of(scales), largest};
+    const auto own = span_of(rows);
     return to_array(
         run_without_gil(n_threads, static_cast<double>(x.size()),
-                        [&](const RunContext& run) { return z_scores(view, scaling, run); }),
-        {view.n_rows, view.n_cols});
+                        [&](const RunContext& run) { return z_scores(view, own, scaling, run); }),
+        {rows.size(), view.n_cols});
   });
   module.def("weighted_z_sums", [](const py::array& x, const Array<double>& means,
                                    const Array<double>& scales, double largest,

@@ -9,35 +9,35 @@ namespace {
 constexpr Index kStrip = 512, kRows = 8;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Calls `visit(row, values)` for rows [first, last) of a strip of columns.
+/// Calls `visit(place, values)` for places [first, last) among `rows`, in a strip of columns.
 template <class Visit>
-void for_each_row(const MatrixView& x, Index first, Index last, Indices cols, const Visit& visit) {
+void for_each_row(const MatrixView& x, Indices rows, Index first, Index last, Indices cols,
+                  const Visit& visit) {
   double tile[kRows * kStrip];
-  std::int32_t rows[kRows];
   for (; first < last; first += kRows) {
     const Index n = std::min(kRows, last - first);
-    std::iota(rows, rows + n, static_cast<std::int32_t>(first));
-    load_tile(x, Indices(rows, n), cols, tile, kStrip, 1);
+    load_tile(x, rows.subspan(first, n), cols, tile, kStrip, 1);
     for (Index i = 0; i < n; ++i) visit(first + i, tile + i * kStrip);
   }
 }
 
 /// Calls `visit(row, first_column, z_scores, their_number)`, with each row's strips in order.
 template <class Visit>
-void for_each_scaled(const MatrixView& x, const Scaling& scaling, const RunContext& run,
-                     const Visit& visit) {
+void for_each_scaled(const MatrixView& x, Indices rows, const Scaling& scaling,
+                     const RunContext& run, const Visit& visit) {
   require(std::ssize(scaling.means) == x.n_cols && std::ssize(scaling.scales) == x.n_cols,
           "There must be one mean and one scale per column.");
+  require_rows(rows, x.n_rows);
   std::vector<double> factors(x.n_cols);
   for (Index j = 0; j < x.n_cols; ++j) factors[j] = 1 / scaling.scales[j];
   const auto cols = index_range(0, x.n_cols);
   const double largest = scaling.largest;
   parallel_blocks(
-      run, x.n_rows, kRows * (1 + kStrip / (x.n_cols + 1)), [&](Index begin, Index end) {
+      run, std::ssize(rows), kRows * (1 + kStrip / (x.n_cols + 1)), [&](Index begin, Index end) {
         for (Index first = 0; first < x.n_cols; first += kStrip) {
           const Index width = std::min(kStrip, x.n_cols - first);
           const double *mean = scaling.means.data() + first, *factor = factors.data() + first;
-          for_each_row(x, begin, end, Indices(cols).subspan(first, width),
+          for_each_row(x, rows, begin, end, Indices(cols).subspan(first, width),
                        [&](Index i, double* row) {
                          float z[kStrip];
                          for (Index j = 0; j < width; ++j)
@@ -56,7 +56,8 @@ void for_each_scaled(const MatrixView& x, const Scaling& scaling, const RunConte
 
 }  // namespace
 
-ColumnMoments column_moments(const MatrixView& x, const RunContext& run) {
+ColumnMoments column_moments(const MatrixView& x, Indices rows, const RunContext& run) {
+  require_rows(rows, x.n_rows);
   ColumnMoments result{Buffer<double>(x.n_cols), Buffer<double>(x.n_cols)};
   parallel_blocks(run, x.n_cols, kStrip, [&](Index begin, Index end) {
     const auto cols = index_range(begin, end);
@@ -64,7 +65,7 @@ ColumnMoments column_moments(const MatrixView& x, const RunContext& run) {
     // Sums are taken about each column's first known value, so a large mean loses no precision.
     double origin[kStrip], count[kStrip] = {}, sum[kStrip] = {}, squares[kStrip] = {};
     std::fill_n(origin, width, std::nan(""));
-    for_each_row(x, 0, x.n_rows, cols, [&](Index, const double* row) {
+    for_each_row(x, rows, 0, std::ssize(rows), cols, [&](Index, const double* row) {
       for (Index j = 0; j < width; ++j) {
         const double first = origin[j] == origin[j] ? origin[j] : row[j];
         const double gap = row[j] - first, known = gap == gap ? gap : 0.0;
@@ -76,7 +77,7 @@ ColumnMoments column_moments(const MatrixView& x, const RunContext& run) {
     });
     for (Index j = 0; j < width; ++j) {
       const double shift = count[j] > 0 ? sum[j] / count[j] : 0;
-      const double variance = (squares[j] - shift * sum[j]) / static_cast<double>(x.n_rows);
+      const double variance = (squares[j] - shift * sum[j]) / static_cast<double>(rows.size());
       result.means[begin + j] = count[j] > 0 ? origin[j] + shift : 0;
       result.scales[begin + j] = variance > 0 ? std::sqrt(variance) : kInfinity;
     }
@@ -84,9 +85,10 @@ ColumnMoments column_moments(const MatrixView& x, const RunContext& run) {
   return result;
 }
 
-Buffer<float> z_scores(const MatrixView& x, const Scaling& scaling, const RunContext& run) {
-  Buffer<float> result(x.n_rows * x.n_cols);
-  for_each_scaled(x, scaling, run, [&](Index row, Index first, const float* z, Index width) {
+Buffer<float> z_scores(const MatrixView& x, Indices rows, const Scaling& scaling,
+                       const RunContext& run) {
+  Buffer<float> result(std::ssize(rows) * x.n_cols);
+  for_each_scaled(x, rows, scaling, run, [&](Index row, Index first, const float* z, Index width) {
     std::copy_n(z, width, result.data() + row * x.n_cols + first);
   });
   return result;
@@ -96,17 +98,18 @@ Buffer<double> weighted_z_sums(const MatrixView& x, const Scaling& scaling,
                                std::span<const double> weights, const RunContext& run) {
   require(std::ssize(weights) == x.n_cols, "There must be one weight per column.");
   Buffer<double> result(x.n_rows, 0.0);
-  for_each_scaled(x, scaling, run, [&](Index row, Index first, const float* z, Index width) {
-    constexpr Index kSums = 8;
-    double sums[kSums] = {};
-    const double* weight = weights.data() + first;
-    Index j = 0;
-    for (; j + kSums <= width; j += kSums) {
-      for (Index k = 0; k < kSums; ++k) sums[k] += z[j + k] * weight[j + k];
-    }
-    for (; j < width; ++j) sums[0] += z[j] * weight[j];
-    result[row] += std::accumulate(sums, sums + kSums, 0.0);
-  });
+  for_each_scaled(x, index_range(0, x.n_rows), scaling, run,
+                  [&](Index row, Index first, const float* z, Index width) {
+                    constexpr Index kSums = 8;
+                    double sums[kSums] = {};
+                    const double* weight = weights.data() + first;
+                    Index j = 0;
+                    for (; j + kSums <= width; j += kSums) {
+                      for (Index k = 0; k < kSums; ++k) sums[k] += z[j + k] * weight[j + k];
+                    }
+                    for (; j < width; ++j) sums[0] += z[j] * weight[j];
+                    result[row] += std::accumulate(sums, sums + kSums, 0.0);
+                  });
   return result;
 }
 

@@ -8,7 +8,7 @@ namespace survrelief {
 struct ColumnMoments {
   Buffer<double> means, scales;
 };
-ColumnMoments column_moments(const MatrixView& x, const RunContext& run);
+ColumnMoments column_moments(const MatrixView& x, Indices rows, const RunContext& run);
 
 /// Z-scores are held within `largest` of zero, and a missing value's is zero.
 struct Scaling {
@@ -16,8 +16,9 @@ struct Scaling {
   double largest;
 };
 
-/// Row-major.
-Buffer<float> z_scores(const MatrixView& x, const Scaling& scaling, const RunContext& run);
+/// Of the listed rows, row-major.
+Buffer<float> z_scores(const MatrixView& x, Indices rows, const Scaling& scaling,
+                       const RunContext& run);
 
 /// Each row's z-scores times `weights`, summed in an order that no other row affects.
 Buffer<double> weighted_z_sums(const MatrixView& x, const Scaling& scaling,

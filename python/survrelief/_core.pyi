@@ -67,9 +67,15 @@ def columns_of(x: _Matrix, rows: ArrayLike, n_threads: int, /) -> NDArray[np.flo
 def column_sums(
     x: _Matrix, rows: ArrayLike, weights: ArrayLike, n_threads: int, /
 ) -> NDArray[np.float32]: ...
-def column_moments(x: _Matrix, n_threads: int, /) -> tuple[_Floats, _Floats]: ...
+def column_moments(x: _Matrix, rows: ArrayLike, n_threads: int, /) -> tuple[_Floats, _Floats]: ...
 def z_scores(
-    x: _Matrix, means: ArrayLike, scales: ArrayLike, largest: float, n_threads: int, /
+    x: _Matrix,
+    rows: ArrayLike,
+    means: ArrayLike,
+    scales: ArrayLike,
+    largest: float,
+    n_threads: int,
+    /,
 ) -> NDArray[np.float32]: ...
 def weighted_z_sums(
     x: _Matrix,

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from survrelief import _core
-from survrelief.models.gene_space import GeneScaling
+from survrelief.models.gene_space import GeneScaling, GeneSpace
 
 SHAPES = [(2, 1), (37, 70), (90, 2100)]
 
@@ -58,3 +58,12 @@ def test_column_sums_match_the_definition(instruction_set, monkeypatch, shape, n
     assert_allclose(sums[-1], weights[-1] @ z[rows] ** 2, atol=1e-4)
     monkeypatch.setenv("SURVRELIEF_SIMD", "baseline")
     assert_array_equal(_core.column_sums(z, rows, weights, 1), sums)
+
+
+def test_a_space_of_some_rows_is_that_of_their_copy():
+    genes = np.random.default_rng(0).standard_normal((40, 600), np.float32)
+    rows = np.arange(1, 40, 3)
+    space = GeneSpace(genes, 2, rows)
+    assert_array_equal(space.z, GeneSpace(genes[rows]).z)
+    assert_array_equal(space.narrowed([5, 2]).z, space.z[:, [5, 2]])
+    assert_array_equal(space.values([3, 0]), genes[rows[[3, 0]]])

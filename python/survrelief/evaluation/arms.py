@@ -59,7 +59,7 @@ class Fold:
     def space(self, block: str) -> GeneSpace:
         """Of the training patients."""
         values = self.cohort.blocks[block].values
-        return self.once(block, lambda: GeneSpace(_rows(values, self.split.train), self.n_threads))
+        return self.once(block, lambda: GeneSpace(values, self.n_threads, self.split.train))
 
     def training_genes(self) -> TrainingGenes:
         split = self.split
@@ -80,10 +80,6 @@ class Fold:
             return [(self.training_genes().among(s.train, s.seed), s.test) for s in splits]
 
         return self.once((Split, self.horizon), make)
-
-
-def _rows(values: Any, rows: Indices) -> Any:
-    return values if len(rows) == len(values) else values[rows]
 
 
 def _without_gaps(score: Floats, split: Split) -> Floats:
@@ -155,7 +151,7 @@ class Arm:
                 return cohort.features(rows)
             is_shared = rows is fold.split.train and self.uses_ranks and not self.selector
             blocks = {
-                name: fold.space(name) if is_shared else GeneSpace(block.values[rows])
+                name: fold.space(name) if is_shared else GeneSpace(block.values, rows=rows)
                 for name, block in cohort.blocks.items()
             }
             return BlockTable(cohort.clinical.iloc[rows], blocks, cohort.feature_names())

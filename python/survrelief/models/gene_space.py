@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief import _core
-from survrelief._types import Array, Floats
+from survrelief._types import Array, Floats, Indices
 from survrelief.saved_state import saved
 
 _LARGEST_Z = 5.0
@@ -20,6 +20,10 @@ _N_COMPONENTS = 800
 """A wider block, of too many patients for their inner products, keeps that many components."""
 
 
+def _rows_of(genes: Array, rows: Indices | None) -> Indices:
+    return np.arange(len(genes)) if rows is None else rows
+
+
 @saved("gene_scaling", "means scales")
 @dataclass(frozen=True)
 class GeneScaling:
@@ -28,12 +32,13 @@ class GeneScaling:
     """Infinite for a constant gene."""
 
     @classmethod
-    def fit(cls, genes: Array, n_threads: int = 1) -> Self:
-        return cls(*_core.column_moments(genes, n_threads))
+    def fit(cls, genes: Array, n_threads: int = 1, rows: Indices | None = None) -> Self:
+        return cls(*_core.column_moments(genes, _rows_of(genes, rows), n_threads))
 
-    def __call__(self, genes: Array, n_threads: int = 1) -> Array:
+    def __call__(self, genes: Array, n_threads: int = 1, rows: Indices | None = None) -> Array:
         """Z-scores as float32. A missing value becomes the mean."""
-        return _core.z_scores(genes, self.means, self.scales, _LARGEST_Z, n_threads)
+        rows = _rows_of(genes, rows)
+        return _core.z_scores(genes, rows, self.means, self.scales, _LARGEST_Z, n_threads)
 
     def weighted_sum(self, genes: Array, coef: Floats, n_threads: int = 1) -> Floats:
         return _core.weighted_z_sums(genes, self.means, self.scales, _LARGEST_Z, coef, n_threads)
@@ -42,18 +47,30 @@ class GeneScaling:
 class GeneSpace:
     """Each part is computed when first needed, and then serves every horizon, cause and arm."""
 
-    def __init__(self, values: Array, n_threads: int = 1) -> None:
-        self.values = values
-        self.n_genes = values.shape[1]
+    def __init__(self, genes: Array, n_threads: int = 1, rows: Indices | None = None) -> None:
+        """It stands for those ``rows`` of ``genes``, and keeps no copy of them."""
+        self._genes = genes
+        self._rows = _rows_of(genes, rows)
+        self.n_genes = genes.shape[1]
         self._n_threads = n_threads
+
+    def values(self, places: Indices | slice) -> Array:
+        return self._genes[self._rows[places]]
+
+    def narrowed(self, genes: Indices) -> "GeneSpace":
+        return GeneSpace(np.take(self._genes, genes, axis=1), rows=self._rows)
+
+    def copy_to(self, target: Array) -> None:
+        for own, row in zip(target, self._rows, strict=True):
+            own[:] = self._genes[row]
 
     @cached_property
     def scaling(self) -> GeneScaling:
-        return GeneScaling.fit(self.values, self._n_threads)
+        return GeneScaling.fit(self._genes, self._n_threads, self._rows)
 
     @cached_property
     def z(self) -> Array:
-        return self.scaling(self.values, self._n_threads)
+        return self.scaling(self._genes, self._n_threads, self._rows)
 
     @cached_property
     def gram(self) -> Array:
@@ -88,5 +105,12 @@ class BlockTable:
 
     def beside(self, clinical: Array) -> Array:
         """One matrix, from the encoded clinical columns."""
-        parts = [block.values for block in self.blocks.values()]
-        return np.concatenate([clinical, *parts], axis=1, dtype=np.float32) if parts else clinical
+        if not self.blocks:
+            return clinical
+        matrix = np.empty((len(clinical), len(self.columns)), np.float32)
+        first = clinical.shape[1]
+        matrix[:, :first] = clinical
+        for block in self.blocks.values():
+            block.copy_to(matrix[:, first : first + block.n_genes])
+            first += block.n_genes
+        return matrix

@@ -99,7 +99,7 @@ class TrainingGenes:
 
     @classmethod
     def of(cls, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int) -> Self:
-        space = GeneSpace(cohort.expression.values[rows], n_threads)
+        space = GeneSpace(cohort.expression.values, n_threads, rows)
         return cls(Prepared(cohort, rows, space, seed, n_threads), horizon)
 
     def among(self, rows: Indices, seed: int) -> "TrainingGenes":
@@ -108,7 +108,7 @@ class TrainingGenes:
     def narrowed(self, genes: Indices) -> "TrainingGenes":
         prepared = copy(self.prepared)
         vars(prepared).pop("coded", None)
-        prepared.space = GeneSpace(np.take(self.prepared.space.values, genes, axis=1))
+        prepared.space = self.prepared.space.narrowed(genes)
         return TrainingGenes(prepared, self.horizon, self.rows, self.seed)
 
     @cached_property
@@ -118,7 +118,7 @@ class TrainingGenes:
     @property
     def genes(self) -> Array:
         """As they are, with their gaps."""
-        return self.prepared.space.values[self.places]
+        return self.prepared.space.values(self.places)
 
     def some_z(self, genes: Indices) -> Array:
         return np.take(self.prepared.space.z, genes, axis=1)[self.places]

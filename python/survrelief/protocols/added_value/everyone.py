@@ -61,7 +61,7 @@ def fit_everyone(
 def _block_test(fold: Fold, name: str) -> dict[str, Any]:
     """Among the patients who have the block."""
     space = fold.space(name)
-    has_it = ~np.isnan(space.values).all(axis=1)
+    has_it = ~np.isnan(space.values(slice(None))).all(axis=1)
     rows = fold.split.train[has_it]
     z = space.z if has_it.all() else space.z[has_it]
     null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
