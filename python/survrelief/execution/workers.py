@@ -2,6 +2,7 @@
 end as soon as their parent does."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -70,6 +71,7 @@ def _start(lifeline: Any, parent_end: Any, calls: Calls, argument: Any) -> None:
         argument = joblib.load(argument, mmap_mode="r")
     else:
         parent_end.close()
+        gc.freeze()  # Collecting the parent's objects would copy every page that holds one.
         _keep_freed_memory()
     _inherited.update(calls=calls, argument=argument)
     threading.Thread(target=_end_with_parent, args=(lifeline, os.getppid()), daemon=True).start()
