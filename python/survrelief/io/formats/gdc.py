@@ -189,7 +189,7 @@ def _star_file(path: Path) -> pd.DataFrame:
 
 def is_maf(sheet: Sheet) -> bool:
     """Two of its three columns suffice, so that a message can name the third."""
-    return sum(name_key(own) in map(name_key, sheet.header) for own in _MAF_COLUMNS) > 1
+    return len(set(map(name_key, _MAF_COLUMNS)).intersection(map(name_key, sheet.header))) > 1
 
 
 def _maf_rows(sheet: Sheet) -> Array:
