@@ -96,3 +96,8 @@ def test_help_imports_nothing_heavy():
         check=True,
     )
     assert not re.search(r"\| +(numpy|pandas|sklearn|matplotlib)$", done.stderr, re.MULTILINE)
+
+
+def test_estimators_and_predict_import_no_matplotlib():
+    code = "import sys; from survrelief import predict_cohort; print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -17,14 +17,19 @@ from survrelief.settings.study import StudyOptions
 
 @dataclass(frozen=True)
 class Entry:
-    protocol: Any
-    report: Any
+    protocol_or_path: Any
+    report_or_path: Any
     options: type[StudyOptions]
 
-    def loaded(self) -> "Entry":
-        parts = (self.protocol, self.report)
-        protocol, report = (resolve_name(part) if isinstance(part, str) else part for part in parts)
-        return Entry(protocol, report, self.options)
+    def protocol(self) -> Any:
+        return _loaded(self.protocol_or_path)
+
+    def report(self) -> Any:
+        return _loaded(self.report_or_path)
+
+
+def _loaded(part: Any) -> Any:
+    return resolve_name(part) if isinstance(part, str) else part
 
 
 PROTOCOLS: dict[str, Entry] = {}
@@ -74,4 +79,4 @@ def chosen_protocol(config: Options) -> Entry:
         for key in entry.options.exclusive:
             if getattr(config, key) and key not in PROTOCOLS[name].options.model_fields:
                 raise DataError(f"--{key.replace('_', '-')} belongs to the {other} protocol.")
-    return PROTOCOLS[name].loaded()
+    return PROTOCOLS[name]

@@ -1,26 +1,38 @@
 """A study's results as a user meets them: in a script, a notebook or a run folder."""
 
-from typing import Any
-
-from matplotlib.figure import Figure
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from survrelief.catalog import PROTOCOLS
 from survrelief.errors import DataError
-from survrelief.report import validation
-from survrelief.report.page import figures_of, notebook_view
 from survrelief.storage.run_folder import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def report_of(protocol: str) -> Any:
+    """Reports load on first use: Matplotlib is slow to import, and most calls draw nothing."""
+    if protocol == "validation":
+        return resolve_name("survrelief.report.validation")
+    return PROTOCOLS[protocol].report()
 
 
 class StudyResult(Run):
     """Has ``summary``, ``tables`` and ``models``. A notebook shows its answer and main tables."""
 
-    def figures(self) -> dict[str, Figure]:
+    def figures(self) -> dict[str, "Figure"]:
         """The report's figures, newly drawn, by the names of their files."""
-        return figures_of(self, self._layout())
+        return self._figures(None)
 
-    def figure(self, name: str) -> Figure:
+    def figure(self, name: str) -> "Figure":
         """One of `figures`."""
-        return figures_of(self, self._layout(), name)[name]
+        return self._figures(name)[name]
+
+    def _figures(self, only: str | None) -> dict[str, "Figure"]:
+        from survrelief.report.page import figures_of
+
+        return figures_of(self, self._layout(), only)
 
     @property
     def _is_format_1(self) -> bool:
@@ -30,12 +42,13 @@ class StudyResult(Run):
     def _layout(self) -> Any:
         if self._is_format_1:
             raise DataError("Release 0.1.0 made this run. Its figures are in its folder, as SVG.")
-        protocol = self.summary["protocol"]
-        return validation if protocol == "validation" else PROTOCOLS[protocol].loaded().report
+        return report_of(self.summary["protocol"])
 
     def __repr__(self) -> str:
         parts = [f"tables: {', '.join(self.tables)}", f"models: {', '.join(self.models) or 'none'}"]
         return "\n  ".join([f"StudyResult: {self.summary['answer'][0]}", *parts])
 
     def _repr_html_(self) -> str:
+        from survrelief.report.page import notebook_view
+
         return notebook_view(self, None if self._is_format_1 else self._layout())

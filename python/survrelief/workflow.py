@@ -26,10 +26,8 @@ from survrelief.prediction.results import explanations_for, predictions_for
 from survrelief.protocols.base import Findings
 from survrelief.protocols.external import protocol as external
 from survrelief.protocols.external.overlap import validation_cohort
-from survrelief.report import validation as validation_report
-from survrelief.report.page import write_report
 from survrelief.report.sentences import warning_sentences
-from survrelief.results import StudyResult
+from survrelief.results import StudyResult, report_of
 from survrelief.settings.base import Options
 from survrelief.settings.reading import CohortOptions, NewCohortOptions
 from survrelief.storage.model_files import study_model
@@ -92,12 +90,19 @@ def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -
     entry = chosen_protocol(settings)
     options = settings.part(entry.options)
     limits.require_memory(task_memory(cohort), f"A study of these {len(cohort):,} patients")
-    protocol = entry.protocol(cohort, options)
+    protocol = entry.protocol()(cohort, options)
     folder: Any = nullcontext()
     if options.out:
         folder = lock_run_folder(options.out, study_identity(cohort, options), protocol.tables)
+
+    def advance(n_done: int, n_tasks: int) -> None:
+        if progress:
+            progress(n_done, n_tasks)
+        if n_done == n_tasks - 1:  # A core has fallen idle, so loading the report costs nothing.
+            entry.report()
+
     with folder as checkpoints:
-        tables = run_tasks(protocol.tasks(), cohort, options, progress, checkpoints)
+        tables = run_tasks(protocol.tasks(), cohort, options, advance, checkpoints)
         in_folds = tables.pop("warnings", {"problem": []})["problem"]
         with reproducibly() as problems:
             findings = protocol.summarize(tables)
@@ -106,7 +111,7 @@ def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -
             "warnings": warning_sentences({*in_folds, *problems}),
             "settings": _reading_settings(cohort) | options.scientific_settings(),
         }
-        return _reported(findings, facts, cohort, entry.report, options.out, options.jobs)
+        return _reported(findings, facts, cohort, options.out, options.jobs)
 
 
 def study_identity(cohort: Cohort, options: Any) -> list[object]:
@@ -179,10 +184,10 @@ def validate_model(
     settings = reading.scientific_settings() | {"time_unit": cohort.time_unit}
     facts = {"protocol": "validation", "warnings": [], "settings": settings} | checks
     if out is None:
-        return _reported(findings, facts, cohort, validation_report, None)
+        return _reported(findings, facts, cohort, None)
     risks = hashlib.sha256(findings.tables["predictions"]["risk"].to_numpy().tobytes()).hexdigest()
     with lock_run_folder(Path(out), [cohort.fingerprint(), risks], external.TABLES):
-        return _reported(findings, facts, cohort, validation_report, Path(out))
+        return _reported(findings, facts, cohort, Path(out))
 
 
 def _reading_settings(cohort: Cohort) -> dict[str, Any]:
@@ -194,11 +199,13 @@ def _reported(
     findings: Findings,
     facts: dict[str, Any],
     cohort: Cohort,
-    report: Any,
     folder: Path | None,
     jobs: int | None = None,
 ) -> StudyResult:
     """Findings with their answer, and with what every run records; written if there is a folder."""
+    from survrelief.report.page import write_report
+
+    report = report_of(facts["protocol"])
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
     versions = {"survrelief": survrelief.__version__} | libraries
     summary = plain(findings.summary | cohort.describe() | facts | {"versions": versions})

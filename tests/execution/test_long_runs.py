@@ -153,7 +153,7 @@ def test_every_file_that_a_run_writes_is_guarded(tmp_path, protocol):
     new = write_tables(tmp_path, clinical[80:].assign(visit=1), expression)
     validate_model(tmp_path / "run", *new, time="months", event="dead", out=tmp_path / "check")
     for folder, tables in (
-        ("run", PROTOCOLS[protocol].loaded().protocol.tables),
+        ("run", PROTOCOLS[protocol].protocol().tables),
         ("check", TABLES),
     ):
         written = {path for path in contents(tmp_path / folder) if str(path)[0] != "."}
