@@ -1,9 +1,10 @@
 """The default study from CSV to report, beside another release.
 
-Usage: python benchmarks/whole_study.py [--against FOLDER] [--avx2] SIZE...
+Usage: python benchmarks/whole_study.py [--against FOLDER] [--avx2] [--rounds N] SIZE...
 
 A size is 500x20000 or the like. FOLDER holds the other release, from `pip install --target`.
 Memory is the largest sum of all processes' proportional set sizes, so shared pages count once.
+The releases take turns, and the last lines give each one's median time and largest memory.
 """
 
 import argparse
@@ -80,6 +81,7 @@ if __name__ == "__main__":
     parser.add_argument("sizes", nargs="+")
     parser.add_argument("--against")
     parser.add_argument("--avx2", action="store_true", help="Also hold NumPy and BLAS to AVX2.")
+    parser.add_argument("--rounds", type=int, default=1)
     given = parser.parse_args()
     releases = {"this": {}} | ({"other": {"PYTHONPATH": given.against}} if given.against else {})
     for size in given.sizes:
@@ -87,6 +89,9 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             write_cohort(Path(folder), n_patients, n_genes)
             horizons = "5y,10y" if n_patients < 1000 else "5y,10y,15y"
-            for name, environment in releases.items():
-                environment = environment | (AVX2 if given.avx2 else {})
-                print(size, name, timed_study(folder, horizons, environment), flush=True)
+            runs = []
+            for name, environment in list(releases.items()) * given.rounds:
+                run = timed_study(folder, horizons, environment | (AVX2 if given.avx2 else {}))
+                print(size, name, run, flush=True)
+                runs.append(run | {"release": name})
+        print(pd.DataFrame(runs).groupby("release").agg({"seconds": "median", "peak MB": "max"}))
