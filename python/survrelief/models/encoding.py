@@ -30,7 +30,7 @@ zero fewer than 4,096 distinct values."""
 
 
 @saved("encoding", "is_nominal levels offsets numbered_names")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoding:
     """Which columns are nominal, and the labels behind their codes 0, 1, 2, ..."""
 
@@ -96,10 +96,12 @@ class TableEstimator(BaseEstimator):
         return self._block_matrix(X)
 
     def _block_matrix(self, X: BlockTable) -> Array:
-        clinical = X.clinical
-        return X.beside(
-            _matrix(clinical, self.encoding_, 1) if clinical.size else np.empty(clinical.shape)
-        )
+        if self.encoding_ not in X.matrices:
+            clinical = X.clinical
+            X.matrices[self.encoding_] = X.beside(
+                _matrix(clinical, self.encoding_, 1) if clinical.size else np.empty(clinical.shape)
+            )
+        return X.matrices[self.encoding_]
 
     def _encode(self, X: Table) -> Array:
         check_is_fitted(self)
@@ -198,9 +200,10 @@ def _as_table(X: Table, allow_labels: bool) -> Table:
         if 0 in X.shape:
             raise DataError(f"X needs at least one row and one column, but has shape {X.shape}.")
         return X
-    if hasattr(X, "schema") and hasattr(
-        X, "to_dict"
-    ):  # A polars frame, whose columns keep their types.
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
+        return X
+    if hasattr(X, "schema") and hasattr(X, "to_dict"):
+        # A polars frame, whose columns keep their types.
         return _as_table(pd.DataFrame(X.to_dict(as_series=False)), allow_labels)
     if sparse.issparse(X):
         limits.require_memory(8 * X.shape[0] * X.shape[1], "Making this sparse X dense")

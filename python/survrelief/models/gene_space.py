@@ -1,6 +1,6 @@
 """A block of genes for some patients, and whatever can be prepared of it with no outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -99,6 +99,8 @@ class BlockTable:
     clinical: pd.DataFrame
     blocks: dict[str, GeneSpace]
     columns: Array
+    matrices: dict[object, Array] = field(default_factory=dict)
+    """Those that models have made of it, by their encoding, since each predicts several things."""
 
     def __len__(self) -> int:
         return len(self.clinical)
