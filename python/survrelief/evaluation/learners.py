@@ -13,8 +13,7 @@ from survrelief.evaluation.lasso import lasso_candidates, tuned_lasso
 from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.forest.model import RandomSurvivalForest
-from survrelief.selection.filters import relieff
-from survrelief.selection.registry import best_first
+from survrelief.selection.filters import best_first, relieff
 
 HYBRID = "hybrid"
 _RELIEF_GENES = 50

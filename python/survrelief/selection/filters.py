@@ -19,6 +19,15 @@ _IRELIEF_GENES = 500
 """I-RELIEF weighs all pairs at every step, so it takes few patients, and ReliefF's best genes."""
 
 
+def best_first(weights: Floats, length: int) -> Indices:
+    """The places of the largest; ties go to the earlier one."""
+    contenders = np.arange(len(weights))
+    if length < len(weights):
+        # Sorting is vectorised, and unlike partitioning it stays quick when most weights tie.
+        contenders = np.flatnonzero(weights >= np.sort(weights)[-length])
+    return contenders[np.argsort(-weights[contenders], kind="stable")[:length]]
+
+
 def _nearest(distances: Array, targets: Indices, candidates: Indices, k: int) -> Indices:
     """Targets x k of the candidates, never the target itself. Ties go to the earlier row."""
     keys = np.take(distances[targets], candidates, axis=1) * np.int64(len(distances)) + candidates
@@ -93,7 +102,7 @@ def irelief(data: TrainingGenes) -> Floats:
     drawn = np.concatenate(
         [order[labels[order] == label][: _MOST_FOR_IRELIEF // 2] for label in (0, 1)]
     )
-    genes = np.sort(np.argsort(-relieff(data), kind="stable")[:_IRELIEF_GENES])
+    genes = np.sort(best_first(relieff(data), _IRELIEF_GENES))
     weights = np.full(data.n_genes, -1.0)
     if len(np.unique(labels)) < 2:
         return weights
@@ -158,7 +167,11 @@ def adjusted_cox_in_subsets(data: TrainingGenes, is_in: Array) -> Array:
         residuals -= is_in * fit.expected * (steps @ terms.T)
     first = data.sums(residuals)
     scores, variances = _adjusted_scores(data)
-    return np.vstack([first, scores - first]) ** 2 / variances
+    weights = np.vstack([first, first])
+    weights[len(first) :] -= scores
+    weights *= weights
+    weights /= variances
+    return weights
 
 
 def random_weights(data: TrainingGenes) -> Floats:

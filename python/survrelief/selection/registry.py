@@ -40,15 +40,7 @@ class Selector:
         )
 
     def best_genes(self, data: TrainingGenes, length: int) -> Indices:
-        return best_first(self.weights(data), length)
-
-
-def best_first(weights: Floats, length: int) -> Indices:
-    """The places of the largest; ties go to the earlier one."""
-    contenders = np.arange(len(weights))
-    if length < len(weights):
-        contenders = np.flatnonzero(weights >= np.partition(weights, -length)[-length])
-    return contenders[np.argsort(-weights[contenders], kind="stable")[:length]]
+        return filters.best_first(self.weights(data), length)
 
 
 # In order of preference, for the default study's signature.

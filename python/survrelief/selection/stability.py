@@ -48,15 +48,16 @@ def selection_frequencies(data: TrainingGenes, selector: Selector, most: int) ->
             ]
         )
     frequency = np.zeros(data.n_genes)
-    frequency[genes] = _is_among_best(weights, n_top).mean(axis=0)
+    frequency[genes] = _times_among_best(weights, n_top) / len(weights)
     return frequency * np.isfinite(data.prepared.space.scaling.scales)
 
 
-def _is_among_best(weights: Array, n_top: int) -> Flags:
+def _times_among_best(weights: Array, n_top: int) -> Array:
     """Genes that tie across the cut are all left out."""
     if n_top >= weights.shape[1]:
-        return np.ones(weights.shape, dtype=bool)
-    return weights > np.partition(weights, -n_top - 1, axis=1)[:, -n_top - 1, None]
+        return np.full(weights.shape[1], len(weights))
+    best = [np.flatnonzero(own > np.partition(own, -n_top - 1)[-n_top - 1]) for own in weights]
+    return np.bincount(np.concatenate(best), minlength=weights.shape[1])
 
 
 def stable_genes(frequency: Floats, most: int) -> Indices:
