@@ -1,6 +1,6 @@
 """Held-out accuracy on real cohorts, which the defaults were chosen by.
 
-Usage: python benchmarks/accuracy.py learner | noise | forest | defaults | relief
+Usage: python benchmarks/accuracy.py noise | forest | defaults | relief
 """
 
 import sys
@@ -16,10 +16,8 @@ from simulated_cohorts import as_cohort
 from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
 from survrelief.evaluation.splits import stratified_splits
 from survrelief.horizons import parse_horizons
-from survrelief.models.cox.solver import fit_cox
-from survrelief.outcome import Outcome
 from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
-from survrelief.reference.models import NumericDesign, ReferenceModel
+from survrelief.reference.models import NumericDesign
 from survrelief.selection.registry import SELECTORS
 from survrelief.selection.training_genes import TrainingGenes
 
@@ -45,24 +43,6 @@ def cross_validated(cohorts, risks_of, n_repeats):
     return pd.DataFrame(joblib.Parallel(-1)(calls)).groupby("cohort", sort=False).mean()
 
 
-def tuned_ridge(x, y, x_test, seed):
-    """One penalty for all standardised columns, chosen by five inner folds."""
-
-    def path(train, outcome, test):
-        sets = Outcome.of(outcome).risk_sets()
-        directions = np.linalg.svd(train, full_matrices=False)[2]
-        scores = sets.sorted(train) @ directions.T
-        for penalty in x.shape[1] * np.geomspace(0.1, 100, 7):
-            fit = fit_cox(sets, scores, np.full(scores.shape[1], penalty), None, 1e-5)
-            yield test @ (fit.coef @ directions)
-
-    inner = [
-        [c_index(y[s.test], risk) for risk in path(x[s.train], y[s.train], x[s.test])]
-        for s in stratified_splits(~y["event"], 5, 1, seed)
-    ]
-    return list(path(x, y, x_test))[np.argmax(np.mean(inner, axis=0))]
-
-
 def default_risk(cohort, table, split):
     model = HybridEnsemble(list(cohort.clinical), split.seed, n_jobs=1)
     return model.fit(table.iloc[split.train], cohort.y[split.train]).predict(table.iloc[split.test])
@@ -79,19 +59,6 @@ def with_noise_genes(cohort, split):
         ("real genes", cohort.X),
     ):
         yield name, default_risk(cohort, table, split)
-
-
-def learners(cohort, split):
-    table, y = cohort.X, cohort.y[split.train]
-    yield "default", default_risk(cohort, table, split)
-    train, test = table.iloc[split.train], table.iloc[split.test]
-    design = NumericDesign(train)
-    yield "Coxnet", ReferenceModel("coxnet", split.seed, 1).fit(train, y).predict(test)
-    yield "ridge Cox", tuned_ridge(design(train), y, design(test), split.seed)
-    yield (
-        "forest",
-        RandomSurvivalForest(n_jobs=1, random_state=split.seed).fit(train, y).predict(test),
-    )
 
 
 def forests(settings, with_peer):
@@ -166,9 +133,6 @@ ALTERNATIVES = {
     **{f"cuts {n}": {"n_cuts": n} for n in (4, None)},
 }
 COMPARISONS = {
-    "learner": lambda: cross_validated(
-        {name: real_cohort(name) for name in DEVELOPMENT}, learners, 2
-    ),
     "noise": lambda: cross_validated(
         {name: real_cohort(name) for name in DEVELOPMENT}, with_noise_genes, 10
     ),
