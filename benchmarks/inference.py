@@ -121,6 +121,7 @@ if __name__ == "__main__":
     n_cohorts = int(sys.argv[1]) if len(sys.argv) > 1 else 96
     with joblib.Parallel(-1) as parallel:
         for row in ROWS:
-            calls = (joblib.delayed(one_cohort)(*row, k) for k in range(n_cohorts))
+            n_runs = n_cohorts * (3 if "echo" in row else 1)  # Its coverage is nearest the limit.
+            calls = (joblib.delayed(one_cohort)(*row, k) for k in range(n_runs))
             means = pd.DataFrame(parallel(calls)).mean(numeric_only=True)
             print(*row, means.round(3).to_dict(), sep=", ", flush=True)
