@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survrelief import HybridEnsemble, RandomSurvivalForest, ReliefF, concordance
+from survrelief import HybridEnsemble, RandomSurvivalForest, ReliefF, concordance, information_test
 from workloads import LEAF, N_THREADS, labelled_cohort, survival_cohort, train_and_test
 
 
@@ -97,3 +97,10 @@ def test_default_learner_survrelief(measure, n_rows, n_columns):
             lambda: model.fit(x, y).score(x_test, y_test),
         )
     )
+
+
+def test_information_survrelief(measure):
+    x, y = survival_cohort(2000, 20_000)
+    name = "information test, 2,000 x 20,000"
+    test = measure("Scale", name, lambda: information_test(x, y, [3, 4, 5], 0), 3)
+    assert test.n_permutations == 1999
