@@ -4,6 +4,7 @@ import operator
 import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -77,7 +78,7 @@ def is_listed(path: Path, table: TextTable, keys: pd.Series, notes: list[str]) -
     source = open_source(path, "further", Plan(CohortOptions()))
     rows = [list(map(tidy, row)) for row in source.rows()]
     rows = [row for row in rows if any(row) and not sources.is_comment(row[0])]
-    cells = pd.DataFrame(rows, dtype=object).fillna("")
+    cells = pd.DataFrame(zip_longest(*rows, fillvalue=""), dtype=object).T
     known = folded(keys)
     is_id = cells.map(str.casefold).isin(known.tolist())
     has_header = not is_id.iloc[0].any() and len(cells) > 1
