@@ -17,14 +17,21 @@ from survrelief.io.formats import objects
 from survrelief.io.formats.workbooks import WORKBOOKS
 
 
+def plain(table):
+    """Neither rdata nor anndata writes pandas 3's own type of text."""
+    text = [name for name, dtype in table.dtypes.items() if dtype == "str"]
+    table = table.astype(dict.fromkeys(text, object))
+    return table.set_axis(table.index.astype(object)).set_axis(table.columns.astype(object), axis=1)
+
+
 def write_anndata(table, path, values=None, **options):
     values = EXPRESSION.to_numpy() if values is None else values
-    anndata.AnnData(values, table, EXPRESSION.T[[]], **options).write_h5ad(path)
+    anndata.AnnData(values, plain(table), plain(EXPRESSION.T[[]]), **options).write_h5ad(path)
 
 
 WRITERS = {
-    ".rds": lambda table, path: rdata.write_rds(path, table),
-    ".RData": lambda table, path: rdata.write_rda(path, {"table": table}, compression="xz"),
+    ".rds": lambda table, path: rdata.write_rds(path, plain(table)),
+    ".RData": lambda table, path: rdata.write_rda(path, {"table": plain(table)}, compression="xz"),
     ".sav": lambda table, path: pyreadstat.write_sav(table.reset_index(), path),
     ".dta": lambda table, path: pyreadstat.write_dta(table.reset_index(), path),
     ".xpt": lambda table, path: pyreadstat.write_xport(table.reset_index(), path),
@@ -60,7 +67,9 @@ def test_r_s_factors_and_missing_values(tmp_path):
 
 def test_a_file_of_several_objects_asks_which(tmp_path):
     path = tmp_path / "study.RData"
-    rdata.write_rda(path, {"patients": CLINICAL, "assays": {"rna": EXPRESSION.T}, "seed": 1})
+    rdata.write_rda(
+        path, {"patients": plain(CLINICAL), "assays": {"rna": plain(EXPRESSION.T)}, "seed": 1}
+    )
     with pytest.raises(DataError, match=r"'patients', 'assays\$rna'. Say which with --sheet"):
         read_cohort(path, path, **CASE)
     with pytest.raises(DataError, match="Say which with --expression-sheet"):
