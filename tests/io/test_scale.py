@@ -90,6 +90,20 @@ def test_counts_and_their_logs_lose_their_depth(read_case, expression):
     )
 
 
+@pytest.mark.parametrize("is_scaled_to_one_mean", [False, True])
+def test_fractions_lose_only_a_level_that_their_totals_carry(read_case, is_scaled_to_one_mean):
+    rng = np.random.default_rng(0)
+    shape = len(CLINICAL), 1200
+    values = rng.lognormal(3, 1, shape) * rng.lognormal(0, 0.3, (shape[0], 1))
+    values[rng.random(shape) < 0.03] = 0
+    if is_scaled_to_one_mean:  # A few bright probes make up what the others lack.
+        totals = values.sum(axis=1, keepdims=True)
+        values[:, :20] += (1.5 * totals.max() - totals) / 20
+    logs = pd.DataFrame(np.log2(values + 1).round(3), EXPRESSION.index).add_prefix("G")
+    cohort = read_case(CLINICAL, logs)
+    assert cohort.expression.scale == ("log" if is_scaled_to_one_mean else "log-counts")
+
+
 def test_chosen_genes_keep_the_whole_file_s_totals_either_way_round(read_case):
     counts = as_counts(WIDE)
     for table in (counts, counts.T):

@@ -35,6 +35,8 @@ _FEWEST_IN_A_LIBRARY = 100
 _FEWEST_GENOME_WIDE = 1000
 _LEAST_DEPTH_SPREAD = 0.15
 """The standard deviation of log depth. Normalised public cohorts stay under 0.09."""
+_MOST_DEPTH_LEFT = 0.75
+"""Of its variance. Arrays that were scaled to one mean keep all of it."""
 _SAMPLE_ROWS = 500
 _SAMPLE_GENES = 2000
 
@@ -69,6 +71,8 @@ def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
     if not is_shared and not is_library:
         return unchanged
     scale: Scale = "log-counts" if is_logged else "counts"
+    if not is_whole and not _totals_explain(depth, matrix.values[rows], scale):
+        return unchanged
     is_bounded = top <= _LARGEST_SCORE and np.mean(known[known > 0] % 5 == 0) > 0.5
     is_panel = n_genes < _FEWEST_GENOME_WIDE and is_shared
     if is_panel and (is_bounded or outcome is None or _is_prognostic(depth, outcome[rows])):
@@ -118,6 +122,13 @@ def _log_depth(values: Floats) -> tuple[Floats, bool]:
     follows = np.append(second @ halves[0], first @ halves[1]) > 0
     is_large = np.cov(first, second)[0, 1] > _LEAST_DEPTH_SPREAD**2
     return (first + second) / 2, bool(is_large and follows.mean() >= 0.9)
+
+
+def _totals_explain(depth: Floats, genes: Array, scale: Scale) -> bool:
+    """Whether dividing by each patient's total would take much of their shared level away.
+    Arrays that were floored at zero look like estimated counts in every other way."""
+    log_totals = np.log1p(np.fmax(totals(unlogged_in_place(genes.copy(), scale)), 0))
+    return bool(np.var(depth - log_totals) < _MOST_DEPTH_LEFT * np.var(depth))
 
 
 def _is_prognostic(score: Floats, outcome: Outcome) -> bool:
