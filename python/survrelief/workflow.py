@@ -21,7 +21,7 @@ from survrelief.execution.folder import lock_run_folder
 from survrelief.execution.tasks import Progress, reproducibly, run_tasks, task_memory
 from survrelief.io.cohorts import read_cohorts
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import read_new_patients
+from survrelief.prediction.new_patients import NewPatients, read_new_patients
 from survrelief.prediction.results import explanations_for, predictions_for
 from survrelief.protocols.base import Findings
 from survrelief.protocols.external import protocol as external
@@ -136,11 +136,7 @@ def predict_cohort(
     ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
     how the files were read.
     """
-    model = study_model(model)
-    files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    return predictions_for(
-        model, read_new_patients(model, NewCohortOptions.checked(files | options))
-    )
+    return predictions_for(*model_and_patients(model, clinical_file, expression_file, **options))
 
 
 def explain_cohort(
@@ -156,11 +152,19 @@ def explain_cohort(
 
     With ``background``, a model saved by release 0.1.0 takes these patients as its background rows.
     """
+    model, new = model_and_patients(model, clinical_file, expression_file, **options)
+    return explanations_for(model, new, background)
+
+
+def model_and_patients(
+    model: StudyModel | File,
+    clinical_file: File,
+    expression_file: File | None = None,
+    **options: Any,
+) -> tuple[StudyModel, NewPatients]:
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    return explanations_for(
-        model, read_new_patients(model, NewCohortOptions.checked(files | options)), background
-    )
+    return model, read_new_patients(model, NewCohortOptions.checked(files | options))
 
 
 def validate_model(

@@ -115,17 +115,18 @@ def predict(
     **options: Any,
 ) -> None:
     """Give new patients' risks and survival from a study's model."""
-    from survrelief.workflow import explain_cohort, predict_cohort
+    from survrelief.prediction.results import explanations_for, predictions_for
+    from survrelief.workflow import model_and_patients
 
     inputs = [model, *options.values()]
     path = _destination(out, "predictions.csv", inputs)
     explained = _destination(explain, "contributions.csv", inputs, "--explain")
     if explained and path and explained.resolve() == path.resolve():
         raise DataError("--explain needs another file than --out.")
-    clinical = options.pop("clinical_file", None)
-    predictions = predict_cohort(model, clinical, **options)
+    loaded, new = model_and_patients(model, options.pop("clinical_file", None), **options)
+    predictions = predictions_for(loaded, new)
     if explained:
-        _save(explain_cohort(model, clinical, background=background, **options), explained)
+        _save(explanations_for(loaded, new, background), explained)
     show_plan(predictions.attrs["plan"])
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
