@@ -207,7 +207,7 @@ class _Columns(TableEstimator):
 
     def split(self, X: Table, clinical: Columns) -> tuple[Array, Flags]:
         matrix = self._learn_encoding(X)
-        return matrix, np.isin(np.arange(matrix.shape[1]), self._positions(clinical, "clinical"))
+        return matrix, self._mask(clinical, "clinical")
 
 
 def information_test(

@@ -144,6 +144,11 @@ class TableEstimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         return column_positions(columns, names, self.n_features_in_, argument)
 
+    def _mask(self, columns: Columns, argument: str) -> Flags:
+        is_named = np.zeros(self.n_features_in_, dtype=bool)
+        is_named[self._positions(columns, argument)] = True
+        return is_named
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

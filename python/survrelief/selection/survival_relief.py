@@ -66,7 +66,7 @@ class SurvivalReliefF(WeightSelector):
         matrix = self._training_matrix(X)
         n_rows, n_columns = matrix.shape
         outcome = Outcome.for_training(y, n_rows)
-        is_adjusted = np.isin(np.arange(n_columns), self._positions(self.adjust_for, "adjust_for"))
+        is_adjusted = self._mask(self.adjust_for, "adjust_for")
         if is_adjusted.all():
             raise DataError("adjust_for names every column, which leaves none to rank.")
         is_nominal = self.encoding_.is_nominal

@@ -97,9 +97,7 @@ class FormulaCox(ProportionalHazardsModel):
 
     def fit(self, X: Table, y: Any) -> Self:
         matrix, outcome = self._training_data(X, y)
-        is_clinical = np.isin(
-            np.arange(matrix.shape[1]), self._positions(self.clinical, "clinical")
-        )
+        is_clinical = self._mask(self.clinical, "clinical")
         rows = []
         for j, column in enumerate(matrix.T.astype(float)):
             known = column[~np.isnan(column)]

@@ -132,8 +132,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         ends = self._ends()
         if not outcome.cut_at(ends[0]).event.any():
             raise DataError(f"Nobody has an event by the first horizon, {ends[0]:g}.")
-        is_clinical = np.zeros(matrix.shape[1], dtype=bool)
-        is_clinical[self._positions(self.clinical, "clinical")] = True
+        is_clinical = self._mask(self.clinical, "clinical")
         is_clinical |= np.arange(matrix.shape[1]) == self.stratum_column_
         n_levels = self.encoding_.n_levels
         block_of_column = self._block_of_column(X, is_clinical)
