@@ -35,3 +35,9 @@ def count_or_share(value: Any, name: str, total: int, minimum: int, round_up: bo
 
 def native_seed(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))
+
+
+def is_efron(ties: Any) -> bool:
+    if ties not in ("efron", "breslow"):
+        raise ValueError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
+    return bool(ties == "efron")

@@ -14,7 +14,7 @@ from survrelief.models.cox.terms import LinearTermsModel
 from survrelief.models.curves import row_sums
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.gene_space import GeneScaling
-from survrelief.models.parameters import whole_number
+from survrelief.models.parameters import is_efron, whole_number
 from survrelief.saved_state import saved
 
 
@@ -87,8 +87,7 @@ class Coxnet(LinearTermsModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: Any) -> Self:
-        if self.ties not in ("efron", "breslow"):
-            raise ValueError(f"ties must be 'efron' or 'breslow', not {self.ties!r}.")
+        efron = is_efron(self.ties)
         matrix, outcome = self._training_data(X, y)
         _, source, level = self._terms(matrix[:1])
         self._name_terms(source, level)
@@ -99,7 +98,7 @@ class Coxnet(LinearTermsModel):
         scales = (
             scaling.scales if self.standardize else np.where(np.isinf(scaling.scales), np.inf, 1)
         )
-        sets = outcome.risk_sets(self.ties == "efron")
+        sets = outcome.risk_sets(efron)
         options = self._options(self._factors(source), design)
         self.alphas_, path, has_converged = _core.elastic_net_path(
             sets.native, design, sets.order, self.means_, scales, options, n_threads

@@ -13,6 +13,7 @@ from survrelief._types import Columns, Floats, Table
 from survrelief.models.cox.diagnostics import FittedTerms
 from survrelief.models.cox.linear import LinearHazardsModel
 from survrelief.models.design import fill_missing_in_place
+from survrelief.models.parameters import is_efron
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
@@ -75,10 +76,9 @@ class CoxPH(LinearHazardsModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: Any) -> Self:
-        if self.ties not in ("efron", "breslow"):
-            raise ValueError(f"ties must be 'efron' or 'breslow', not {self.ties!r}.")
+        efron = is_efron(self.ties)
         matrix, outcome = self._training_data(X, y)
-        sets = outcome.risk_sets(self.ties == "efron", thread_count(self.n_jobs))
+        sets = outcome.risk_sets(efron, thread_count(self.n_jobs))
         _, predictor = self._fit_terms(matrix, sets)
         self._learn_baselines(matrix, outcome, predictor[:, None])
         if outcome.competing.any():
@@ -111,6 +111,6 @@ class CoxPH(LinearHazardsModel):
     def _fitted_terms(self, X: Table, y: Any) -> FittedTerms:
         matrix = self._encode(X)
         outcome = self._stratified(Outcome.for_training(y, len(matrix)), matrix)
-        sets = outcome.risk_sets(self.ties == "efron", thread_count(self.n_jobs))
+        sets = outcome.risk_sets(is_efron(self.ties), thread_count(self.n_jobs))
         x = fill_missing_in_place(self._terms(sets.sorted(matrix))[0], self.means_) - self.means_
         return FittedTerms(outcome, sets, x, self.coef_)
