@@ -70,6 +70,13 @@ def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> lis
     return sorted(horizons.values())
 
 
+def in_unit(time: Any, unit: str | None, wanted: str | None) -> Any:
+    """Times or one time, from ``unit``. They stay as they are if either unit is unknown."""
+    if unit and wanted and unit != wanted:
+        return time * PER_YEAR[wanted] / PER_YEAR[unit]
+    return time
+
+
 def short_number(value: float, digits: int = 4) -> str:
     """To so many significant digits, but never with an exponent, nor with fewer than its whole
     ones."""
@@ -105,5 +112,5 @@ def _parse(text: str, time_unit: str | None) -> Horizon:
             f"The horizon {text!r} needs --time-unit days, months or years for the time column."
         )
     unit = next(name for name in PER_YEAR if name[0] == (match[2] or time_unit)[0].lower())
-    time = number if unit == time_unit else number * PER_YEAR[time_unit] / PER_YEAR[unit]
+    time = in_unit(number, unit, time_unit)
     return Horizon(time, f"{number:g} {unit.removesuffix('s') if number == 1 else unit}", time)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.errors import DataError, Problems, listing
-from survrelief.horizons import PER_YEAR
+from survrelief.horizons import in_unit
 from survrelief.io.cells import canonical
 from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.origin import Reading
@@ -49,11 +49,8 @@ def _in_unit(reading: Reading, unit: str | None) -> Reading:
     if not (unit and reading.time_unit):
         raise DataError("Some cohorts have a time_unit, so all need one.")
     outcome = reading.outcome
-    time, entry = (
-        None if own is None else own * PER_YEAR[unit] / PER_YEAR[reading.time_unit]
-        for own in (outcome.time, outcome.entry)
-    )
-    assert time is not None
+    time = in_unit(outcome.time, reading.time_unit, unit)
+    entry = None if outcome.entry is None else in_unit(outcome.entry, reading.time_unit, unit)
     return replace(reading, outcome=replace(outcome, time=time, entry=entry), time_unit=unit)
 
 

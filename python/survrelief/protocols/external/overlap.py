@@ -10,7 +10,7 @@ from survrelief._types import Floats
 from survrelief.blocks import Block
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
-from survrelief.horizons import PER_YEAR
+from survrelief.horizons import in_unit
 from survrelief.io.events import EVENT, read_outcomes
 from survrelief.io.ids import person_names
 from survrelief.io.reading import NO_OUTCOME, checked_predictors
@@ -75,7 +75,7 @@ def validation_cohort(
         new.patients, outcomes, clinical, blocks, reasons, new.plan, model.strata, {}
     )
     seen = reading.outcome
-    entry = None if seen.entry is None else _converted(seen.entry, options.time_unit, model)
+    entry = None if seen.entry is None else in_unit(seen.entry, options.time_unit, model.time_unit)
     outcome = replace(seen, time=_in_model_unit(seen.time, model, new), entry=entry)
     return replace(Cohort.of(reading), outcome=outcome, time_unit=model.time_unit), {
         "overlap": overlap,
@@ -83,17 +83,11 @@ def validation_cohort(
     }
 
 
-def _converted(time: Floats, unit: str | None, model: StudyModel) -> Floats:
-    if unit and model.time_unit and unit != model.time_unit:
-        return time * PER_YEAR[model.time_unit] / PER_YEAR[unit]
-    return time
-
-
 def _in_model_unit(time: Floats, model: StudyModel, new: NewPatients) -> Floats:
     options = new.plan.options
     unit = options.time_unit
     is_converted = bool(unit and model.time_unit)
-    time = _converted(time, unit, model)
+    time = in_unit(time, unit, model.time_unit)
     most = 9 if is_converted else 4
     is_like_training = (
         not model.median_time or 1 / most < np.median(time) / model.median_time < most
