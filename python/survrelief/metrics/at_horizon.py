@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survrelief._types import Flags, Floats
+from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.metrics.kaplan_meier import KaplanMeier, chance_observed
 from survrelief.outcome import Outcome
 from survrelief.vectors import checked_vector
@@ -69,8 +69,18 @@ def brier_of(outcome: Outcome, incidence: Floats, horizon: float, y_train: Any =
 
 def auc_of(outcome: Outcome, risk: Floats, horizon: float, y_train: Any = None) -> float:
     is_case, weight = weighted_cases(outcome, horizon, y_train)
+    _, cases, controls = _by_rank(risk, is_case, weight)
+    return _auc(cases, controls)
+
+
+def _by_rank(risk: Floats, is_case: Flags, weight: Floats) -> tuple[Indices, Array, Array]:
+    """Each patient's rank, and the weight of the cases and of the controls at each."""
     rank = np.unique(risk, return_inverse=True)[1]
     cases, controls = (np.bincount(rank, weight * side) for side in (is_case, ~is_case))
+    return rank, cases, controls
+
+
+def _auc(cases: Floats, controls: Floats) -> float:
     total = cases.sum() * controls.sum()
     return float(cases @ (np.cumsum(controls) - controls / 2) / total) if total > 0 else np.nan
 
@@ -82,9 +92,8 @@ def accuracy_with_errors(
     late entry, that allows for the weights' being estimated."""
     is_case, weight = weighted_cases(outcome, horizon)
     n_rows = len(risk)
-    rank = np.unique(risk, return_inverse=True)[1]
-    cases, controls = (np.bincount(rank, weight * side) for side in (is_case, ~is_case))
-    auc = auc_of(outcome, risk, horizon)
+    rank, cases, controls = _by_rank(risk, is_case, weight)
+    auc = _auc(cases, controls)
     beaten = (np.cumsum(controls) - controls / 2)[rank] / (controls.sum() or np.nan)
     beating = 1 - (np.cumsum(cases) - cases / 2)[rank] / (cases.sum() or np.nan)
     shares = weight / np.where(is_case, cases.sum() or np.nan, controls.sum() or np.nan)
