@@ -54,7 +54,7 @@ class GeneSpace:
         self.n_genes = genes.shape[1]
         self._n_threads = n_threads
 
-    def values(self, places: Indices | slice) -> Array:
+    def values(self, places: Indices) -> Array:
         return self._genes[self._rows[places]]
 
     def narrowed(self, genes: Indices) -> "GeneSpace":

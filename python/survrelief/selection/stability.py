@@ -3,6 +3,7 @@
 import numpy as np
 
 from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.selection.filters import best_first
 from survrelief.selection.registry import Selector
 from survrelief.selection.training_genes import TrainingGenes
 
@@ -62,9 +63,7 @@ def _times_among_best(weights: Array, n_top: int) -> Array:
 
 def stable_genes(frequency: Floats, most: int) -> Indices:
     """The most frequent first."""
-    return np.argsort(-frequency, kind="stable")[
-        : min(most, int(np.sum(frequency >= _LEAST_FREQUENCY)))
-    ]
+    return best_first(frequency, min(most, int(np.sum(frequency >= _LEAST_FREQUENCY))))
 
 
 def jaccard(first: Indices, second: Indices) -> float:

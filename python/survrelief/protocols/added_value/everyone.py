@@ -61,7 +61,8 @@ def fit_everyone(
 def _block_test(fold: Fold, name: str) -> dict[str, Any]:
     """Among the patients who have the block."""
     space = fold.space(name)
-    has_it = ~np.isnan(space.values(slice(None))).all(axis=1)
+    is_missing = np.isnan(fold.cohort.blocks[name].values)
+    has_it = ~is_missing[fold.split.train].all(axis=1)
     rows = fold.split.train[has_it]
     z = space.z if has_it.all() else space.z[has_it]
     null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
