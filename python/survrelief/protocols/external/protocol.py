@@ -11,7 +11,7 @@ from survrelief.evaluation import absolute_risk
 from survrelief.evaluation.arms import CLINICAL, COMBINED, Arm
 from survrelief.evaluation.contrasts import Contrast, HeldOut
 from survrelief.evaluation.inference import Estimate
-from survrelief.evaluation.scoring import FoldScores, Predicted, predicted_curves
+from survrelief.evaluation.scoring import FoldScores, predicted_curves
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon, short_number
 from survrelief.models.cox.model import CoxPH
@@ -59,10 +59,10 @@ def validate(
             curves = predicted_curves(model, table, horizons, has_competing, **how)
         curves[[planned in unjudged for planned in usable]] = np.nan
         further = {} if arm is baseline else model.scores_and_groups(table, waive=UNCHECKED)
-        predicted = Predicted(risks.T, np.empty((len(model.horizons), 0)), further)
         for planned, horizon, own in zip(usable, horizons, curves, strict=True):
-            risk, _, columns = predicted.at(model.horizons.index(planned))
-            scores.add(horizon, arm.labels, risk, own, columns)
+            k = model.horizons.index(planned)
+            columns = {name: values[k] for name, values in further.items()}
+            scores.add(horizon, arm.labels, risks[:, k], own, columns)
     tables = scores.tables()
     held_out = {h: HeldOut.at(h, cohort, tables["predictions"]) for h in horizons}
     summary = {
