@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
 from survrelief.evaluation.scoring import RISK_GROUPS
+from survrelief.io.cohorts import DEVELOPMENT
 from survrelief.report.blocks import Block, Plot, Sections, Table, intervals, numbers
 from survrelief.report.sentences import p_phrase, time_label
 from survrelief.report.style import COLORS, GREY, legend_below, panels
@@ -20,7 +21,6 @@ from survrelief.storage.run_folder import Run
 _MODELS = {CLINICAL: "clinical", COMBINED: "with genes", SIGNATURE: "written model"}
 _NOTABLE = 0.1
 """A smaller departure from perfect calibration is not put in words, even if it is beyond chance."""
-_DEVELOPMENT = "development"
 
 
 class _View:
@@ -32,7 +32,7 @@ class _View:
         self.unit = summary["settings"]["time_unit"]
         self.main = COMBINED if summary["n_genes"] else CLINICAL
         self.development = [
-            own["name"] for own in summary.get("cohorts", []) if own["role"] == _DEVELOPMENT
+            own["name"] for own in summary.get("cohorts", []) if own["role"] == DEVELOPMENT
         ]
         self._times = {("", row["horizon"]): row for row in summary["horizons"]}
         self._times |= {

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survrelief.evaluation.hazard_ratios import GENE_SCORE
+from survrelief.evaluation.inference import LEVEL
 from survrelief.horizons import short_number
 from survrelief.report.blocks import Block, Plot, Table, intervals, p_text
 from survrelief.report.forest_plot import Row, forest_plot
@@ -74,7 +75,7 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
         f"The global test of proportional hazards gives"
         f" {p_phrase(together['p_proportional_global'].max())}."
     )
-    if changing := together.loc[together["p_proportional"] < 0.05, "variable"].unique().tolist():
+    if changing := together.loc[together["p_proportional"] < LEVEL, "variable"].unique().tolist():
         text += (
             f" The effect of {joined(changing)} seems to change over time, so read such a ratio as"
             f" an average."

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.horizons import short_number
+from survrelief.io.cohorts import DEVELOPMENT
 from survrelief.report.blocks import Block, Plot, Table, numbers
 from survrelief.report.nomogram import Scale, nomogram, risk_chart
 from survrelief.report.sentences import change, time_label
@@ -77,7 +78,7 @@ def formula_blocks(result: Run) -> list[Block]:
         f" terms 0. {rule}"
     )
     if (terms["kind"] == "gene").any():
-        is_merged = sum(entry["role"] == "development" for entry in summary.get("cohorts", [])) > 1
+        is_merged = sum(entry["role"] == DEVELOPMENT for entry in summary.get("cohorts", [])) > 1
         text += (
             " Genes are normal scores of their ranks within a cohort."
             if is_merged

@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from survrelief.evaluation.inference import LEVEL
+from survrelief.io.cohorts import VALIDATION
 from survrelief.report.blocks import Block, Plot, Table, gain_cells, numbers, p_text
 from survrelief.report.forest_plot import Row, forest_plot
 from survrelief.report.sentences import change, counted, interval_name, joined, p_phrase
 from survrelief.storage.run_folder import Run
 
-_LEVEL = 0.05
 _MOST_SETS_SHOWN = 25
 
 
@@ -81,7 +82,7 @@ def lead_figure(result: Run) -> Plot:
 
 def cohort_sentences(summary: dict[str, Any]) -> list[str]:
     validating = [
-        entry["name"] for entry in summary.get("cohorts", []) if entry["role"] == "validation"
+        entry["name"] for entry in summary.get("cohorts", []) if entry["role"] == VALIDATION
     ]
     if not validating or not summary["pooled"]:
         return []
@@ -122,7 +123,7 @@ def cohort_blocks(result: Run) -> list[Block]:
     rows = rows.dropna(subset="delta")
     how = pd.Series("left out", rows.index)
     how[rows["is_pooled"].eq(False)] = "own folds"
-    how[rows["role"] == "validation"] = "validation"
+    how[rows["role"] == VALIDATION] = "validation"
     columns = {
         "Cohort" if "cohorts" in summary else "Group": rows["name"],
         "Scored by": how,
@@ -181,13 +182,13 @@ def block_sentences(summary: dict[str, Any]) -> list[str]:
     if len(blocks) < 2:
         return []
     informative = [
-        block["name"] for block in blocks if block["p_information"] * len(blocks) < _LEVEL
+        block["name"] for block in blocks if block["p_information"] * len(blocks) < LEVEL
     ]
     needed = [
         block["name"]
         for block in blocks
         if block["given_others"]["delta"] > 0
-        and block["given_others"]["p_value"] * len(blocks) < _LEVEL
+        and block["given_others"]["p_value"] * len(blocks) < LEVEL
     ]
     return [
         f"Allowing for {len(blocks)} comparisons, information is shown in"
@@ -221,7 +222,7 @@ def block_blocks(result: Run) -> list[Block]:
 def known_sentences(summary: dict[str, Any]) -> list[str]:
     sentences = []
     for known in summary["known"]:
-        verb = "carries" if known["p_information"] < _LEVEL else "is not shown to carry"
+        verb = "carries" if known["p_information"] < LEVEL else "is not shown to carry"
         text = (
             f"The published signature {known['name']} {verb} information"
             f" ({p_phrase(known['p_information'])}), and changes C by"
@@ -276,7 +277,7 @@ def gene_set_blocks(result: Run) -> list[Block]:
         "False discovery rate": shown["fdr"].map(p_text),
     }
     caption = (
-        f"Information is shown in {(table['fdr'] < _LEVEL).sum()} of {counted(len(table), 'set')},"
+        f"Information is shown in {(table['fdr'] < LEVEL).sum()} of {counted(len(table), 'set')},"
         " at a false discovery rate of 5%. Each is tested against the clinical variables, not"
         " against other genes. All are in gene_sets.csv."
     )

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from survrelief.evaluation.inference import LEVEL
 from survrelief.evaluation.scoring import RISK_GROUPS
 from survrelief.report.blocks import Block, Plot, Table, intervals, number, numbers
 from survrelief.report.sentences import change, counted
@@ -18,7 +19,7 @@ from survrelief.storage.run_folder import Run
 def signature_sentence(summary: dict[str, Any]) -> str:
     about = summary["signature"]
     if not about["length"]:
-        is_shown = summary["blocks"][0]["p_information"] <= 0.05
+        is_shown = summary["blocks"][0]["p_information"] <= LEVEL
         reason = (
             "no single gene is chosen reliably"
             if is_shown
