@@ -25,7 +25,6 @@ def lead_figure(result: Run) -> Plot:
     """Every gain that the answer speaks of."""
     summary = result.summary
     rows = []
-    notes = []
     for horizon in summary["horizons"]:
         own = [
             (entry, row)
@@ -67,16 +66,12 @@ def lead_figure(result: Run) -> Plot:
             if "genes_over_it" in known
             else []
         )
-    if len(summary["horizons"]) > 1:
-        notes.append("The horizons' main intervals hold together at 95%.")
-    kind = (
-        "Other intervals are each 95%."
-        if notes and len(rows) > len(summary["horizons"])
-        else ""
-        if notes
-        else "Intervals are 95%."
-    )
-    caption = " ".join(["The gain in held-out Harrell's C.", *notes, kind])
+    n_horizons = len(summary["horizons"])
+    note = "Intervals are 95%."
+    if n_horizons > 1:
+        others = "Other intervals are each 95%." if len(rows) > n_horizons else ""
+        note = f"The horizons' main intervals hold together at 95%. {others}"
+    caption = f"The gain in held-out Harrell's C. {note}"
     return Plot("gain", caption, partial(forest_plot, rows, "Gain in C"))
 
 

@@ -38,26 +38,24 @@ def signature_sentence(summary: dict[str, Any]) -> str:
 def signature_blocks(result: Run) -> list[Block]:
     summary = result.summary
     about = summary["signature"]
-    blocks: list[Block] = []
-    if "lengths_in_folds" in about:
-        fewest, most = about["lengths_in_folds"]
-        sizes = (
-            f"as few as {fewest} and as many as {counted(most, 'gene')}"
-            if fewest < most
-            else (counted(most, "gene") if most else "none")
+    fewest, most = about["lengths_in_folds"]
+    sizes = (
+        f"as few as {fewest} and as many as {counted(most, 'gene')}"
+        if fewest < most
+        else (counted(most, "gene") if most else "none")
+    )
+    text = (
+        f"{signature_sentence(summary)} Genes were ranked by {about['selector']}. Single folds"
+        f" kept {sizes}."
+    )
+    if about["length"]:
+        text += (
+            f" Signatures from two disjoint halves of the patients overlap by"
+            f" {about['overlap_between_halves']:.0%} (Jaccard's index), which says how far"
+            f" another cohort of that size would find the same genes. Between the folds, which"
+            f" share most patients, Nogueira's index is {number(about['stability'], '.2f')}."
         )
-        text = (
-            f"{signature_sentence(summary)} Genes were ranked by {about['selector']}. Single folds"
-            f" kept {sizes}."
-        )
-        if about["length"]:
-            text += (
-                f" Signatures from two disjoint halves of the patients overlap by"
-                f" {about['overlap_between_halves']:.0%} (Jaccard's index), which says how far"
-                f" another cohort of that size would find the same genes. Between the folds, which"
-                f" share most patients, Nogueira's index is {number(about['stability'], '.2f')}."
-            )
-        blocks += [text, _genes(result)] if about["length"] else [text]
+    blocks: list[Block] = [text, _genes(result)] if about["length"] else [text]
     caption = (
         "Held-out C of each selector's best genes, in a ridge Cox model beside the clinical risk."
         " Random genes are a control. The best point here is optimistic; the text's figure is not."

@@ -66,7 +66,5 @@ def sections(result: Run) -> Sections:
         "Patients": patient_blocks(result),
         "Discrimination": blocks,
         **absolute,
-        "Methods": [paragraph("validation", result), *plan_blocks(result)]
-        if "imputed_share" in result.summary
-        else [],
+        "Methods": [paragraph("validation", result), *plan_blocks(result)],
     }
