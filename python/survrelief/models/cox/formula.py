@@ -14,6 +14,7 @@ from survrelief.models.curves import Curve, row_sums
 from survrelief.models.design import sums_by_column
 from survrelief.models.ensemble.clinical_basis import skewness
 from survrelief.models.hazards import BaselineHazard, ProportionalHazardsModel, risk_thirds
+from survrelief.models.tails import tail_means
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
@@ -22,8 +23,9 @@ SIGNATURE_SD = 0.5
 _CLINICAL_SD = 0.35
 """That of a clinical term, per standard deviation; a level gets twice as much."""
 _SKEWED = 1
-_TAIL = 0.01
-"""Values are held within the training patients' 1st and 99th percentiles."""
+_TAIL = 0.02
+"""Values are held between the means of this share of the lowest and of the highest, which lie near
+the 1st and 99th percentiles and are no one patient's."""
 _DIGITS = 4
 """Every constant is rounded to so many significant digits, so the printed model is the model."""
 _N_STEPS = 10
@@ -61,8 +63,7 @@ def _rounded(value: float, spread: float = 0.0) -> float:
 
 
 def _numeric_term(known: Floats, is_gene: bool) -> list[float]:
-    lower, upper = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
-    lower, upper = (lower, upper) if lower < upper else (known.min(), known.max())
+    lower, upper = tail_means(known, _TAIL)
     lower, upper = _rounded(lower, upper - lower), _rounded(upper, upper - lower)
     values = np.clip(known, lower, upper)
     shift = np.nan
