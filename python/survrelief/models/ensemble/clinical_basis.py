@@ -7,6 +7,7 @@ import numpy as np
 
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.models.curves import row_sums
+from survrelief.models.tails import tail_means
 from survrelief.saved_state import saved
 
 _FEWEST_PATIENTS = 3
@@ -25,7 +26,7 @@ class NumericTerms:
     """A straight line, and bends that make it a natural cubic spline.
 
     A right-skewed column such as a size or a count is first put on a log-like scale. Values beyond
-    the training range count as its ends, and a missing one has the mean effect.
+    the means of the few lowest and highest count as those, and a missing one has the mean effect.
     """
 
     low: float
@@ -38,9 +39,8 @@ class NumericTerms:
 
     @classmethod
     def fit(cls, known: Floats) -> Self:
-        low = float(known.min())
-        high = float(known.max())
-        n_distinct = len(np.unique(known))
+        low, high = tail_means(known)
+        n_distinct = len(np.unique(known.clip(low, high)))
         log_unit = 0.0
         is_graded = n_distinct > len(_KNOT_QUANTILES)
         if is_graded and skewness(known) > _SKEWED:
