@@ -73,7 +73,7 @@ class TableEstimator(BaseEstimator):
         is_named[column_positions(also_nominal, names, table.shape[1], "A parameter")] = True
         has_labels = _label_columns(table, is_named)
         coded = np.flatnonzero(has_labels | (is_named & code_numbers))
-        levels = {j: _sorted_labels(_column(table, j)) for j in coded.tolist()}
+        levels = {j: _ordered_labels(_column(table, j)) for j in coded.tolist()}
         for j in np.flatnonzero(has_labels & ~is_named).tolist():
             _refuse_numbers_as_text(_column(table, j), levels[j])
         unchecked_names = [] if names is None or hasattr(self, "feature_names_in_") else names
@@ -208,8 +208,7 @@ def _as_table(X: Table, allow_labels: bool) -> Table:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X
     if hasattr(X, "schema") and hasattr(X, "to_dict"):
-        # A polars frame, whose columns keep their types.
-        return _as_table(pd.DataFrame(X.to_dict(as_series=False)), allow_labels)
+        return _as_table(_from_polars(X), allow_labels)
     if sparse.issparse(X):
         limits.require_memory(8 * X.shape[0] * X.shape[1], "Making this sparse X dense")
         X = X.toarray()
@@ -217,6 +216,15 @@ def _as_table(X: Table, allow_labels: bool) -> Table:
     if array.dtype.kind in "OUS":
         return pd.DataFrame(array) if allow_labels else array.astype(float)
     return array
+
+
+def _from_polars(frame: Any) -> pd.DataFrame:
+    """Columns keep their types, and an ``Enum`` the order of its levels."""
+    columns = frame.to_dict(as_series=False)
+    for name, dtype in frame.schema.items():
+        if type(dtype).__name__ == "Enum":
+            columns[name] = pd.Categorical(columns[name], list(dtype.categories))
+    return pd.DataFrame(columns)
 
 
 def _column(table: Table, position: int) -> pd.Series:
@@ -269,8 +277,17 @@ def _offsets(table: Table, is_nominal: Flags) -> dict[int, float]:
     for j in columns[_is_far_from_zero(sample)].tolist():
         values = _column(table, j).to_numpy(dtype=float, na_value=np.nan)
         if _is_far_from_zero(values) and np.nanmax(values) > np.nanmin(values):
-            offsets[j] = float(np.nanmin(values))
+            offsets[j] = _round_middle(np.nanmin(values), np.nanmax(values))
     return offsets
+
+
+def _round_middle(low: float, high: float) -> float:
+    """The middle of a range, rounded to the first power of two above its width.
+
+    It is saved with the model, so it must give away no patient's value.
+    """
+    step = 2.0 ** np.ceil(np.log2(high - low))
+    return float(step * np.round((low + (high - low) / 2) / step))
 
 
 def _is_far_from_zero(values: Array) -> Flags:
@@ -280,10 +297,15 @@ def _is_far_from_zero(values: Array) -> Flags:
         return np.abs(low) > _LARGEST_OFFSET * (high - low)
 
 
-def _sorted_labels(column: pd.Series) -> list[Any]:
-    labels = [
-        v.item() if isinstance(v, np.generic) else v for v in column.dropna().unique().tolist()
-    ]
+def _ordered_labels(column: pd.Series) -> list[Any]:
+    """Those that occur: in their declared order if they have one, and else sorted."""
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    distinct = column.dropna().unique()
+    if is_declared:
+        distinct = distinct.sort_values()
+    labels = [v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()]
+    if is_declared:
+        return labels
     return sorted(labels, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
 
 
