@@ -15,6 +15,7 @@ from scipy import sparse
 
 from survrelief import limits
 from survrelief.errors import DataError, listing, missing_extra
+from survrelief.io.cells import tidy
 from survrelief.io.formats.sources import OWN_FILE, Source, frame_source, reading
 from survrelief.io.formats.text import unpacked
 
@@ -63,8 +64,16 @@ def _statistics_table(path: Path, _part: str | None, _option: str) -> Source:
     _require_room(path, about.number_rows or 0, about.number_columns)
     frame, about = read(path)
     for name, labels in about.variable_value_labels.items():
-        frame[name] = frame[name].astype(object).map(lambda cell, own=labels: own.get(cell, cell))
+        frame[name] = _labelled(frame[name], labels)
     return frame_source(str(path), frame)
+
+
+def _labelled(codes: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
+    """The levels are in the order of their codes. A code that has no label stands for itself."""
+    # Stata labels its missing values .a to .z by letter, beside the numbers.
+    in_order = sorted({*labels, *codes.dropna()}, key=lambda code: (isinstance(code, str), code))
+    label_of = {code: tidy(labels.get(code, code)) for code in in_order}
+    return pd.Categorical(codes.map(label_of), list(dict.fromkeys(label_of.values())))
 
 
 def _anndata(path: Path, layer: str | None, option: str) -> Source:

@@ -69,6 +69,9 @@ class Sheet:
     """The first rows below it, as text."""
     preamble: list[list[str]]
     """The rows above it."""
+    level_orders: dict[str, list[str]]
+    """From a column's name to the levels that the file declares, in their order and spelled as in
+    `text`. Some may not occur."""
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class Sheet:
         self.notes = plan.notes
         self.name = source.name
         self.delimiter = source.delimiter
+        self.level_orders = source.level_orders
         self.role = role
         self._source = source
         self._plan = plan

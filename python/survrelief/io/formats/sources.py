@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survrelief.errors import DataError
+from survrelief.io.cells import tidy
 
 OWN_FILE = "Save the one table that is meant in a file of its own, with a plain header."
 """The remedy for a file that has no reading options."""
@@ -26,6 +28,8 @@ class Source:
     has_header_first: bool = False
     genes: "Callable[[str | None], Source] | None" = None
     """For an object that holds both its patients' table and their expression."""
+    level_orders: dict[str, list[str]] = field(default_factory=dict)
+    """By column, the levels that the format declares, in their order."""
 
 
 @contextmanager
@@ -64,4 +68,9 @@ def frame_source(name: str, frame: pd.DataFrame) -> Source:
             parts = [part.iloc[first : first + step].astype(object) for part in (index, frame)]
             yield from np.hstack([part.to_numpy(na_value="") for part in parts]).tolist()
 
-    return Source(name, rows, len(frame) + 1, has_header_first=True)
+    level_orders = {
+        tidy(column): list(dict.fromkeys(map(tidy, dtype.categories.astype(object))))
+        for column, dtype in chain(index.dtypes.items(), frame.dtypes.items())
+        if isinstance(dtype, pd.CategoricalDtype)
+    }
+    return Source(name, rows, len(frame) + 1, has_header_first=True, level_orders=level_orders)
