@@ -1,6 +1,6 @@
 """A contrast of two arms over some splits, and the gain in C that it finds."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -68,7 +68,19 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
+class CorrectedT:
+    """The corrected resampled t test of a gain, as Nadeau and Bengio (2003) published it. It is
+    adjusted for as many comparisons as the `Gain` that holds it."""
+
+    delta_ci: list[float]
+    p_value: float
+    se: float
+
+
+@dataclass(frozen=True)
 class Gain:
+    """The difference in C between two arms, with an interval and a two-sided p-value."""
+
     c_before: float
     c_after: float
     delta: float
@@ -76,16 +88,18 @@ class Gain:
     confidence: float
     p_value: float
     se: float
+    corrected_t: CorrectedT | None = None
+    """None where no folds are averaged: in one cohort or group, and in a pool of cohorts."""
 
     @property
     def is_shown(self) -> bool:
-        """The verdict, wherever one is given."""
+        """Whether C rises. For the genes to add value, see also `confirmed_by_information`."""
         return bool(self.delta > 0 and self.p_value < LEVEL)
 
     def fields(self, before: str = "c_clinical", after: str = "c_combined") -> dict[str, Any]:
         """As ``summary.json`` has it."""
         names = {"c_before": before, "c_after": after}
-        return {names.get(key, key): value for key, value in vars(self).items()}
+        return {names.get(key, key): value for key, value in asdict(self).items()}
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,13 @@ class Contrast:
         before = held_out.by_split(self.baseline, measure) if self.baseline else []
         c_after = np.array([c.estimate for _, c in after])
         c_before = np.array([c.estimate for _, c in before] or [CHANCE] * len(after))
+        confidence = 1 - LEVEL / n_comparisons
+
+        def adjusted(estimate: Estimate, p_value: float) -> tuple[list[float], float]:
+            ends = np.clip(estimate.interval(confidence), -c_before.mean(), 1 - c_before.mean())
+            return ends.tolist(), min(1.0, p_value * n_comparisons)
+
+        corrected_t = None
         if len(after) == 1:  # Fixed scores on one set of patients.
             ((rows, own),) = after
             influence = own.influence - (before[0][1].influence if before else 0)
@@ -111,6 +132,7 @@ class Contrast:
         else:
             n_folds = int(held_out.of(self.arm)["fold"].max())
             gain = corrected_mean(c_after - c_before, n_folds)
+            corrected_t = CorrectedT(*adjusted(gain, gain.p_value), gain.se)
             if self.is_nested and before:
                 variance = _fold_variance(held_out, before, after, c_after - c_before)
                 gain = NestedGain(**vars(corrected_mean(c_after - c_before, n_folds, variance)))
@@ -119,16 +141,16 @@ class Contrast:
         p_value = gain.p_value
         if gain.value > 0:  # Improving on a baseline that fell below chance by luck is no gain.
             p_value = max(p_value, above_chance.p_value if above_chance.value > 0 else 1.0)
-        confidence = 1 - LEVEL / n_comparisons
-        interval = np.clip(gain.interval(confidence), -c_before.mean(), 1 - c_before.mean())
+        interval, p_value = adjusted(gain, p_value)
         return Gain(
             float(c_before.mean()),
             float(c_after.mean()),
             gain.value,
-            interval.tolist(),
+            interval,
             confidence,
-            min(1.0, p_value * n_comparisons),
+            p_value,
             gain.se,
+            corrected_t,
         )
 
     def fold_noise(self, held_out: HeldOut, n_comparisons: int) -> dict[str, Any] | None:
@@ -165,6 +187,24 @@ class Contrast:
             "genes_add_value": gain.is_shown,
             "uno": self.gain(held_out, n_horizons, "uno").fields(),
         }
+
+
+def shows_information(p_value: float | None) -> bool:
+    """A permutation test keeps its level when a p-value equal to it counts."""
+    return p_value is not None and p_value <= LEVEL
+
+
+def confirmed_by_information(
+    verdict: dict[str, Any], p_information: float | None
+) -> dict[str, Any]:
+    """The ``verdict``, in which the genes add value only if they also carry information.
+
+    Genes that merely echo an interaction of the clinical variables do raise C, wherever the learner
+    misses that interaction without them. The test of information allows for it. Asking for both
+    tests needs no adjustment: it errs no more often than either.
+    """
+    is_confirmed = verdict["genes_add_value"] and shows_information(p_information)
+    return verdict | {"genes_add_value": is_confirmed}
 
 
 def _fold_variance(
