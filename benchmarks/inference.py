@@ -1,29 +1,44 @@
 """False alarms, coverage and power of the default study's verdict, on simulated cohorts.
 
-Usage: python benchmarks/inference.py [cohorts per row]
+Usage: python benchmarks/inference.py FILE [--cohorts 96] [--first 0] [--jobs -1] [--genes A,B]
+
+Each cohort's folds, verdict and true gain are a line of FILE, so other intervals can be tried with
+no refit. Cohorts that are there already are not run again; `--cohorts 0` only prints the tables.
 """
 
+import argparse
 import itertools
-import sys
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 
-from simulated_cohorts import as_cohort, outcome, real_predictors, simulate, with_competing_events
-from survrelief.evaluation.contrasts import HeldOut
+from simulated_cohorts import (
+    as_cohort,
+    echoed_term,
+    outcome,
+    real_predictors,
+    simulate,
+    with_competing_events,
+)
+from survrelief.evaluation.arms import Fold
+from survrelief.evaluation.contrasts import HeldOut, confirmed_by_information
 from survrelief.execution.tasks import reproducibly
 from survrelief.metrics.concordance import concordance_of
 from survrelief.protocols.added_value import elsewhere
-from survrelief.protocols.added_value.everyone import whole_fold
-from survrelief.protocols.added_value.folds import fit_fold
+from survrelief.protocols.added_value.everyone import _block_test, whole_fold
 from survrelief.protocols.added_value.options import AddedValueOptions
 from survrelief.protocols.added_value.protocol import AddedValue
 
 N_FRESH = 5000
-DESIGNS = list(itertools.product((150, 300, 450, 600), (0.2, 0.5, 0.8)))
+SIZES_AND_CENSORING = list(itertools.product((150, 300, 450, 600), (0.2, 0.5, 0.8)))
 N_POOLED = 5
+ECHOED_TERMS = ("a step in age", "receptor by grade", "age by size", "size with gaps")
+ECHOED_SIZES = (300, 800)
+SIGNALS = ("factor", "weak factor", "sparse")
 ROWS = [
     ("plain", "echo"),
     ("weak clinical variables", "noise"),
@@ -31,11 +46,15 @@ ROWS = [
         ("plain", "real predictors", "three horizons", "competing events", "groups", "pooled"),
         ("noise", "factor"),
     ),
+    *itertools.product(["plain"], ("weak factor", "sparse", *ECHOED_TERMS)),
 ]
 
 
 def population(design, genes, n, censored, rng):
     """The study's patients come first, and then the fresh ones."""
+    if genes in ECHOED_TERMS:
+        table, clinical, y = echoed_term(genes, n + N_FRESH, rng)
+        return as_cohort(table, y, clinical)
     if design != "real predictors":
         strength = 0.3 if design == "weak clinical variables" else 1
         table, y = simulate(genes, n + N_FRESH, censored, rng, strength)
@@ -66,27 +85,43 @@ def study_of(everyone, design, n, rng):
         return cohort
     source = np.arange(n) % N_POOLED
     names = list("ABCDE")
-    own = replace(cohort.outcome, time=cohort.outcome.time * (1 + source / 4), strata=source)
-    return replace(cohort, outcome=own, groups=source, group_names=names, cohort_names=names)
+    by_cohort = replace(cohort.outcome, time=cohort.outcome.time * (1 + source / 4), strata=source)
+    return replace(cohort, outcome=by_cohort, groups=source, group_names=names, cohort_names=names)
 
 
-def true_gains(everyone, cohort, n, protocol):
+def true_gains(everyone, fold, n, contrast):
     """Of the learner fitted to the whole study, in the fresh patients."""
-    fold = whole_fold(cohort, protocol.horizons, 0, 1)
     fresh = some_rows(everyone, np.arange(n, n + N_FRESH))
     fresh = fresh.with_values("genes", fold.ranks["genes"].scores(fresh.expression.values))
     scores = []
-    for arm in (protocol.contrast.baseline, protocol.contrast.arm):
+    for arm in (contrast.baseline, contrast.arm):
         risks = arm.fit(fold)[0].predict_at_horizons(fresh.only(arm.blocks).X)
-        ends = [horizon.time for horizon in protocol.horizons]
+        ends = [horizon.time for horizon in fold.horizons]
         pairs = zip(map(fresh.outcome.cut_at, ends), risks.T, strict=True)
         scores.append([concordance_of(*pair).estimate for pair in pairs])
     return np.diff(scores, axis=0)[0]
 
 
+def held_out_risks(cohort, protocol):
+    """The rows of a study's predictions that its verdict reads: two arms' risks, and no curves."""
+    parts = []
+    for split in protocol.splits:
+        split = replace(split, train=cohort.without_second_samples(split.train))
+        fold = Fold(cohort, split, protocol.horizons, 1).ranked()
+        keys = {"id": cohort.ids[split.test], "repeat": split.repeat, "fold": split.fold}
+        for arm in (protocol.contrast.baseline, protocol.contrast.arm):
+            model, table = arm.fit(fold)
+            risks = model.predict_at_horizons(table(split.test))
+            for horizon, risk in zip(protocol.horizons, risks.T, strict=True):
+                columns = {"horizon": horizon.time, "risk": risk}
+                parts.append(pd.DataFrame(keys | split.labels | arm.labels | columns))
+    return pd.concat(parts)
+
+
 def one_cohort(design, genes, number):
-    """The verdict as a study reaches it. With three horizons, all intervals must cover."""
-    n, censored = DESIGNS[number % len(DESIGNS)]
+    """The verdict at each horizon as a study reaches it, with its ingredients and the truth."""
+    n, censored = SIZES_AND_CENSORING[number % len(SIZES_AND_CENSORING)]
+    n = ECHOED_SIZES[number % len(ECHOED_SIZES)] if genes in ECHOED_TERMS else n
     n += 200 * (design == "pooled")
     censored = min(censored, 0.6) if design in ("three horizons", "competing events") else censored
     rng = np.random.default_rng([ROWS.index((design, genes)), number])
@@ -97,31 +132,84 @@ def one_cohort(design, genes, number):
     protocol = AddedValue(cohort, AddedValueOptions(seed=number, horizons=horizons))
     contrast, horizons = protocol.contrast, protocol.horizons
     with reproducibly():
-        arms = [contrast.baseline, contrast.arm]
-        folds = (fit_fold(cohort, 1, split, horizons, arms) for split in protocol.splits)
-        predictions = pd.concat(fold["predictions"] for fold in folds)
-        truth = true_gains(everyone, cohort, n, protocol)
+        predictions = held_out_risks(cohort, protocol)
+        whole = whole_fold(cohort, horizons, number, 1)
+        truth = true_gains(everyone, whole, n, contrast)
+        p_information = _block_test(whole, "genes")["p_information"]
     held_out = {horizon: HeldOut.at(horizon, cohort, predictions) for horizon in horizons}
     if design == "pooled":
         rows = elsewhere.pooled_rows(elsewhere.development_entries(contrast, held_out), horizons)
     else:
-        rows = [contrast.verdict(own, end, len(horizons)) for end, own in held_out.items()]
+        rows = [contrast.verdict(held, end, len(horizons)) for end, held in held_out.items()]
+    verdicts = []
+    for row, held, true_gain in zip(rows, held_out.values(), truth, strict=True):
+        verdict = confirmed_by_information(row, p_information)
+        verdict["c_rises"] = row["genes_add_value"]
+        verdict["true_gain"] = true_gain
+        verdict["c_by_fold"] = [
+            [c.estimate for _, c in held.by_split(arm)] for arm in (contrast.baseline, contrast.arm)
+        ]
+        verdicts.append(verdict)
+    keys = {"design": design, "genes": genes, "number": number, "n_patients": n}
+    return keys | {"p_information": p_information, "horizons": verdicts}
+
+
+def findings(cohort):
+    """With three horizons, all intervals must cover. A pool has no corrected t."""
+    rows = cohort["horizons"]
+    truth = np.array([row["true_gain"] for row in rows])
     low, high = np.transpose([row["delta_ci"] for row in rows])
-    return {
-        "design": design,
-        "genes": genes,
+    found = {
+        "design": cohort["design"],
+        "genes": cohort["genes"],
         "true gain": truth[-1],
         "estimate": rows[-1]["delta"],
-        "covered": np.all((low <= truth) & (truth <= high)),
-        "genes add value": any(row["genes_add_value"] for row in rows),
+        "C rises": any(row["c_rises"] for row in rows),
+        "add value": any(row["genes_add_value"] for row in rows),
+        "covers": np.all((low <= truth) & (truth <= high)),
+        "too high": np.any(truth < low),
+        "too low": np.any(truth > high),
     }
+    if rows[-1]["corrected_t"]:
+        tests = [row["corrected_t"] for row in rows]
+        t_low, t_high = np.transpose([test["delta_ci"] for test in tests])
+        found["t: C rises"] = np.any(t_low > 0)
+        found["t: covers"] = np.all((t_low <= truth) & (truth <= t_high))
+    return found
+
+
+def print_tables(cohorts):
+    table = pd.DataFrame(map(findings, cohorts)).set_index(["design", "genes"]).astype(float)
+    has_signal = table.index.get_level_values("genes").isin(SIGNALS)
+    for keys in (["design", "genes"], np.where(has_signal, "signal", "none"), ["all"] * len(table)):
+        groups = table.groupby(keys, sort=False)
+        print(groups.mean().assign(cohorts=groups.size()).round(3).to_string(), end="\n\n")
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--cohorts", type=int, default=96, help="for each row")
+    parser.add_argument("--first", type=int, default=0, help="the first cohort's seed")
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--genes", help="only the rows with these kinds of genes")
+    options = parser.parse_args()
+    options.file.touch()
+    cohorts = [json.loads(line) for line in options.file.read_text().splitlines()]
+    done = {(cohort["design"], cohort["genes"], cohort["number"]) for cohort in cohorts}
+    calls = (
+        joblib.delayed(one_cohort)(design, genes, number)
+        for number in range(options.first, options.first + options.cohorts)
+        for design, genes in ROWS
+        if (design, genes, number) not in done
+        and (not options.genes or genes in options.genes.split(","))
+    )
+    with options.file.open("a") as lines:
+        for cohort in joblib.Parallel(options.jobs, return_as="generator")(calls):
+            print(json.dumps(cohort, default=np.generic.item), file=lines, flush=True)
+            cohorts.append(cohort)
+    print_tables(cohorts)
 
 
 if __name__ == "__main__":
-    n_cohorts = int(sys.argv[1]) if len(sys.argv) > 1 else 96
-    with joblib.Parallel(-1) as parallel:
-        for row in ROWS:
-            n_runs = n_cohorts * (3 if "echo" in row else 1)  # Its coverage is nearest the limit.
-            calls = (joblib.delayed(one_cohort)(*row, k) for k in range(n_runs))
-            means = pd.DataFrame(parallel(calls)).mean(numeric_only=True)
-            print(*row, means.round(3).to_dict(), sep=", ", flush=True)
+    main()

@@ -18,6 +18,7 @@ from survrelief.reference.models import NumericDesign
 
 CLINICAL = ["age", "size", "grade", "receptor", "site"]
 N_GENES = 400
+FACTOR_EFFECTS = {"factor": 0.8, "weak factor": 0.4}
 
 
 def as_cohort(table, y, clinical=CLINICAL):
@@ -69,6 +70,7 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
     noise: unrelated to anything, in ten correlated blocks and singly;
     echo: a quarter of them follow the clinical variables, and add nothing to them;
     factor: 20 share a factor whose log hazard ratio is 0.8, and the rest are independent;
+    weak factor: the same with 0.4;
     sparse: three act alone, with log hazard ratios of 0.5;
     diffuse: all act a little;
     interaction: two act only through their product.
@@ -87,15 +89,15 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
     )
     log_hazard *= clinical_strength
     genes = rng.standard_normal((n, N_GENES), dtype=np.float32)
-    if kind != "factor":
+    if kind not in FACTOR_EFFECTS:
         genes[:, 200:] += 0.7 * np.repeat(rng.standard_normal((n, 10)), 20, axis=1)
     if kind == "echo":
         echoed = np.column_stack([age, log_size, grade - 1, 2 * receptor - 1.4, log_hazard - 0.25])
         genes[:, :100] += np.repeat(echoed, 20, axis=1)
-    elif kind == "factor":
+    elif kind in FACTOR_EFFECTS:
         factor = rng.standard_normal(n)
         genes[:, :20] += factor[:, None]
-        log_hazard += 0.8 * factor
+        log_hazard += FACTOR_EFFECTS[kind] * factor
     elif kind == "sparse":
         log_hazard += 0.5 * genes[:, :3].sum(axis=1)
     elif kind == "diffuse":
@@ -112,3 +114,27 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
     }
     table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
     return table, y
+
+
+def echoed_term(name, n_patients, rng):
+    """A table, its clinical columns and its outcome, half censored. The hazard has a term that an
+    additive model of the recorded clinical variables lacks. Of 500 genes, 25 follow that term, and
+    none carries anything further."""
+    age, log_size = rng.standard_normal((2, n_patients))
+    receptor, high_grade = (rng.random((2, n_patients)) < [[0.6], [0.5]]).astype(float)
+    log_hazard = 0.3 * age + 0.4 * log_size - 0.5 * receptor + 0.5 * high_grade
+    term = {
+        "a step in age": 0.7 * (age < -0.9),
+        "receptor by grade": np.log(2) * receptor * high_grade,
+        "age by size": 0.25 * age * log_size,
+        "size with gaps": log_size,
+    }[name]
+    if name == "size with gaps":
+        log_size = np.where(rng.random(n_patients) < 0.3, np.nan, log_size)
+    else:
+        log_hazard += term
+    genes = rng.standard_normal((n_patients, 500), dtype=np.float32)
+    genes[:, :25] += ((term - term.mean()) / term.std())[:, None]
+    clinical = {"age": age, "size": log_size, "receptor": receptor, "grade": high_grade}
+    table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
+    return table, list(clinical), outcome(log_hazard, 0.5, rng)
