@@ -3,21 +3,24 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
-from survrelief.evaluation.inference import LEVEL, corrected_mean
+from survrelief.evaluation.contrasts import shows_information
+from survrelief.evaluation.inference import corrected_mean
 from survrelief.evaluation.learners import HYBRID, LEARNERS
 from survrelief.protocols.added_value.signature import FORMULA
-from survrelief.report import effects, gains
+from survrelief.report import effects, gains, other_cohorts
 from survrelief.report.absolute_risk import absolute_risk_sections
-from survrelief.report.blocks import Block, Plot, Sections, gain_table
+from survrelief.report.blocks import Block, Plot, Sections, baseline_heading, gain_table
 from survrelief.report.checklist import checklist_blocks
 from survrelief.report.cohort import patient_blocks, plan_blocks
 from survrelief.report.formula import formula_blocks
-from survrelief.report.sentences import baseline_name, gain_sentences, p_phrase, paragraph, subject
+from survrelief.report.sentences import p_phrase, paragraph
 from survrelief.report.signature import signature_blocks, signature_sentence
 from survrelief.report.style import COLORS, panels
+from survrelief.report.verdict import verdict_sentences
 from survrelief.storage.run_folder import Run
 
 TITLE = "Do the genes improve prognosis?"
@@ -27,11 +30,11 @@ _MOST_USEFUL_REPEATS = 100
 
 def answer(result: Run) -> list[str]:
     summary = result.summary
-    sentences = gain_sentences(summary)
+    sentences = verdict_sentences(summary)
     if not summary["n_genes"]:
         return sentences + gains.known_sentences(summary)
-    sentences[0] = f"{_information(summary)} {sentences[0]}"
-    sentences += filter(None, map(_noise, summary["horizons"]))
+    if shows_information(summary["p_information"]):  # Otherwise no folds can turn the verdict.
+        sentences += filter(None, map(_noise, summary["horizons"]))
     if n_permutations := summary["settings"]["permutations"]:
         figures = [
             f"{p_phrase(h['permutation_p_value'])} at {h['label']}" for h in summary["horizons"]
@@ -40,25 +43,11 @@ def answer(result: Run) -> list[str]:
             f"Against {n_permutations:,} permutations of the genes: {'; '.join(figures)}."
         )
     further = [
-        *gains.cohort_sentences(summary),
+        *other_cohorts.cohort_sentences(summary),
         *gains.block_sentences(summary),
         *gains.known_sentences(summary),
     ]
     return [*sentences, *further, signature_sentence(summary)]
-
-
-def _information(summary: dict[str, Any]) -> str:
-    p_value = summary["p_information"]
-    beyond = f" beyond {baseline_name(summary)}" if summary["clinical"] else ""
-    if p_value <= LEVEL:
-        return (
-            f"{subject(summary).capitalize()} carry prognostic information{beyond}"
-            f" ({p_phrase(p_value)})."
-        )
-    return (
-        f"{subject(summary).capitalize()} are not shown to carry information{beyond}"
-        f" ({p_phrase(p_value)})."
-    )
 
 
 def _noise(horizon: dict[str, Any]) -> str | None:
@@ -84,7 +73,7 @@ def sections(result: Run) -> Sections:
         "": [gains.lead_figure(result)] if has_genes else [],
         "Patients": patient_blocks(result),
         "Model comparison": _comparison(result),
-        "Other cohorts" if "cohorts" in summary else "Groups": gains.cohort_blocks(result),
+        "Other cohorts" if "cohorts" in summary else "Groups": other_cohorts.cohort_blocks(result),
         "Blocks": gains.block_blocks(result),
         "Published signatures": gains.known_blocks(result),
         "Gene sets": gains.gene_set_blocks(result),
@@ -102,18 +91,21 @@ def sections(result: Run) -> Sections:
 def _comparison(result: Run) -> list[Block]:
     horizons = result.summary["horizons"]
     caption = (
-        "Every model's held-out C, with 95% intervals. All share the same folds, so a difference"
-        " between two is known more precisely than these suggest."
+        "Each model's held-out C: the plain mean over the folds, with Nadeau and Bengio's 95%"
+        " interval. All share the same folds, so a difference between two is known more precisely"
+        " than these suggest."
     )
     plot = Plot("models", caption, partial(_models, result))
     if not result.summary["n_genes"]:
         return [plot]
     uno = [horizon | horizon["uno"] for horizon in horizons]
+    baseline = baseline_heading(result.summary)
+    caption = "Held-out Harrell's C of the default learner, on which the answer rests."
+    if "n_cohorts" in horizons[0]:
+        caption += " The cohorts left out are weighted as in their random-effects pool."
     return [
-        gain_table(
-            "Held-out Harrell's C of the default learner, on which the answer rests.", horizons
-        ),
-        gain_table("The same for Uno's C, which is weighted for censoring.", uno),
+        gain_table(caption, horizons, baseline),
+        gain_table("The same for Uno's C, which is weighted for censoring.", uno, baseline),
         plot,
     ]
 
@@ -135,7 +127,7 @@ def _models(result: Run) -> Figure:
         for horizon, folds in rows.groupby("horizon")["c_harrell"]:
             c = corrected_mean(folds, result.summary["n_folds"])
             panel_of[horizon].plot(
-                [*c.interval(), c.value], [k] * 3, "o-", markevery=[2], color=color
+                [*np.clip(c.interval(), 0, 1), c.value], [k] * 3, "o-", markevery=[2], color=color
             )
     axes[0].set_yticks(range(len(ticks)), ticks)
     axes[0].invert_yaxis()

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survrelief.report.sentences import interval_name, p_phrase
+from survrelief.report.sentences import interval_name, p_phrase, span
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,38 @@ def p_text(p: float | None) -> str:
 
 
 def gain_cells(gains: Iterable[dict[str, Any]]) -> list[str]:
-    values, lows, highs = zip(*((own["delta"], *own["delta_ci"]) for own in gains), strict=True)
-    return intervals(values, lows, highs, "+z.3f")
+    """A dash where a row has no gain."""
+    return [
+        f"{gain['delta']:+z.3f} ({span(gain['delta_ci'])})" if "delta" in gain else number(None)
+        for gain in gains
+    ]
 
 
-def gain_table(caption: str, horizons: list[dict[str, Any]]) -> Table:
+def baseline_heading(summary: dict[str, Any]) -> str:
+    return "C, clinical" if summary["clinical"] else "C, by chance"
+
+
+def gain_table(
+    caption: str, horizons: list[dict[str, Any]], baseline: str = "C, clinical"
+) -> Table:
+    """Where the interval is survrelief's own, the published one stands beside it."""
     rows = pd.DataFrame(horizons)
     columns = {
         "Horizon": rows["label"],
         "Events": rows["n_events"],
-        "C, clinical": numbers(rows["c_clinical"]),
+        baseline: numbers(rows["c_clinical"]),
         "C, with genes": numbers(rows["c_combined"]),
         f"Gain ({interval_name(horizons[0])})": gain_cells(horizons),
         "p": rows["p_value"].map(p_text),
     }
+    published = [row.get("corrected_t") or row for row in horizons]
+    if [test["delta_ci"] for test in published] != rows["delta_ci"].tolist():
+        columns["Corrected t: interval"] = [span(test["delta_ci"]) for test in published]
+        columns["Its p"] = [p_text(test["p_value"]) for test in published]
+        caption += (
+            " The gain's interval and p are survrelief's own; the last two columns give Nadeau and"
+            " Bengio's corrected t test of the same folds."
+        )
     if len(horizons) > 1:
         caption += " Intervals and p-values are adjusted so that all hold together at 95%."
     return Table(caption, columns)

@@ -1,6 +1,6 @@
 """Estimates and their intervals, one to a row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,15 +22,23 @@ class Row(NamedTuple):
     high: float = np.nan
     is_summary: bool = False
 
+    @classmethod
+    def of_gain(cls, label: str, gain: dict[str, Any], is_summary: bool = False) -> Self:
+        low, high = gain["delta_ci"]
+        return cls(label, gain["delta"], low, high, is_summary)
+
+
+def _shortened(label: str) -> str:
+    """In the middle, since a label's end says what kind of row it is."""
+    if len(label) <= _LONGEST_LABEL:
+        return label
+    half = _LONGEST_LABEL // 2
+    return f"{label[: half - 1]}\N{HORIZONTAL ELLIPSIS}{label[-half:]}"
+
 
 def forest_plot(rows: list[Row], axis: str, is_ratio: bool = False) -> Figure:
     height = 0.62 + _ROW_HEIGHT * len(rows)
-    labels = [
-        row.label
-        if len(row.label) <= _LONGEST_LABEL
-        else row.label[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
-        for row in rows
-    ]
+    labels = [_shortened(row.label) for row in rows]
     left = 0.05 + 0.0083 * max(map(len, labels))
     figure = Figure(figsize=(8.4, height))
     panel = figure.add_axes((left, 0.52 / height, 0.75 - left, 1 - 0.6 / height))

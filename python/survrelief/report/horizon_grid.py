@@ -9,15 +9,17 @@ from survrelief.report.blocks import (
     Plot,
     Sections,
     Table,
+    baseline_heading,
     gain_table,
     intervals,
     numbers,
     p_text,
 )
 from survrelief.report.cohort import patient_blocks, plan_blocks
-from survrelief.report.sentences import gain_sentences, interval_name, paragraph
+from survrelief.report.sentences import interval_name, paragraph, time_label
 from survrelief.report.style import COLORS, legend_below, panels
 from survrelief.report.survival_plots import heat_map
+from survrelief.report.verdict import verdict_sentences
 from survrelief.storage.run_folder import Run
 
 TITLE = "Relief, Cox and survival forests by horizon"
@@ -30,7 +32,7 @@ _SUBJECTS = {
 
 
 def answer(result: Run) -> list[str]:
-    return gain_sentences(result.summary)
+    return verdict_sentences(result.summary)
 
 
 def sections(result: Run) -> Sections:
@@ -41,17 +43,18 @@ def sections(result: Run) -> Sections:
         "The paper reports the best of many settings on the folds that chose it, which overstates"
         " C, and its chi-square test treats pairs of patients as independent, which makes almost"
         " any difference significant. Each table shows those figures beside valid ones: the setting"
-        " chosen in an inner loop, and a corrected interval."
+        " chosen in an inner loop, and Nadeau and Bengio's corrected t interval. Nothing is"
+        " adjusted for the number of comparisons at a horizon."
     ]
     for table, rows in result.tables["comparisons"].groupby("table"):
         comparisons.append(_comparison_table(table, rows, labels))
         comparisons.append(_comparison_chart(table, rows, labels))
     return {
-        "Gain from the genes": [gain_table(headline, horizons)],
+        "Gain from the genes": [gain_table(headline, horizons, baseline_heading(result.summary))],
         "The paper's comparisons": comparisons,
-        "The full grid": [_grid_table(result.tables["grid"], labels)],
+        "The full grid": [_grid_table(result, labels)],
         "Features ranked on all patients": _rankings(result, labels),
-        "Heat maps": _heat_maps(result, labels),
+        "Heat maps": _heat_maps(result),
         "Patients": [*patient_blocks(result), _status_counts(result.tables["censoring_table"])],
         "Methods": [paragraph("horizon_grid", result), *plan_blocks(result)],
     }
@@ -97,7 +100,8 @@ def _comparison_chart(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
     return Plot(f"figure_{table - 2}", f"Figure {table - 2}. {_SUBJECTS[table]}.", figure)
 
 
-def _grid_table(grid: pd.DataFrame, labels: dict[float, str]) -> Table:
+def _grid_table(result: Run, labels: dict[float, str]) -> Table:
+    grid = result.tables["grid"]
     wide = grid.pivot_table("c_harrell", ["method", "size", "feature_set"], ["horizon", "model"])
     methods, sizes, names = zip(*wide.index, strict=True)
     columns = {
@@ -106,9 +110,12 @@ def _grid_table(grid: pd.DataFrame, labels: dict[float, str]) -> Table:
         "Features": [size or "" for size in sizes],
         **{f"{labels[horizon]}, {model}": numbers(c) for (horizon, model), c in wide.items()},
     }
-    caption = (
-        "Tables S1 to S4. Mean held-out C of every setting, by the area under survival curves."
+    ranking = (
+        "each model's risk of the event itself"
+        if result.summary["n_competing"]
+        else "the area under survival curves"
     )
+    caption = f"Tables S1 to S4. Mean held-out C of every setting, by {ranking}."
     return Table(caption, columns)
 
 
@@ -144,18 +151,20 @@ def _rankings(result: Run, labels: dict[float, str]) -> list[Block]:
     return [_side_by_side(caption, columns) for caption, columns in tables.items() if columns]
 
 
-def _heat_maps(result: Run, labels: dict[float, str]) -> list[Block]:
+def _heat_maps(result: Run) -> list[Block]:
     blocks: list[Block] = [
         "These genes were chosen with these outcomes, so the clusters only describe."
     ]
-    for k, label in enumerate(labels.values(), 1):
+    for k, horizon in enumerate(result.summary["horizons"], 1):
+        label = horizon["label"]
+        when = time_label(horizon["evaluation_time"], result.summary["settings"]["time_unit"])
         table = result.tables[f"heat_map_{k}"]
         tree = result.tables[f"heat_map_{k}_tree"]
         known = table[table["status"] != "unknown"]
         shares = (known["status"] == "dead").groupby(known["cluster"]).mean()
         caption = (
             f"Figure {k + 3}. The top {len(tree) + 1} genes at {label}, with patients in k-means"
-            " clusters. Share with an event, of those whose status is known:"
+            f" clusters. Share with an event by {when}, of those whose status is then known:"
             f" {', '.join(f'{share:.0%} in cluster {c}' for c, share in shares.items())}."
         )
         figure = heat_map(table, tree, ["Cluster 1", "Cluster 2", "Cluster 3"])

@@ -77,6 +77,8 @@ def _performance(result: Run, threshold: str) -> Table:
     caption = (
         f"Aiming at {summary['settings']['hybrid_signature']['sensitivity']:.0%} sensitivity, with"
         f" {_THRESHOLDS[threshold]}. Intervals are 95%; a ratio with an empty cell is not given."
+        " They and the log-rank test take the groups as given, though each patient helped to"
+        " classify the others, so they can look too sure."
     )
     return Table(caption, columns | {"Log-rank p": rows["log_rank_p"].map(p_text)})
 
@@ -139,7 +141,10 @@ def _signature(result: Run) -> list[Block]:
         f"How often each feature was selected. The inner loop chose {lengths.min()} to"
         f" {lengths.max()} features, with a median of {lengths.median():g}."
     )
-    title = "The signature on all patients, at the length that scores best over the outer folds."
+    title = (
+        "The signature on all patients of known status, at the length that scores best over the"
+        " outer folds."
+    )
     return [Table(title, columns), Plot("selection_frequency", caption, figure)]
 
 
