@@ -13,6 +13,13 @@ from survrelief.risk_sets import RiskSets
 from survrelief.vectors import checked_flags, checked_times
 
 _OPTIONAL_FIELDS = ("competing", "entry")
+_TIE_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
+"""Times that differ by less than this share of a typical one differ only by rounding."""
+FEWEST_AT_RISK = 10
+"""With fewer at risk, one event takes a tenth or more from every later survival probability."""
+_THIN_SHARE = 0.25
+"""In a small cohort, an early risk set is thin only if it is also under this share of the
+largest."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Outcome:
     """Patients whose follow-up was ended by an event that rules this one out."""
     entry: Floats | None = None
     strata: Indices | None = None
+    other_cause: Flags | None = None
+    """In a cause-specific outcome, the censored patients who really had the other cause."""
 
     @classmethod
     def checked(
@@ -41,12 +50,13 @@ class Outcome:
             np.zeros(n_rows, bool) if competing is None else competing, "competing", n_rows
         )
         entries = None if entry is None else checked_times(entry, "entry", n_rows)
+        outcome = cls(times, events, others, entries).with_near_ties_merged()
         for is_bad, problem in (
             (
                 events & others,
                 "has both the event and a competing one. Keep the one that came first",
             ),
-            (False if entries is None else entries >= times, "enters at or after their exit"),
+            (~outcome.is_ever_at_risk, "enters at or after their exit"),
         ):
             if np.any(is_bad):
                 row = int(np.argmax(is_bad))
@@ -56,7 +66,7 @@ class Outcome:
                     else f"The patient in row {row}"
                 )
                 raise DataError(f"{who} {problem}.")
-        return cls(times, events, others, entries)
+        return outcome
 
     @classmethod
     def of(cls, y: Any, n_rows: int | None = None) -> Self:
@@ -124,29 +134,84 @@ class Outcome:
             feature = "strata" if self.entry is None else "late entry"
             raise DataError(f"{method} cannot honour {feature}.")
 
+    def with_near_ties_merged(self) -> Self:
+        """With each run of times that differ only by rounding, as 0.1 + 0.2 and 0.3 do, set to its
+        least. Entries and exits are merged together.
+
+        This is the rule of ``aeqSurv`` in R's survival, with its tolerance. That is taken relative
+        to the median distinct time, where R has the mean or 1, so that neither the unit nor one
+        huge time changes the result.
+        """
+        if self.entry is None:
+            return replace(self, time=_near_ties_merged(self.time))
+        entry, time = _near_ties_merged(np.append(self.entry, self.time)).reshape(2, -1)
+        return replace(self, time=time, entry=entry)
+
     def cut_at(self, horizon: float) -> Self:
-        """As it was known at the horizon. An event at the horizon itself counts."""
-        is_seen = self.time <= horizon
+        """As it was known at the horizon. An event at the horizon itself counts, and so does one
+        whose time differs from it only by rounding."""
+        is_seen = self.time <= horizon * (1 + _TIE_TOLERANCE)
         return replace(
-            self,
-            time=np.minimum(self.time, horizon),
-            event=self.event & is_seen,
-            competing=self.competing & is_seen,
+            self._keeping_events(is_seen),
+            time=np.where(self.time >= horizon * (1 - _TIE_TOLERANCE), horizon, self.time),
             entry=None if self.entry is None else np.minimum(self.entry, horizon),
         )
 
+    def _keeping_events(self, is_kept: Flags) -> Self:
+        return replace(
+            self,
+            event=self.event & is_kept,
+            competing=self.competing & is_kept,
+            other_cause=None if self.other_cause is None else self.other_cause & is_kept,
+        )
+
+    @property
+    def has_any_event(self) -> Flags:
+        """Of either cause, even in a cause-specific outcome."""
+        either = self.event | self.competing
+        return either if self.other_cause is None else either | self.other_cause
+
+    def curve_start(self) -> float:
+        """The time to which a curve of these patients must take survival as given; usually 0.
+
+        Under late entry the first risk sets can be tiny, and an event in one of them drags down the
+        whole curve: to zero, if that patient was alone. If an event falls in a thin risk set
+        before the largest one, curves start when enough patients have next entered, as they do
+        with ``start.time`` in R's ``survfit``.
+        """
+        if self.entry is None or not self.has_any_event.any():
+            return 0.0
+        exits = np.unique(self.time)
+        sizes = self.n_at_risk(exits)
+        enough = min(FEWEST_AT_RISK, _THIN_SHARE * sizes.max())
+        is_thin = (sizes < enough) & (exits < exits[sizes.argmax()])
+        thin_events = np.intersect1d(exits[is_thin], self.time[self.has_any_event])
+        if not thin_events.size:
+            return 0.0
+        entries = np.unique(self.entry[self.entry >= thin_events[-1]])
+        return float(entries[np.argmax(self.n_at_risk(np.nextafter(entries, np.inf)) >= enough)])
+
+    def given_survival_to(self, start: float) -> Self:
+        """With nobody at risk until then. Those who left earlier keep a row, with no event."""
+        if not start:
+            return self
+        entry = np.maximum(0.0 if self.entry is None else self.entry, start)
+        return replace(self._keeping_events(self.time > start), entry=np.minimum(entry, self.time))
+
     def cause_specific(self) -> Self:
         """With competing events as censorings, which is right for the event's own hazard."""
-        return replace(self, competing=np.zeros(len(self), bool))
+        if not self.competing.any():
+            return self
+        return replace(self, competing=np.zeros(len(self), bool), other_cause=self.competing)
 
     def of_competing(self) -> Self:
         """The same for the competing events' hazard."""
-        return replace(self.cause_specific(), event=self.competing)
+        return replace(self.cause_specific(), event=self.competing, other_cause=self.event)
 
     def status_at(self, horizon: float) -> Floats:
         """1 for an event by the horizon, 0 if seen to be free of any then, NaN otherwise."""
         seen = self.cut_at(horizon)
-        is_free = (self.time >= horizon) & ~seen.competing & seen.is_ever_at_risk
+        is_free = (seen.time >= horizon) & ~seen.competing & seen.is_ever_at_risk
         return np.where(seen.event, 1.0, np.where(is_free, 0.0, np.nan))
 
     def n_at_risk(self, times: ArrayLike) -> Indices:
@@ -178,3 +243,16 @@ class Outcome:
         first_at_risk = np.searchsorted(time, entry, side="right").astype(np.int32)
         strata = None if self.strata is None else self.strata[order]
         return RiskSets(order, time, self.event[order], first_at_risk, strata, efron, n_threads)
+
+
+def _near_ties_merged(times: Floats) -> Floats:
+    distinct = np.unique(times)
+    if len(distinct) < 2:
+        return times
+    typical = distinct[(len(distinct) - 1) // 2]
+    is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * typical
+    if not is_moved.any():
+        return times
+    least_of_run = np.maximum.accumulate(np.where(is_moved, -np.inf, distinct))
+    place = pd.Index(distinct[is_moved]).get_indexer(times)
+    return np.where(place < 0, times, least_of_run[is_moved][place])
