@@ -26,7 +26,7 @@ cox <- function(formula, ties) {
   list(coef = coef(fit), se = sqrt(diag(vcov(fit))), martingale = residuals(fit),
        schoenfeld = colSums(residuals(fit, "schoenfeld")^2), zph = cox.zph(fit)$table,
        c = concordance(fit)$concordance, c_se = sqrt(concordance(fit)$var),
-       survival = summary(survfit(fit, d[1:4, ], ctype = 1), times = times)$surv)
+       survival = summary(survfit(fit, d[1:4, ], ctype = 2), times = times)$surv)
 }
 for (ties in c("efron", "breslow")) {
   answers$cox[[ties]] <- list(
@@ -41,13 +41,19 @@ d$id <- seq_len(n)
 curve <- function(fit) summary(fit, times = times)[c("pstate", "std.err")]
 answers$aalen_johansen <- curve(survfit(Surv(time, state) ~ 1, d))
 answers$aalen_johansen_entry <- curve(survfit(Surv(entry, time, state) ~ 1, d, id = id))
-causes <- coxph(Surv(time, state) ~ x + z, d, id = id, ties = "breslow")
+# R's curves for two causes, and crr's, take Breslow's steps at tied times, so these times are parted.
+d$parted <- d$time - d$id / 1000
+causes <- coxph(Surv(parted, state) ~ x + z, d, id = id)
 answers$cause_specific <- summary(survfit(causes, d[1:4, ]), times = times)$pstate[, , 2]
 
 fit <- crr(d$time, d$cause, cbind(d$x, d$z), gtol = 1e-12, maxiter = 50)
-predicted <- predict(fit, cbind(d$x, d$z)[1:4, ])
+predicted <- predict(crr(d$parted, d$cause, cbind(d$x, d$z), gtol = 1e-12, maxiter = 50), cbind(d$x, d$z)[1:4, ])
 answers$fine_gray <- list(coef = fit$coef, se = sqrt(diag(fit$var)),
                           incidence = predicted[findInterval(times, predicted[, 1]), -1])
+near <- data.frame(time = c(0.1 + 0.2, 0.3, 0.3, 0.5, 0.1 + 0.7, 0.8, 0.9, 1.2), event = c(1, 1, 0, 1, 1, 1, 0, 1),
+                   x = c(2, 0, 1, 1.5, -1, 0.5, 0, -0.5))
+fit <- coxph(Surv(time, event) ~ x, near)
+answers$near_ties <- list(coef = coef(fit), c = concordance(fit)$concordance)
 answers$gray <- cuminc(d$time, d$cause, d$grade)$Tests[1, "stat"]
 answers$gray_strata <- cuminc(d$time, d$cause, d$grade, d$site)$Tests[1, "stat"]
 answers$log_rank <- survdiff(Surv(time, event) ~ grade + strata(site), d)$chisq

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief._types import Array, Floats, Table
-from survrelief.errors import DataError, listing
+from survrelief.errors import DataError, FitWarning, listing, warn
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.encoding import TableEstimator
 from survrelief.outcome import Outcome
@@ -43,7 +43,7 @@ class StepFunction:
 @saved(None, "unique_times_")
 class SurvivalModel(TableEstimator):
     """Predictions shared by all survival models. A larger risk means an earlier event, and a curve
-    keeps its last value beyond the training follow-up."""
+    keeps its last value beyond the training follow-up, unless the model has strata."""
 
     unique_times_: Floats
 
@@ -229,6 +229,18 @@ class SurvivalModel(TableEstimator):
         )
         grid, place = np.unique(wanted, return_inverse=True)
         return grid, slice(None) if np.array_equal(grid, wanted) else place
+
+
+def announced_curve_start(outcome: Outcome, whose: str = "") -> float:
+    """`Outcome.curve_start`, with a warning unless it is 0."""
+    start = outcome.curve_start()
+    if start:
+        problem = (
+            f"With late entry, an early event{whose} fell when very few patients were at risk."
+            f" Curves{whose} are therefore conditional on being free of events at time {start:.2g}."
+        )
+        warn(FitWarning(problem), 4)
+    return start
 
 
 def row_sums(matrix: Array, weights: Floats) -> Floats:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats, Indices, Table
-from survrelief.errors import DataError, listing
-from survrelief.models.curves import Curve, SurvivalModel, row_sums
+from survrelief._types import Array, Flags, Floats, Indices, Table
+from survrelief.errors import DataError
+from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start, row_sums
 from survrelief.models.gene_space import BlockTable
 from survrelief.outcome import Outcome
 from survrelief.risk_sets import RiskSets
@@ -17,31 +17,71 @@ from survrelief.saved_state import saved
 _CELLS_PER_CHUNK = 2**18
 _LARGEST_LOG_RATIO = 300
 """Keeps curves finite when coefficients diverge."""
+_END_SLACK = 1.001
+"""Follow-up to 1,825 days reaches five years, which are 1,826.25."""
+_NO_STRATUM = -1
+_FOLLOWED_QUANTILE = 0.9
+"""Strata are compared no later than when a tenth of the patients are still followed."""
 
 
-@saved("baseline_hazard", "times cumulative reference")
+@saved("baseline_hazard", "times cumulative reference", optional="start end")
 @dataclass(frozen=True)
 class BaselineHazard:
-    """Breslow's cumulative hazard for a patient whose linear predictor is ``reference``."""
+    """The cumulative hazard of a patient whose linear predictor is ``reference``.
+
+    Where d patients have an event at one time, it rises by the sum over k < d of 1 / (R - k D / d).
+    R is the risk set's total relative risk and D that of those d. This is the estimate that R's
+    ``survfit`` gives after Efron's rule for ties, and with no ties it is Breslow's. Breslow's d / R
+    keeps all d at risk throughout, so with coarse times exp(-H) would lie far above Kaplan-Meier's
+    curve. Events of two causes at one time deplete the risk set together, and each cause takes its
+    share of the d terms.
+    """
 
     times: Floats
     cumulative: Floats
     reference: float
+    start: float = 0.0
+    """Survival is conditional on being free of events then: see `Outcome.curve_start`."""
+    end: float | None = None
+    """Where a stratum's follow-up ends. Later hazards are NaN; with None they stay level."""
 
     @classmethod
-    def fit(cls, sets: RiskSets, predictor: Floats) -> Self:
-        """For one stratum. The predictor has its rows in their original order."""
+    def fit(cls, sets: RiskSets, predictor: Floats, has_any_event: Flags | None = None) -> Self:
+        """For one stratum. ``has_any_event`` includes the other cause, if there is one. It and the
+        predictor have their rows in the original order."""
         if not sets.event.any():
             return cls(np.empty(0), np.empty(0), 0.0)
         reference = float(predictor.mean())
-        log_totals = sets.log_totals(sets.sorted(predictor) - reference)[sets.event]
-        times, place = np.unique(sets.time[sets.event], return_inverse=True)
-        return cls(times, np.cumsum(np.bincount(place, _relative_risk(-log_totals))), reference)
+        centred = sets.sorted(predictor) - reference
+        leaves = sets.event if has_any_event is None else sets.sorted(has_any_event)
+        log_totals = sets.log_totals(centred)[leaves]
+        times, first, tie, n_tied = np.unique(
+            sets.time[leaves], return_index=True, return_inverse=True, return_counts=True
+        )
+        tied_share = np.minimum(np.bincount(tie, _relative_risk(centred[leaves] - log_totals)), 1)
+        departed = (np.arange(len(tie)) - first[tie]) / n_tied[tie] * tied_share[tie]
+        rises = np.bincount(tie, _relative_risk(-log_totals) / (1 - departed))
+        cause_share = np.bincount(tie, sets.event[leaves]) / n_tied
+        is_step = cause_share > 0
+        return cls(times[is_step], np.cumsum(rises * cause_share)[is_step], reference)
 
     def hazards(self, predictor: Floats, times: Floats) -> Floats:
         """Cumulative, as rows x times."""
-        baseline = np.append(0, self.cumulative)[np.searchsorted(self.times, times, side="right")]
+        baseline = np.where(self._reaches(times), self._at(times), np.nan)
         return np.outer(_relative_risk(predictor - self.reference), baseline)
+
+    def on_grid(self, grid: Floats) -> Self:
+        """Exact at these increasing times, and with no other time left in it but a rounded
+        ``start``. Follow-up ends at the last of them that it reaches."""
+        end = None if self.end is None else float(grid[self._reaches(grid)].max(initial=0))
+        start = float(f"{self.start:.2g}")
+        return replace(self, times=grid, cumulative=self._at(grid), start=start, end=end)
+
+    def _at(self, times: Floats) -> Floats:
+        return np.append(0, self.cumulative)[np.searchsorted(self.times, times, side="right")]
+
+    def _reaches(self, times: Floats) -> Flags:
+        return times <= (np.inf if self.end is None else self.end * _END_SLACK)
 
 
 def _relative_risk(log_ratio: Floats) -> Floats:
@@ -49,16 +89,20 @@ def _relative_risk(log_ratio: Floats) -> Floats:
 
 
 def risk_thirds(risks: Floats) -> Floats:
-    """From rows x horizons to the two cuts at each horizon that part three equal groups."""
-    return np.quantile(risks, [1 / 3, 2 / 3], axis=0).T.copy()
+    """From rows x horizons to the two cuts at each horizon that part three equal groups. NaN
+    is left out."""
+    return np.nanquantile(risks, [1 / 3, 2 / 3], axis=0).T.copy()
 
 
-@saved(None, "baselines_ stratum_column_ competing_", optional="risk_cuts_")
+@saved(None, "baselines_ stratum_column_ competing_", optional="risk_cuts_ group_times_")
 class ProportionalHazardsModel(SurvivalModel):
     """A model whose risk is a log hazard ratio for the event's own hazard.
 
     If there are competing events, a second such model gives their hazard. Between two event times
     survival falls by exp(-both steps), and each cause takes its share of that fall.
+
+    With strata, curves are NaN past a stratum's follow-up, and for a patient whose stratum is
+    missing or new. Risks need no baseline, so every patient has one.
     """
 
     strata: str | int | None = None
@@ -66,6 +110,14 @@ class ProportionalHazardsModel(SurvivalModel):
     """By stratum, and by interval of follow-up."""
     stratum_column_: int | None
     competing_: "ProportionalHazardsModel | None"
+    risk_cuts_: Floats
+    group_times_: Floats
+    """Only with strata: for each horizon, the time of the incidences that ``risk_cuts_`` part."""
+
+    @property
+    def curve_start_(self) -> float:
+        """Curves are conditional on being free of events then; with strata, at the latest."""
+        return max(pieces[0].start for pieces in self.baselines_)
 
     @property
     def baseline_(self) -> BaselineHazard:
@@ -87,7 +139,12 @@ class ProportionalHazardsModel(SurvivalModel):
         if len(columns) != 1:
             raise DataError("strata takes one column. Join several into one first.")
         self.stratum_column_ = columns[0]
-        self._refuse_unknown_strata(X)
+        if (is_missing := self._strata(matrix) == _NO_STRATUM).any():
+            table = X.clinical if isinstance(X, BlockTable) else pd.DataFrame(X)
+            raise DataError(
+                f"Patient {str(table.index[is_missing.argmax()])!r} has no value in the strata"
+                f" column {table.columns[columns[0]]!r}. Every training patient needs one."
+            )
         return matrix, self._stratified(outcome, matrix)
 
     def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
@@ -97,30 +154,10 @@ class ProportionalHazardsModel(SurvivalModel):
             return outcome
         return replace(outcome, strata=self._strata(matrix))
 
-    def _encode(self, X: Table) -> Array:
-        is_stratified = getattr(self, "stratum_column_", None) is not None
-        if is_stratified and (
-            isinstance(X, BlockTable) or np.shape(X)[1:] == (self.n_features_in_,)
-        ):
-            self._refuse_unknown_strata(X)
-        return super()._encode(X)
-
-    def _refuse_unknown_strata(self, X: Table) -> None:
-        assert self.stratum_column_ is not None
-        table = X.clinical if isinstance(X, BlockTable) else pd.DataFrame(X)
-        column = table.iloc[:, self.stratum_column_]
-        known = self.encoding_.levels[self.stratum_column_]
-        if (is_unknown := ~column.isin(known)).any():
-            raise DataError(
-                f"Patient {str(is_unknown.idxmax())!r} has {column[is_unknown].iloc[0]!r} in the"
-                f" strata column {column.name!r}, but there are baselines only for"
-                f" {listing(known, 12)}."
-            )
-
     def _strata(self, matrix: Array) -> Indices:
         if self.stratum_column_ is None:
             return np.zeros(len(matrix), dtype=np.intp)
-        return matrix[:, self.stratum_column_].astype(np.intp)
+        return np.nan_to_num(matrix[:, self.stratum_column_], nan=_NO_STRATUM).astype(np.intp)
 
     def _probe(self) -> pd.DataFrame:
         blank = super()._probe()
@@ -142,13 +179,37 @@ class ProportionalHazardsModel(SurvivalModel):
         pooled = replace(outcome, strata=None)
         self.baselines_ = []
         for stratum in range(strata.max() + 1):
-            pieces = []
-            for start, end, predictor in zip([-np.inf, *ends], ends, predictors.T, strict=False):
-                rows = (strata == stratum) & (outcome.time > start)
-                pieces.append(
-                    BaselineHazard.fit(pooled[rows].cut_at(end).risk_sets(), predictor[rows])
-                )
-            self.baselines_.append(pieces)
+            members = pooled[strata == stratum]
+            whose = ""
+            last = None
+            if self.stratum_column_ is not None:
+                whose = f" in the stratum {self.encoding_.levels[self.stratum_column_][stratum]!r}"
+                last = float(min(members.time.max(initial=0), ends[-1]))
+            start = announced_curve_start(members, whose)
+            pieces = _interval_baselines(
+                members.given_survival_to(start), predictors[strata == stratum], ends
+            )
+            self.baselines_.append([replace(piece, start=start, end=last) for piece in pieces])
+
+    def _cut_strata_by_incidence(
+        self, matrix: Array, outcome: Outcome, predictors: Floats, horizons: Floats
+    ) -> None:
+        """With strata, replace ``risk_cuts_`` by thirds of the training patients' cumulative
+        incidence, since a hazard ratio leaves out the stratum's own risk. Both causes must have
+        been fitted. ``predictors`` are those of `_learn_baselines`."""
+        if self.stratum_column_ is None:
+            return
+        followed = np.quantile(outcome.time, _FOLLOWED_QUANTILE, method="lower")
+        self.group_times_ = np.where(horizons <= followed, horizons, _rounded_down(followed))
+        hazards = _Hazards(self.baselines_, self._strata(matrix), predictors)
+        self.risk_cuts_ = risk_thirds(self._incidence(hazards, matrix, self.group_times_))
+
+    def group_incidences(self, X: Table) -> Floats | None:
+        """Rows x horizons: what ``risk_cuts_`` apply to, or None if they apply to the risks."""
+        if not hasattr(self, "group_times_"):
+            return None
+        matrix = self._encode(X)
+        return self._incidence(self.hazard_function(matrix), matrix, self.group_times_)
 
     def _predictors(self, matrix: Array) -> Floats:
         """Rows x intervals."""
@@ -159,14 +220,18 @@ class ProportionalHazardsModel(SurvivalModel):
         return _Hazards(self.baselines_, self._strata(matrix), self._predictors(matrix))
 
     def _curves(self, matrix: Array, times: Floats, kind: Curve) -> Floats:
-        own = self.hazard_function(matrix)
+        hazards = self.hazard_function(matrix)
         if kind == "hazard":
-            return own.at(times)
+            return hazards.at(times)
+        if kind == "incidence":
+            return self._incidence(hazards, matrix, times)
+        other = self.competing_.hazard_function(matrix).at(times) if self.competing_ else 0
+        return np.exp(-hazards.at(times) - other)
+
+    def _incidence(self, own: "_Hazards", matrix: Array, times: Floats) -> Floats:
         if self.competing_ is None:
-            return np.exp(-own.at(times)) if kind == "survival" else -np.expm1(-own.at(times))
+            return -np.expm1(-own.at(times))
         other = self.competing_.hazard_function(matrix)
-        if kind == "survival":
-            return np.exp(-own.at(times) - other.at(times))
         steps = np.union1d(own.step_times, other.step_times)
         steps = np.append(-np.inf, steps[steps <= times.max(initial=0)])
         place = np.searchsorted(steps, times, side="right") - 1
@@ -177,7 +242,7 @@ class ProportionalHazardsModel(SurvivalModel):
             share = np.diff(cause, prepend=0) / np.maximum(np.diff(both, prepend=0), 1e-300)
             falls = -np.diff(np.exp(-both), prepend=1)
             parts.append(np.cumsum(falls * np.minimum(share, 1), axis=1)[:, place])
-        return np.minimum(np.concatenate(parts), 1)
+        return np.where(np.isnan(own.at(times)), np.nan, np.minimum(np.concatenate(parts), 1))
 
     def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
         causes = [model.hazard_function(matrix) for model in (self, self.competing_) if model]
@@ -188,7 +253,26 @@ class ProportionalHazardsModel(SurvivalModel):
         for rows in _chunks(len(matrix), len(starts)):
             hazard = np.sum([cause.at(starts, rows) for cause in causes], axis=0)
             areas.append(row_sums(np.exp(-hazard), widths))
-        return np.concatenate(areas)
+        is_unknown = np.isnan(causes[0].at(np.array([horizon]))[:, 0])
+        return np.where(is_unknown, np.nan, np.concatenate(areas))
+
+
+def _interval_baselines(
+    outcome: Outcome, predictors: Floats, ends: Floats | tuple[float]
+) -> list[BaselineHazard]:
+    pieces = []
+    is_left = np.ones(len(outcome), bool)
+    for end, predictor in zip(ends, predictors.T, strict=True):
+        seen = outcome[is_left].cut_at(end)
+        pieces.append(BaselineHazard.fit(seen.risk_sets(), predictor[is_left], seen.has_any_event))
+        is_left[is_left] = (seen.time == end) & ~seen.has_any_event
+    return pieces
+
+
+def _rounded_down(time: float) -> float:
+    """To two significant digits, so that it is no one patient's time."""
+    unit = 10 ** np.floor(np.log10(time) - 1) if time > 0 else 1.0
+    return float(f"{np.floor(time / unit) * unit:.2g}")
 
 
 @dataclass(frozen=True)
@@ -204,8 +288,10 @@ class _Hazards:
     def at(self, times: Floats, rows: slice = slice(None)) -> Floats:
         strata = self.strata[rows]
         hazards = np.zeros((len(strata), len(times)))
-        for stratum in np.unique(strata):
-            own = strata == stratum if len(self.baselines) > 1 else slice(None)
+        hazards[strata == _NO_STRATUM] = np.nan
+        for stratum in np.setdiff1d(strata, _NO_STRATUM):
+            is_member = strata == stratum
+            own = slice(None) if is_member.all() else is_member
             for piece, predictor in zip(
                 self.baselines[stratum], self.predictors[rows][own].T, strict=True
             ):

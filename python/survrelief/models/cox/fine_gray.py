@@ -42,7 +42,7 @@ class FineGray(LinearHazardsModel):
         self.has_competing_events_ = bool(outcome.competing.any())
         sets = subdistribution_sets(outcome, thread_count(self.n_jobs))
         x, predictor = self._fit_terms(matrix, sets)
-        self.baselines_ = [[BaselineHazard.fit(sets, predictor)]]
+        self.baselines_ = [[BaselineHazard.fit(_baseline_sets(sets, outcome), predictor)]]
         is_fitted = ~np.isnan(self.standard_errors_)
         if 0 < is_fitted.sum() < len(x):
             penalty = self._penalties(self._terms(matrix[:1])[1])[is_fitted]
@@ -72,10 +72,19 @@ def subdistribution_sets(outcome: Outcome, n_threads: int) -> RiskSets:
     # As in crr, a patient whose event ties with a censoring was at risk of that censoring.
     is_censored = ~(outcome.event | outcome.competing)
     censoring = KaplanMeier.of_events(replace(outcome.cause_specific(), event=is_censored))
+    return _weighted(sets, outcome, censoring)
+
+
+def _baseline_sets(sets: RiskSets, outcome: Outcome) -> RiskSets:
+    """With events leaving before the censorings that they tie with. Only with those weights is the
+    curve of a model with no terms Aalen and Johansen's, which matters when times are coarse."""
+    return _weighted(sets, outcome, KaplanMeier.of_censoring(outcome))
+
+
+def _weighted(sets: RiskSets, outcome: Outcome, censoring: KaplanMeier) -> RiskSets:
     uncensored = censoring.before(sets.time)
-    return replace(
-        sets, uncensored=uncensored, lingering=sets.sorted(outcome.competing) / uncensored
-    )
+    lingering = sets.sorted(outcome.competing) / uncensored
+    return replace(sets, uncensored=uncensored, lingering=lingering)
 
 
 def _sandwich(sets: RiskSets, x: Floats, coef: Floats, penalty: Floats) -> Floats:
@@ -91,7 +100,7 @@ def _sandwich(sets: RiskSets, x: Floats, coef: Floats, penalty: Floats) -> Float
     last = np.searchsorted(sets.time, sets.time, side="right")
 
     def running(terms: Floats) -> Floats:
-        return np.concatenate([np.zeros_like(terms[:1]), np.cumsum(terms, axis=0)])
+        return np.vstack([np.zeros(terms.shape[1]), np.cumsum(terms, axis=0)])
 
     hazard = running(means * step[:, None])
     weighted = running(

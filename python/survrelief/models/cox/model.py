@@ -26,7 +26,7 @@ def light_ridge(table: pd.DataFrame) -> Floats:
 
 @saved("cox")
 class CoxPH(LinearHazardsModel):
-    """Cox regression. `predict` is the linear predictor; curves use Breslow's baseline hazard.
+    """Cox regression. `predict` is the linear predictor; `BaselineHazard` defines the curves.
 
     A nominal column becomes indicators against its first level. A missing value is replaced by the
     training mean, and the standard errors do not allow for that. A column that is constant, or a

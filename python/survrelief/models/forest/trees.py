@@ -12,7 +12,7 @@ from survrelief import _core
 from survrelief._threads import thread_count
 from survrelief._types import Array, Flags, Floats, Table
 from survrelief.errors import DataError, FitWarning, warn
-from survrelief.models.curves import Curve, SurvivalModel
+from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start
 from survrelief.models.parameters import count_or_share, require_flag, whole_number
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
@@ -139,9 +139,10 @@ class TreeModel(SurvivalModel):
         **sampling: Any,
     ) -> None:
         n_rows = len(matrix)
-        event = outcome.event
         if outcome.strata is not None:
             raise DataError("A forest has no strata. Give it that column as a predictor.")
+        outcome = outcome.given_survival_to(announced_curve_start(outcome))
+        event = outcome.event
         if outcome.entry is not None and self.min_weight_fraction_leaf:
             raise DataError("min_weight_fraction_leaf cannot be used with late entry.")
         share = self.min_weight_fraction_leaf
