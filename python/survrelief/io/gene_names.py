@@ -16,18 +16,28 @@ from survrelief.io.formats.sheets import open_sheet
 from survrelief.io.formats.text import text_lines
 from survrelief.io.plan import Plan
 
+_VERSION = re.compile(r"(?<![a-z])(ens[a-z]*\d{6,}|[nx][mrp]_\d{6,})\.\d+(?=$|\||\s)")
+"""Of an Ensembl or RefSeq id. In any other name the ending counts: AL627309.1 and AL627309.5 are
+two genes of one clone."""
 _DECORATION = re.compile(
     r"^x(?=\d)"  # R's prefix for a name that starts with a digit.
-    r"|(?<=\d{6})\.\d+$"  # An Ensembl or RefSeq version.
     r"|(?<=^\d)\.0$|(?<=\d\d)\.0$"  # A number that went through floats.
     r"|(?<=[^?])\|.*| \((gene|\d+)\)$"  # TP53|7157, TP53 (7157).
 )
+_GENE_NUMBER = re.compile(r"(?:\|| \()(\d+)\)?$")
+_ACCESSION = r"\d{4}|^\d+$"
+"""Probes and database ids are mostly digits, and few symbols are."""
 
 
 def spelling_keys(names: Iterable[str]) -> pd.Index:
     """``HLA-A``, ``hla.a`` and ``HLA-A|3105`` have one key."""
-    keys = [re.sub(r"[\W_]", ".", _DECORATION.sub("", name.casefold())) for name in names]
-    return pd.Index(keys, dtype=object)
+    bare = (_DECORATION.sub("", _VERSION.sub(r"\1", name.casefold())) for name in names)
+    return pd.Index([re.sub(r"[\W_]", ".", name) for name in bare], dtype=object)
+
+
+def _have_other_numbers(name: str, other_name: str) -> bool:
+    """``ABC|12`` and ``ABC (34)`` share a symbol, but are different genes."""
+    return len({*_GENE_NUMBER.findall(name), *_GENE_NUMBER.findall(other_name)}) > 1
 
 
 def gene_positions(wanted: Collection[str], held: Collection[str]) -> Indices:
@@ -40,8 +50,12 @@ def gene_positions(wanted: Collection[str], held: Collection[str]) -> Indices:
         free = np.setdiff1d(np.arange(len(names)), places)
         keys = spelling_keys(names[free])
         is_alone = ~keys.duplicated(keep=False)
-        sought = spelling_keys(np.array(list(wanted), dtype=object)[absent])
+        sought_names = np.array(list(wanted), dtype=object)[absent]
+        sought = spelling_keys(sought_names)
         found = np.append(free[is_alone], -1)[keys[is_alone].get_indexer(sought)]
+        for k in np.flatnonzero(found >= 0):
+            if _have_other_numbers(sought_names[k], names[found[k]]):
+                found[k] = -1
         places[absent] = np.where(sought.duplicated(keep=False), -1, found)
     return places
 
@@ -62,7 +76,7 @@ def renamed_genes(matrix: Matrix, plan: Plan, wanted: Collection[str]) -> Matrix
     entries = entries.merge(pairs, "left", on="key")
     if wanted:  # A name that the model knows needs no map.
         entries.loc[spelling_keys(entries["own"]).isin(spelling_keys(wanted)), "name"] = np.nan
-    n_mapped = entries.dropna()["place"].nunique()
+    n_mapped = entries.dropna().query("name != own")["place"].nunique()
     entries = entries.assign(name=entries["name"].where(entries["name"].notna(), entries["own"]))
     entries = entries.drop_duplicates(["place", "name"])
     plan.decide("expression", "genes renamed", f"{n_mapped:,} of {len(keys):,}", "gene_map")
@@ -97,9 +111,13 @@ def _map_pairs(
         sought = spelling_keys(wanted)
         target = max(others, key=lambda j: sought.isin(column_keys[j]).sum())
     elif source in symbols and not others.isin(symbols).any() and source > 0:
-        target = source  # They are symbols already.
+        # They are symbols already, but for any that the first column still names.
+        source, target = (0 if matches[0] else source), source
     elif len(others) == 1 or symbols:
         target = next(j for j in (*symbols, *others) if j != source)
+        if target < source and not _runs_leftwards(cells, source, target, symbols):
+            # The genes have their new names already, but for any that the left column holds.
+            source, target = (target if matches[target] else source), source
     else:
         raise DataError(
             f"{path} (from --gene-map) has no column of gene symbols among"
@@ -110,6 +128,17 @@ def _map_pairs(
     if not (is_named & pairs["key"].isin(keys)).any():
         raise DataError(f"{path} (from --gene-map) has no new name for any gene of {matrix.name}.")
     return pairs[is_named].drop_duplicates()
+
+
+def _runs_leftwards(cells: pd.DataFrame, right: int, left: int, symbols: list[int]) -> bool:
+    """A map runs from left to right, unless the symbols are on its left: by its values, or where
+    those are alike, by its header."""
+    left_has_ids, right_has_ids = (
+        cells[j].str.contains(_ACCESSION).sum() > cells[j].ne("").sum() / 2 for j in (left, right)
+    )
+    if left_has_ids != right_has_ids:
+        return bool(right_has_ids)
+    return left in symbols and right not in symbols
 
 
 def read_gene_sets(path: Path, genes: Array) -> dict[str, tuple[Indices, int]]:
