@@ -99,7 +99,7 @@ def test_faults_of_a_star_folder_are_named(tmp_path):
         read_cohort(clinical, folder, **CASE)
     cohort = read_cohort(clinical, folder, samples_file=sheet, **CASE)
     assert cohort.origin.excluded.set_index("id")["reason"][BARCODES[5]].endswith("expression file")
-    assert one.name in notes(cohort)
+    assert "the download lacks: 1." in notes(cohort)
 
 
 def maf_rows(k):

@@ -91,7 +91,7 @@ def test_a_note_below_the_table(tmp_path, delimiter, note):
     cohort = read_cohort(*paths, **CASE)
     assert_figures(cohort)
     assert cohort.origin.excluded.empty
-    assert notes(cohort).count("a note is left out") == 2
+    assert notes(cohort).count("left out as notes: 1.") == 2
 
 
 def test_the_delimiter_and_header_row_can_be_given(tmp_path):

@@ -14,7 +14,7 @@ from survrelief.io.cells import canonical, is_missing_word, name_key
 from survrelief.io.choosing import condition_column, meets
 from survrelief.io.expression import Matrix
 from survrelief.io.formats.sheets import Sheet, open_sheet, open_source
-from survrelief.io.formats.sources import has_table, reading
+from survrelief.io.formats.sources import bare_name, has_table, reading
 from survrelief.io.formats.text import text_lines
 from survrelief.io.ids import TCGA_BARCODE
 from survrelief.io.plan import Plan
@@ -64,8 +64,8 @@ def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
         merged.loc[values.index, name] = values
     if len(merged) < len(table.cells):
         table.notes.append(
-            f"The {len(table.cells):,} rows of {table.name} are of {len(merged):,} patients, and"
-            f" each keeps their primary diagnosis."
+            f"The {len(table.cells):,} rows of the clinical table are of {len(merged):,} patients,"
+            f" and each keeps their primary diagnosis."
         )
     return table.with_cells(merged.reset_index(drop=True))
 
@@ -76,18 +76,18 @@ def folder_matrix(folder: Path, plan: Plan) -> Matrix:
     if not paths or any(folder.rglob("*gene_counts*")):
         return star_counts(folder, plan)
     sheets = []
-    empty = []
+    n_empty = 0
     for path in paths:
         source = open_source(path, "further", plan)
         if has_table(source):
             sheets.append(Sheet(source, "further", Plan(plan.options)))
         else:
-            empty.append(path.name)
+            n_empty += 1
     if not sheets:
         raise DataError(f"No file in {folder} lists a mutation.")
-    if empty:
+    if n_empty:
         plan.notes.append(
-            f"Files that list no mutation name no sample, and are left out: {listing(empty, 3)}."
+            f"Files that list no mutation name no sample, and are left out: {n_empty:,}."
         )
     return mutations(str(folder), sheets, plan)
 
@@ -113,7 +113,7 @@ def star_counts(folder: Path, plan: Plan) -> Matrix:
         )
     if (is_absent := paths.isna() & names.str.contains("gene_counts")).any():
         plan.notes.append(
-            f"{table.name} names files that {folder} lacks: {listing(names[is_absent], 3)}."
+            f"Files that the sample sheet names and the download lacks: {is_absent.sum():,}."
         )
     is_used = paths.notna()
     ids = samples.str.split(",").str[0]
@@ -129,8 +129,8 @@ def star_counts(folder: Path, plan: Plan) -> Matrix:
         raise DataError(f"{table.name} lists no primary tumour among the files of {folder}.")
     if (is_repeat := files["id"].duplicated()).any():
         plan.notes.append(
-            f"Of several files for {listing(files['id'][is_repeat].unique())}, the first by name is"
-            f" used."
+            "Samples with several files, of which the first by name is used:"
+            f" {files['id'][is_repeat].nunique():,}."
         )
     files = files[~is_repeat]
     first = _star_file(files["path"].iloc[0])
@@ -217,8 +217,8 @@ def mutations(name: str, sheets: Sequence[Sheet], plan: Plan) -> Matrix:
     values = np.zeros((len(sample_names), len(gene_names)), np.float32)
     values[rows[is_changing], columns] = 1
     plan.notes.append(
-        f"{name} is read as whether a gene's protein is changed: {is_changing.sum():,} of its"
-        f" {len(genes):,} mutations do so."
+        f"{bare_name(name)} is read as whether a gene's protein is changed:"
+        f" {is_changing.sum():,} of its {len(genes):,} mutations do so."
     )
     return Matrix(
         name,

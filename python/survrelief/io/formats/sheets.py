@@ -14,7 +14,7 @@ import pandas as pd
 
 from survrelief import limits
 from survrelief._types import Array, Flags
-from survrelief.errors import DataError, listing
+from survrelief.errors import DataError
 from survrelief.io.cells import decimal_mark, either_way, is_word, name_key, number_of, tidy
 from survrelief.io.formats import objects, sources, workbooks
 from survrelief.io.formats.text import text_source
@@ -29,6 +29,7 @@ _SAMPLE_CELLS = 2**17
 _BYTES_PER_TEXT_CELL = 80
 _BYTES_PER_NUMBER = 12
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
+_MARKED_NUMBER = re.compile(r"\d[.,]\d")
 _DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 
@@ -84,7 +85,10 @@ class Sheet:
         key = "expression_header_row" if role == "expression" else "header_row"
         header_row = None if role == "further" else getattr(plan.options, key)
         self.notes = plan.notes
+        self.notes += source.notes
         self.name = source.name
+        self.file_name = sources.bare_name(source.name)
+        self.n_labels = source.n_labels
         self.delimiter = source.delimiter
         self.level_orders = source.level_orders
         self.role = role
@@ -110,9 +114,9 @@ class Sheet:
             0 if source.has_header_first else _count_further_headers(self.sample)
         )
         if self._n_further_headers:
-            skipped = listing(row[0] for row in self.sample[: self._n_further_headers])
             self.notes.append(
-                f"In {self.name}, the rows that start with {skipped} are taken as further headers."
+                f"Rows below the header of {self.file_name} that are taken as further headers:"
+                f" {self._n_further_headers}."
             )
             del self.sample[: self._n_further_headers]
         self._are_labels_prose = 2 * sum(
@@ -139,7 +143,8 @@ class Sheet:
                 held.clear()
         if held:
             self.notes.append(
-                f"Below the table of {self.name}, a note is left out: {tidy(held[0][0])[:60]!r}."
+                f"Rows below the table of {self.file_name} that are left out as notes:"
+                f" {len(held):,}."
             )
 
     def _may_be_a_note(self, row: list[Any]) -> bool:
@@ -228,23 +233,45 @@ class Sheet:
         )
 
     def _decimal_mark(self, columns: Array) -> str:
-        """What the first rows' numbers show, or else what was given."""
-        rows = islice(self._body(0, False), len(self.sample))
-        cells = [tidy(row[j]) for row in rows for j in columns[:300] if isinstance(row[j], str)]
-        mark = decimal_mark(cells) or self._plan.options.decimal
-        unclear = either_way(cells)
+        """What the numbers that are written as text show, or else what was given."""
+        cells = self._cells_to_judge(columns)
+        written = [tidy(cell) for cell in cells if isinstance(cell, str)]
+        mark = decimal_mark(written) or self._plan.options.decimal
+        unclear = either_way(written)
         if not mark and unclear:
             mark = unclear[0][-4]
-            n_whole = sum(cell.isdecimal() and len(cell) > 1 for cell in cells)
-            is_usual = mark == "." and self.delimiter != ";" and n_whole < len(cells) / 4
-            if not is_usual and any(cell.isdecimal() for cell in cells):
+            whole = [cell for cell in map(tidy, cells) if cell.isdecimal()]
+            n_long = sum(len(cell) > 1 for cell in whole)
+            is_usual = mark == "." and self.delimiter != ";" and n_long < len(cells) / 4
+            is_among_numbers = len(written) < len(cells)
+            if not is_usual and (whole or is_among_numbers):
                 raise DataError(
                     f"{unclear[0]!r} in {self.name} could be a decimal or thousands. Give the"
                     " decimal mark with --decimal."
                 )
-        if self.delimiter:
+        if self.delimiter or unclear or mark == ",":
             self._plan.decide(self.role, "decimal mark", repr(mark or "."), "decimal")
         return mark or "."
+
+    def _cells_to_judge(self, columns: Array) -> list[Any]:
+        """The first rows' cells. A workbook keeps numbers as such, and the few that it holds as
+        text may be anywhere, so its first row is taken with the first that have any."""
+        rows = self._body(0, False)
+        if self.delimiter or self._source.has_header_first:
+            return [row[j] for row in islice(rows, len(self.sample)) for j in columns[:300]]
+        positions = columns.tolist()
+        cells: list[Any] = []
+        for row in rows:
+            chosen = [row[j] for j in positions]
+            if not cells or _has_mark(chosen):
+                cells += chosen
+            if len(cells) > _SAMPLE_CELLS:
+                break
+        return cells
+
+
+def _has_mark(cells: list[Any]) -> bool:
+    return any(type(cell) is str and _MARKED_NUMBER.search(cell) for cell in cells)
 
 
 def _first_rows(source: sources.Source, header_row: int | None) -> tuple[list[list[str]], int]:

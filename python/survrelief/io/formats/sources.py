@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class Source:
     """For an object that holds both its patients' table and their expression."""
     level_orders: dict[str, list[str]] = field(default_factory=dict)
     """By column, the levels that the format declares, in their order."""
+    n_labels: int | None = None
+    """If the format says so: this many columns come first, and all later ones are measurements."""
+    notes: tuple[str, ...] = ()
+    """What the reading plan should say of it."""
 
 
 @contextmanager
@@ -44,6 +49,11 @@ def reading(name: str) -> Iterator[None]:
             getattr(error, "strerror", None) or str(error)[:200] or "it is damaged or too large"
         )
         raise DataError(f"Cannot read {name}: {reason}.") from None
+
+
+def bare_name(name: str) -> str:
+    """A source's name without its folders, for notes, which go into reports."""
+    return PurePath(name).name
 
 
 def is_comment(text: str) -> bool:

@@ -15,6 +15,7 @@ from fsspec.utils import infer_compression
 
 from survrelief import limits
 from survrelief.errors import DataError, listing
+from survrelief.io.formats.gct import gct_source
 from survrelief.io.formats.sources import Source, is_comment, reading
 
 _SAMPLE_BYTES = 2**22
@@ -26,10 +27,15 @@ def _is_blank(line: str) -> bool:
     return not line.lstrip(' \t,;|"\xa0\x1a')
 
 
+def decoded(content: bytes, declared_encoding: str | None = None) -> str:
+    encodings = ["utf-8", *filter(None, [declared_encoding]), "cp1252"]
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+
+
 def text_lines(path: Path) -> list[str]:
     if not (content := unpacked(path, infer_compression(path.name.lower()))):
         raise DataError(f"{path} is empty, so it holds no table.")
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = decoded(content)
     del content  # It is as large as the text.
     if "\0" in text:
         raise DataError(
@@ -102,7 +108,8 @@ def text_source(path: Path, delimiter: str | None) -> Source:
         for line in remaining:
             yield [] if _is_blank(line) else _cells(str(path), line, remaining, mark)
 
-    return Source(str(path), rows, len(lines), mark)
+    source = Source(str(path), rows, len(lines), mark)
+    return gct_source(source, sum(not _is_blank(line) for line in lines)) or source
 
 
 def _cells(name: str, line: str, later_lines: Iterator[str], delimiter: str) -> list[str]:
