@@ -16,8 +16,10 @@ from scipy import sparse
 from survrelief import limits
 from survrelief.errors import DataError, listing, missing_extra
 from survrelief.io.cells import tidy
+from survrelief.io.formats.r_conversion import converted, element_name
 from survrelief.io.formats.sources import OWN_FILE, Source, frame_source, reading
 from survrelief.io.formats.text import unpacked
+from survrelief.io.ids import could_be_row_numbers
 
 _BYTES_PER_CELL = 24
 _TRANSPORT_RECORD = 80
@@ -90,25 +92,47 @@ def _anndata(path: Path, layer: str | None, option: str) -> Source:
         return anndata.io.read_elem(element)
 
     with h5py.File(path) as file:
-        patients, genes = (read(file[name]) for name in ("obs", "var"))
-        layers = ["X"] * ("X" in file) + list(file.get("layers", []))
+        patients = _with_named_index(read(file["obs"]))
+        # By name, where each matrix and its table of genes lie in the file.
+        places = {"X": ("X", "var")} if "X" in file else {}
+        places |= {name: (f"layers/{name}", "var") for name in file.get("layers", [])}
+        only = next(iter(places)) if len(places) == 1 else None
+        raw_name = ".raw" if "raw" in places else "raw"
+        if "raw/X" in file:
+            places[raw_name] = ("raw/X", "raw/var")
 
     def matrix(name: str | None) -> Source:
-        chosen = _chosen(path, layers, name, "--expression-sheet")
-        _require_room(path, len(patients), len(genes))
+        chosen = _chosen(path, list(places), name or only, "--expression-sheet")
+        values_place, genes_place = places[chosen]
+        notes = []
         with reading(str(path)), h5py.File(path) as file:
-            values = read(file["X" if chosen == "X" else f"layers/{chosen}"])
+            genes = read(file[genes_place])
+            _require_room(path, len(patients), len(genes))
+            values = read(file[values_place])
             _require_room(path, *values.shape)
             values = values.toarray() if sparse.issparse(values) else values
-            frame = pd.DataFrame(
-                values, patients.index.rename(patients.index.name or "id"), genes.index
-            )
-        return replace(frame_source(str(path), frame), sheet=chosen)
+            # Any column of obs may hold the ids, so all of them stand before the genes.
+            labels = pd.MultiIndex.from_frame(patients.reset_index())
+            frame = pd.DataFrame(values, labels, genes.index, copy=False)
+            if name is None and chosen != raw_name and raw_name in places:
+                notes.append(
+                    f"The {len(genes):,} genes of {chosen} in {path.name} are used. It also has"
+                    f" {len(read(file['raw/var'])):,} genes in raw, which --expression-sheet"
+                    f" {raw_name} reads."
+                )
+        source = frame_source(str(path), frame)
+        return replace(source, sheet=chosen, n_labels=labels.nlevels, notes=tuple(notes))
 
     if option == "--expression-sheet":
         return matrix(layer)
-    source = frame_source(str(path), patients.rename_axis(patients.index.name or "id"))
-    return replace(source, genes=matrix if layers else None)
+    return replace(frame_source(str(path), patients), genes=matrix if places else None)
+
+
+def _with_named_index(obs: pd.DataFrame) -> pd.DataFrame:
+    """AnnData numbers the rows from 0 if it is given no names, and such numbers are no ids."""
+    is_numbering = could_be_row_numbers(obs.index.to_series().astype(str))
+    name = obs.index.name or ("row number" if is_numbering else "id")
+    return obs.rename_axis("obs_names" if name in obs.columns else name)
 
 
 def _r_object(path: Path, name: str | None, option: str) -> Source:
@@ -127,7 +151,7 @@ def _r_object(path: Path, name: str | None, option: str) -> Source:
         builders[kind] = partial(sequence, builders[kind])
     extension = ".rda" if content[:2] == b"RD" else ".rds"
     parsed = rdata.parser.parse_data(content, altrep_constructor_dict=builders, extension=extension)
-    tables = dict(_r_tables(rdata.conversion.convert(parsed, default_encoding="utf-8"), ""))
+    tables = dict(_r_tables(converted(rdata, parsed), ""))
     chosen = _chosen(path, list(tables), name, option)
     table = tables[chosen]
     label = f"{path} ({chosen})" if len(tables) > 1 else str(path)
@@ -149,7 +173,8 @@ def _r_tables(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _r_tables(item, f"{name}${key}" if name else str(key))
+            element = element_name(key)
+            yield from _r_tables(item, f"{name}${element}" if name else element)
 
 
 def _r_frame(table: Any) -> pd.DataFrame:
