@@ -13,11 +13,11 @@ import pandas as pd
 
 from survrelief._types import Array, Flags
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import folded, is_word, number_of, tidy
+from survrelief.io.cells import folded, is_word, name_key, number_of, tidy
 from survrelief.io.formats.sheets import Sheet
 from survrelief.io.formats.text import text_lines
 from survrelief.io.ids import could_be_row_numbers, is_named_like_an_id, is_row_counter
-from survrelief.io.linking import rough_keys
+from survrelief.io.linking import respelling_key, rough_keys
 from survrelief.io.missing import MissingCodes
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
@@ -66,7 +66,7 @@ def notes_on_lists(genes: list[str], patterns: list[str]) -> list[str]:
     lists = {pattern[1:]: _listed_genes(pattern) for pattern in patterns if pattern[:1] == "@"}
     absent = {file: listed.difference(folded(genes)) for file, listed in lists.items()}
     return [
-        f"{file} lists names that are not among the genes: {listing(own)}."
+        f"{Path(file).name} lists names that are not among the genes: {listing(own)}."
         for file, own in absent.items()
         if len(own)
     ]
@@ -121,19 +121,27 @@ def read_matrix(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> tuple[
     if unnamed := [j + 1 for j in np.flatnonzero(is_unnamed) if text[j].any()]:
         raise DataError(f"Column {unnamed[0]} of {sheet.name} has values but no name.")
     labels = TextTable.of(sheet, text[np.flatnonzero(is_label).tolist()], options).cells
-    ids, own_ids = _matching_ids(sheet.name, header[is_number], labels, candidates, plan)
+    id_columns = labels
+    if sheet.n_labels and not options.expression_id:
+        id_columns = _possible_ids(labels, candidates)
+    ids, own_ids = _ids_within_one_object(sheet, id_columns, candidates, plan) or _matching_ids(
+        sheet.name, header[is_number], id_columns, candidates, plan
+    )
     plan.decide("expression", "genes are in", "rows" if own_ids is None else "columns", "genes_in")
     if own_ids is None:
         names, numbers = _gene_names(sheet.name, labels, plan)
         return Matrix(sheet.name, header[is_number], names, values.T, numbers), ids
     plan.decide("expression", "patient id", repr(own_ids.name), "expression_id")
-    if others := [name for name in labels.columns if name not in (own_ids.name, "")]:
+    others = [name for name in labels.columns if name not in (own_ids.name, "")]
+    if others and not sheet.n_labels:
         plan.notes.append(f"The expression file's columns {listing(others)} are labels, not genes.")
     return Matrix(sheet.name, own_ids.to_numpy(dtype=object), header[is_number], values), ids
 
 
 def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Flags:
     """Those that hold ids or annotations, and no measurements."""
+    if sheet.n_labels:
+        return np.arange(len(sheet.header)) < sheet.n_labels
     header = folded(sheet.header)
     known = folded(pd.concat(candidates))
     is_patient = header.isin(known)
@@ -168,6 +176,33 @@ def _label_columns(sheet: Sheet, candidates: list[pd.Series], plan: Plan) -> Fla
     return is_label
 
 
+def _possible_ids(labels: pd.DataFrame, candidates: list[pd.Series]) -> pd.DataFrame:
+    """Of a format's own annotations. An age or a batch would match numbered patients by chance."""
+    names = {name_key(str(ids.name)) for ids in candidates}
+    is_possible = [
+        place == 0
+        or (
+            column.is_unique
+            and (name_key(name) in names or is_named_like_an_id(name) or column.map(is_word).all())
+        )
+        for place, (name, column) in enumerate(labels.items())
+    ]
+    return labels.loc[:, is_possible]
+
+
+def _ids_within_one_object(
+    sheet: Sheet, labels: pd.DataFrame, candidates: list[pd.Series], plan: Plan
+) -> tuple[pd.Series, pd.Series] | None:
+    """An object that is the clinical file too has the same columns on both sides, so even its row
+    numbers join them."""
+    options = plan.options
+    if sheet.n_labels and sheet.name == str(options.clinical_file) and not options.expression_id:
+        for ids in candidates:
+            if list(labels.columns).count(ids.name) == 1:
+                return ids, labels[ids.name]
+    return None
+
+
 def _matching_ids(
     file: str, header: Array, labels: pd.DataFrame, candidates: list[pd.Series], plan: Plan
 ) -> tuple[pd.Series, pd.Series | None]:
@@ -181,6 +216,11 @@ def _matching_ids(
     def shares_by(keys: Callable[[Any], pd.Index], ids: pd.Series) -> tuple[float, list[float]]:
         known = keys(ids)
         down = [keys(column).isin(known).mean() for column in columns]
+        # Several numberings match each other, so the one that has the same name comes first.
+        for place in _rival_numberings(columns, down):
+            if ids.name and name_key(columns[place].name) == name_key(str(ids.name)):
+                down = [share if k == place else 0 for k, share in enumerate(down)]
+                break
         # Row numbers match small numeric ids by accident, so real ids beside them come first.
         if len(down) > 1 and could_be_row_numbers(columns[0]) and max(down[1:]) > down[0] / 2:
             down[0] = 0
@@ -224,31 +264,56 @@ def _matching_ids(
         )
     are_in_columns = options.genes_in == "columns" or (not options.genes_in and max(down) > across)
     own_ids = columns[np.argmax(down)] if are_in_columns else None
-    _refuse_row_numbers(file, ids, own_ids, plan)
+    if are_in_columns and (rivals := _rival_numberings(columns, down)):
+        raise DataError(
+            f"The columns {listing(columns[place].name for place in rivals)} of {file} all hold"
+            " numbers like the clinical table's ids. Name the right one with --expression-id."
+        )
+    _refuse_row_numbers(file, ids, header, own_ids, plan)
     return ids, own_ids
 
 
-def _refuse_row_numbers(file: str, ids: pd.Series, own_ids: pd.Series | None, plan: Plan) -> None:
+def _rival_numberings(columns: list[pd.Series], shares: list[float]) -> list[int]:
+    """The places of columns of small numbers that match the ids about as well as any column does,
+    if they number the rows in different ways."""
+    places = [
+        place
+        for place, share in enumerate(shares)
+        if share > max(shares) / 2 and could_be_row_numbers(columns[place])
+    ]
+    return places if len({tuple(columns[place]) for place in places}) > 1 else []
+
+
+def _refuse_row_numbers(
+    file: str, ids: pd.Series, header: Array, own_ids: pd.Series | None, plan: Plan
+) -> None:
     """Joining on them would join by position, which nothing in the files can confirm."""
-    is_ours = (
-        could_be_row_numbers(ids) and not is_named_like_an_id(ids.name) and not plan.options.id
-    )
-    is_theirs = (
-        own_ids is not None
-        and is_row_counter(own_ids)
-        and not is_named_like_an_id(own_ids.name)
-        and not plan.options.expression_id
-        and own_ids.name != plan.options.id
-        and not (plan.options.id and not own_ids.name)
-    )
-    if is_ours or is_theirs:
-        options = f"--id {ids.name or 'COLUMN'!r}"
-        if own_ids is not None and own_ids.name and own_ids.name != ids.name:
-            options += f" --expression-id {own_ids.name!r}"
+    options = plan.options
+    name = "" if own_ids is None else str(own_ids.name)
+    numbers = pd.Series(header if own_ids is None else own_ids).map(respelling_key)
+    clinical_numbers = ids.map(respelling_key)
+    given = [name_key(option) for option in (options.id, options.expression_id) if option]
+    are_said_to_be_ids = is_named_like_an_id(name) or name_key(name) in given
+    # Python counts from 0, so against ids from 1 nearly all match, each with the wrong patient.
+    is_off_by_one = numbers.eq("0").any() and not clinical_numbers.eq("0").any()
+    if is_off_by_one and could_be_row_numbers(numbers) and not are_said_to_be_ids:
+        raise DataError(
+            f"{file} numbers its patients from 0, but the clinical table has no patient 0. These"
+            " numbers may count its rows or columns, so patients could get each other's genes. Give"
+            " both files the real ids."
+        )
+    # A header cannot be named as ids, so it is taken for them if it has every patient.
+    is_whole_header = own_ids is None and clinical_numbers.isin(numbers).all()
+    is_confirmed = are_said_to_be_ids or is_whole_header or (options.id and not name)
+    is_ours = could_be_row_numbers(ids) and not is_named_like_an_id(ids.name) and not options.id
+    if is_ours or (is_row_counter(numbers) and not is_confirmed):
+        remedy = f"--id {ids.name or 'COLUMN'!r}"
+        if name and name != ids.name:
+            remedy += f" --expression-id {name!r}"
         raise DataError(
             f"The clinical table and {file} share only numbers that may count their rows, so"
             " patients could get each other's genes. Give both files the real ids. If these numbers"
-            f" are the ids, give their column a name and say so with {options}."
+            f" are the ids, give their column a name and say so with {remedy}."
         )
 
 
