@@ -15,6 +15,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from simulated_cohorts import (
     as_cohort,
@@ -39,6 +40,7 @@ N_POOLED = 5
 ECHOED_TERMS = ("a step in age", "receptor by grade", "age by size", "size with gaps")
 ECHOED_SIZES = (300, 800)
 SIGNALS = ("factor", "weak factor", "sparse")
+OTHER_UPPER_ENDS = ("unlimited", "symmetric")
 ROWS = [
     ("plain", "echo"),
     ("weak clinical variables", "noise"),
@@ -154,8 +156,20 @@ def one_cohort(design, genes, number):
     return keys | {"p_information": p_information, "horizons": verdicts}
 
 
+def other_upper_ends(row):
+    """With a variance that grows without limit, and with one that does not grow."""
+    delta, se = row["delta"], row["se"]
+    t = stats.t.ppf(0.5 + row["confidence"] / 2, len(row["c_by_fold"][0]) - 1)
+    symmetric = delta + t * se
+    if symmetric <= 0:
+        return symmetric, symmetric
+    slope = t**2 * se**2 / (max(delta, 0) + se)
+    return delta + slope / 2 + np.sqrt(slope**2 / 4 + slope * (delta + se)), symmetric
+
+
 def findings(cohort):
-    """With three horizons, all intervals must cover. A pool has no corrected t."""
+    """With three horizons, all intervals must cover. A pool has no corrected t. Another upper
+    end's margin is a multiple of the study's own."""
     rows = cohort["horizons"]
     truth = np.array([row["true_gain"] for row in rows])
     low, high = np.transpose([row["delta_ci"] for row in rows])
@@ -175,6 +189,12 @@ def findings(cohort):
         t_low, t_high = np.transpose([test["delta_ci"] for test in tests])
         found["t: C rises"] = np.any(t_low > 0)
         found["t: covers"] = np.all((t_low <= truth) & (truth <= t_high))
+        ends = np.array([other_upper_ends(row) for row in rows])
+        for name, end in zip(OTHER_UPPER_ENDS, ends.T, strict=True):
+            found[f"{name}: too low"] = np.any(truth > end)
+            found[f"{name}: margin"] = (end[-1] - found["estimate"]) / (
+                high[-1] - found["estimate"]
+            )
     return found
 
 

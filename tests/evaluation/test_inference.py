@@ -28,7 +28,7 @@ def test_the_score_interval_holds_every_gain_that_its_test_accepts(value, se, df
     gain = NestedGain(value, se, df)
     low, high = gain.interval()
     for end in (low, high):
-        variance = se**2 * (max(end, 0) + se) / (max(value, 0) + se)
+        variance = se**2 * min((max(end, 0) + se) / (max(value, 0) + se), 1.5**2)
         assert abs(value - end) / np.sqrt(variance) == pytest.approx(stats.t.ppf(0.975, df))
     assert low < value < high
     assert (gain.p_value < 0.05) == (low > 0 or high < 0)

@@ -8,6 +8,10 @@ from scipy import stats
 
 LEVEL = 0.05
 """Of every test, and one minus that of every interval."""
+_MOST_GROWTH = 1.5
+"""Of a gain's standard error, from its estimate to a larger true gain. Unchecked, it would grow
+2.5-fold above an estimate of zero, and give a needlessly loose bound. It was chosen on simulated
+cohorts, and confirmed on others (benchmarks/inference.py)."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,13 @@ class Estimate:
 class NestedGain(Estimate):
     """The gain of a shrinking learner over its own form without genes, with a score interval.
 
+    The interval holds each true gain g that a t test accepts when the variance at g is taken as
+    se^2 (g + se) / (value + se), with negative gains counted as 0, and at most (1.5 se)^2. This is
+    survrelief's own approximation, and no published method.
+
     Where genes add nothing the two forms nearly agree, and the gain hardly varies; its variance
-    then grows in proportion to the gain itself, as for any nested pair of models. So the variance
-    at a true gain g is taken as se^2 (g + se) / (value + se), with negative gains counted as 0. As
-    with Wilson's interval for a proportion, a symmetric one would be too low at both ends.
+    then grows in proportion to the gain itself, as for any nested pair of models. As with Wilson's
+    interval for a proportion, a symmetric one would be too low at both ends.
     """
 
     def _variance_per_unit(self) -> float:
@@ -56,13 +63,14 @@ class NestedGain(Estimate):
         slope = t**2 * self._variance_per_unit()
         root = float(np.sqrt(max(slope**2 / 4 + slope * (self.value + self.se), 0)))
         flat = {side: self.value + side * t * self._se_at_zero() for side in (-1, 1)}
-        return [
+        low, high = (
             end if end <= 0 else self.value + slope / 2 + side * root for side, end in flat.items()
-        ]
+        )
+        return [low, min(high, self.value + t * _MOST_GROWTH * self.se)]
 
 
 def corrected_mean(scores: ArrayLike, n_folds: int, fold_variance: float | None = None) -> Estimate:
-    """The mean of all folds' scores, with Nadeau and Bengio's standard error.
+    """The mean of all folds' scores, with Nadeau and Bengio's (2003) standard error.
 
     Folds share training patients, so the variance of their mean is not s^2 / J but about
     s^2 (1/J + n_test / n_train). ``fold_variance`` replaces s^2, the scores' own variance.
