@@ -87,7 +87,7 @@ def _pooled_sentence(summary: dict[str, Any], pooled: dict[str, Any]) -> str | N
         return None
     where = f"In {joined(validating)}, whose patients had no part in training"
     if len(validating) < len(members):
-        where = f"Over the development cohorts and {joined(validating)}"
+        where = f"Over {joined(['the development cohorts', *validating])}"
     ending = ", so no gain is shown there."
     if pooled["genes_add_value"]:
         ending = "."
