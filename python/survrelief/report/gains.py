@@ -45,7 +45,7 @@ def lead_figure(result: Run) -> Plot:
             rows.append(Row.of_gain("The genes, on top of it", known["genes_over_it"]))
     note = "Intervals are 95%."
     if len(summary["horizons"]) > 1:
-        note = "A diamond's interval is widened so that the horizons' hold together at 95%."
+        note = "The diamonds' intervals are widened, so that they hold at all horizons at 95%."
         if any(row.value is not None and not row.is_summary for row in rows):
             note += " Other intervals are each 95%."
     caption = f"The change in held-out Harrell's C. {note}"
