@@ -322,3 +322,15 @@ def test_notes_on_a_sheet_hold_no_id_and_no_folder(tmp_path):
         "Rows below the header of c.csv that are taken as further headers: 1.",
         "Rows below the table of c.csv that are left out as notes: 1.",
     ]
+
+
+@pytest.mark.parametrize("table", [EXPRESSION, EXPRESSION.T], ids=["columns", "rows"])
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv"])
+def test_names_of_groups_above_the_header_are_passed_over(tmp_path, table, suffix):
+    width = table.shape[1]
+    groups = ["", *["first panel"] * (width // 2), *["second panel"] * (width // 2)]
+    cells = pd.DataFrame([groups, ["id", *table.columns], *table.reset_index().to_numpy().tolist()])
+    paths = tmp_path / "c.csv", tmp_path / f"e{suffix}"
+    CLINICAL.to_csv(paths[0])
+    (cells.to_csv if suffix == ".csv" else cells.to_excel)(paths[1], header=False, index=False)
+    assert_figures(read_cohort(*paths, **CASE))

@@ -34,6 +34,8 @@ _DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " "
 
 
 _MOST_FURTHER_HEADERS = 3
+_FEWEST_COLUMNS_PER_GROUP = 1.5
+"""On average. A header with fewer only repeats some names."""
 _PROSE = re.compile(r"[*#\u2020\u2021].*|.*\s.*|.*:", re.DOTALL)
 
 
@@ -339,4 +341,19 @@ def _header_place(rows: list[list[str]], n_comments: int, wanted: Sequence[str])
         is_data = 2 * sum(map(is_word, start)) < len(start)
         if is_data and (first == 1 or fullness[first - 2] < fullness[first]):
             return first - 1  # The header itself starts with a hash.
-    return first
+    return _below_group_names(rows, first)
+
+
+def _below_group_names(rows: list[list[str]], place: int) -> int:
+    """A row of names that each span several columns is no header, if a row of words below it tells
+    the columns apart."""
+    while len(rows) > place + 3:
+        upper, lower = (set(row) - {""} for row in rows[place : place + 2])
+        width = len(rows[place + 1])
+        if len(lower) < max(_FEWEST_COLUMNS_PER_GROUP * len(upper), width - 1):
+            break
+        below = [row[:width] + [""] * (width - len(row)) for row in rows[place + 1 :] if any(row)]
+        if not _count_further_headers(below):
+            break
+        place += 1
+    return place
