@@ -36,8 +36,12 @@ def _is_validation(entry: Entry) -> bool:
     return entry.get("role") == VALIDATION
 
 
+def _developing(summary: dict[str, Any]) -> list[Entry]:
+    return [entry for entry in _entries(summary) if not _is_validation(entry)]
+
+
 def _gains_at(summary: dict[str, Any], horizon: float) -> list[tuple[Entry, dict[str, Any]]]:
-    """A validation cohort has none if too few events precede the horizon, or if it is withheld."""
+    """A cohort has none if too few events precede the horizon, or if it is withheld."""
     return [
         (entry, row)
         for entry in _entries(summary)
@@ -49,22 +53,22 @@ def _gains_at(summary: dict[str, Any], horizon: float) -> list[tuple[Entry, dict
 def horizon_rows(summary: dict[str, Any], verdict: dict[str, Any]) -> list[Row]:
     """One horizon's part of the lead figure. The verdict's gain is always in it."""
     title = f"At {verdict['label']}"
-    gains = _gains_at(summary, verdict["horizon"])
+    developing = _developing(summary)
     development: list[Row] = []
     validation: list[Row] = []
-    for entry, row in gains:
+    for entry, row in _gains_at(summary, verdict["horizon"]):
         label = f"{_label(entry)} ({counted(row['n_events'], 'event')})"
         (validation if _is_validation(entry) else development).append(Row.of_gain(label, row))
-    if len(development) > 1:
+    if len(developing) > 1:
         name = "Development cohorts, pooled" if "cohorts" in summary else "All groups"
         rows = [*development, Row.of_gain(name, verdict, True)]
     elif validation:
-        name = f"{_label(gains[0][0])} ({counted(verdict['n_events'], 'event')}, own folds)"
+        name = f"{_label(developing[0])} ({counted(verdict['n_events'], 'event')}, own folds)"
         rows = [Row.of_gain(name, verdict, True)]
     else:
         return [Row.of_gain(title, verdict, True)]
     rows += validation
-    name = "With validation, pooled" if len(development) > 1 else "Validation cohorts, pooled"
+    name = "With validation, pooled" if len(developing) > 1 else "Validation cohorts, pooled"
     for pooled in summary.get("pooled", []):
         if validation and pooled["horizon"] == verdict["horizon"] and pooled["n_cohorts"] > 1:
             rows.append(Row.of_gain(name, pooled, True))
@@ -73,7 +77,7 @@ def horizon_rows(summary: dict[str, Any], verdict: dict[str, Any]) -> list[Row]:
 
 def cohort_sentences(summary: dict[str, Any]) -> list[str]:
     sentences = [_pooled_sentence(summary, pooled) for pooled in summary.get("pooled", [])]
-    for entry in filter(_is_validation, _entries(summary)):
+    for entry in _entries(summary):
         sentences += [_absent_genes(entry), _withheld_gain(entry)]
     return list(filter(None, sentences))
 
@@ -87,7 +91,10 @@ def _pooled_sentence(summary: dict[str, Any], pooled: dict[str, Any]) -> str | N
         return None
     where = f"In {joined(validating)}, whose patients had no part in training"
     if len(validating) < len(members):
-        where = f"Over {joined(['the development cohorts', *validating])}"
+        developing = [_label(entry) for entry in members if not _is_validation(entry)]
+        if len(developing) == len(_developing(summary)):
+            developing = ["the development cohorts"]
+        where = f"Over {joined([*developing, *validating])}"
     ending = ", so no gain is shown there."
     if pooled["genes_add_value"]:
         ending = "."
@@ -133,8 +140,7 @@ def cohort_blocks(result: Run) -> list[Block]:
 
 def _by_cohort(summary: dict[str, Any]) -> Table:
     entries = _entries(summary)
-    n_developing = sum(not _is_validation(entry) for entry in entries)
-    development = "left out" if n_developing > 1 else "own folds"
+    development = "left out" if len(_developing(summary)) > 1 else "own folds"
     pairs = [(entry, row) for entry in entries for row in entry["horizons"]]
     rows = [row for _, row in pairs]
     columns = {

@@ -99,7 +99,9 @@ def _figures(rows: list[dict[str, Any]]) -> list[str]:
             sentences[-1] += " The model with genes is not clearly better than chance."
     if len(rows) > 1:
         sentences[-1] += " The intervals hold together at 95%."
-    if "n_cohorts" in rows[0]:
+    if rows[0].get("n_cohorts") == 1:
+        sentences[-1] += " These figures rest on one cohort, which was left out of training."
+    elif "n_cohorts" in rows[0]:
         sentences[-1] += (
             f" These figures pool {rows[0]['n_cohorts']} cohorts, each left out of training in"
             f" turn."
