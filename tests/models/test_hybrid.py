@@ -91,9 +91,6 @@ def test_the_posterior_follows_its_definition(is_dual):
     )
     covariance = z @ np.linalg.inv(np.eye(25) + z.T * curvature @ z) @ z.T
     assert_allclose(posterior.variances(), np.diag(covariance), rtol=1e-3)
-    columns = np.random.default_rng(1).standard_normal((60, 3), np.float32)
-    left = np.diag(curvature) - curvature[:, None] * covariance * curvature
-    assert_allclose(posterior.remaining_information(columns), columns.T @ left @ columns, atol=1e-3)
 
 
 def test_the_spectrum_gives_the_marginal_likelihood_s_two_terms():

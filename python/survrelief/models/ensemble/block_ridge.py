@@ -33,13 +33,6 @@ _USUAL_GENE_SPREAD = 0.5
 """The mean of an exponential prior on that: a hazard ratio of 1.65 per standard deviation, as good
 published signatures have."""
 
-_STRONG_SD = 0.4
-"""The log hazard ratio expected of a gene that stands out: that of a major clinical factor."""
-
-_N_CANDIDATES = 100
-_MOST_STRONG = 50
-"""These bound the cost. The public cohorts have at most a few strong genes."""
-
 _N_PENALTY_UPDATES = 4
 """MacKay's update has all but settled by then."""
 
@@ -54,7 +47,7 @@ cube."""
 _BASELINE_SD = 3.0
 """A constant is absorbed by the baseline hazard, which a term with so wide a prior stands for."""
 
-_FURTHER_BLOCK_ODDS = 0.25
+FURTHER_BLOCK_ODDS = 0.25
 """That a block after the first adds anything: most further assays of a tumour do not."""
 
 
@@ -72,30 +65,21 @@ def fit_block_ridge(
 ) -> BlockRidge:
     """Fit centred clinical terms and standardised genes, with rows in their original order.
 
-    A block's genes share one heavy penalty. Any that stand out even then get a light one as well.
+    A block's genes share one heavy penalty.
     """
     base, penalty = fit_clinical(sets, sets.sorted(clinical), is_bend)
     ridge = _Ridge(sets, blocks, clinical, penalty, base)
-    if strong := _strong_genes(ridge, blocks):
-        leading = np.column_stack([clinical, *(blocks[b].z[:, j] for b, j in strong)])
-        penalty = np.append(penalty, np.full(len(strong), _STRONG_SD**-2))
-        start = np.append(base.coef, np.zeros(len(strong)))
-        base = fit_cox(sets, sets.sorted(leading), penalty, start, _TOLERANCE)
-        ridge = _Ridge(sets, blocks, leading, penalty, base)
-    gene_coef = ridge.gene_coef()
-    for (b, j), coef in zip(strong, ridge.leading_coef[clinical.shape[1] :], strict=True):
-        gene_coef[b][j] += coef
-    return BlockRidge(ridge.leading_coef[: clinical.shape[1]], gene_coef, ridge.held_out())
+    return BlockRidge(ridge.clinical_coef, ridge.gene_coef(), ridge.held_out())
 
 
 class _Ridge:
-    """The joint fit of some ``leading`` terms, whose own fit is ``base``, and of the blocks."""
+    """The joint fit of the clinical terms, whose own fit is ``base``, and of the blocks."""
 
     def __init__(
         self,
         sets: RiskSets,
         blocks: list[GeneSpace],
-        leading: Floats,
+        clinical: Floats,
         penalty: Floats,
         base: CoxFit,
     ) -> None:
@@ -103,26 +87,26 @@ class _Ridge:
         self._blocks = blocks
         self._place = np.argsort(sets.order)
         self._event = sets.event[self._place]
-        n_rows = len(leading)
+        n_rows = len(clinical)
         n_genes = sum(block.n_genes for block in blocks)
         self._is_dual = 2 * n_genes > n_rows and n_rows <= _MOST_FOR_GRAM
         strata = np.zeros(n_rows, int) if sets.strata is None else sets.strata[self._place]
         constants = strata[:, None] == np.unique(strata)
-        unit = leading / np.sqrt(penalty)
+        unit = clinical / np.sqrt(penalty)
         self._known = np.hstack([unit, _BASELINE_SD * constants])
-        self.residuals = self._residuals(base.predictor[self._place])
+        self._martingales = self._residuals(base.predictor[self._place])
         genes, self._variances = self._gene_prior()
         prior = genes.with_features(unit)
         # With no genes the residuals are the dual. With them, that start may overshoot.
-        start = self.residuals / (1 + np.abs(prior.times(self.residuals)).max() / 2)
+        start = self._martingales / (1 + np.abs(prior.times(self._martingales)).max() / 2)
         tolerance = _TOLERANCE * self._event.sum() / 100
         self._dual, self._predictor = prior.fit(
             self._residuals, start, prior.times(start), tolerance
         )
-        self.leading_coef = self._dual @ leading / penalty
-        self.residuals = self._residuals(self._predictor)
-        expected = self._event - self.residuals
-        self.posterior = Posterior(genes.with_features(self._known), expected)
+        self.clinical_coef = self._dual @ clinical / penalty
+        self._martingales = self._residuals(self._predictor)
+        expected = self._event - self._martingales
+        self._posterior = Posterior(genes.with_features(self._known), expected)
         self._baseline_variance = constants @ (1 / (expected @ constants + _BASELINE_SD**-2))
 
     def _residuals(self, predictor: Floats) -> Floats:
@@ -141,7 +125,7 @@ class _Ridge:
         if len(parts) > 1:
             alone = [self._spread(*own) for own in zip(parts, variances, strict=True)]
             weights, log_factors = np.transpose(alone)
-            weights[1:] *= special.expit(log_factors[1:] + np.log(_FURTHER_BLOCK_ODDS))
+            weights[1:] *= special.expit(log_factors[1:] + np.log(FURTHER_BLOCK_ODDS))
             variances *= weights / weights.sum()
             scaled = list(map(Prior.scaled, parts, variances))
             joint = sum(scaled[1:], scaled[0])
@@ -154,10 +138,10 @@ class _Ridge:
         """The expected variance of the log hazard that ``unit`` times this prior adds, and the log
         Bayes factor for its adding any.
 
-        Around the leading terms' fit the likelihood is nearly quadratic, so the spectrum of what
+        Around the clinical terms' fit the likelihood is nearly quadratic, so the spectrum of what
         those terms leave of the genes gives the marginal likelihood along the whole path.
         """
-        root = curvature_root(self._event - self.residuals)
+        root = curvature_root(self._event - self._martingales)
         directions, sizes = np.linalg.svd(self._known * root, full_matrices=False)[:2]
         kept = 1 / np.sqrt(1 + sizes**2)
         removed = (directions * (1 - kept)).astype(np.float32)
@@ -167,7 +151,7 @@ class _Ridge:
             left -= removed @ (basis.T @ left)
             matrix = left.T @ left
             values, weights = spectral_weights(
-                matrix, self.residuals.astype(np.float32) @ genes.features
+                matrix, self._martingales.astype(np.float32) @ genes.features
             )
         else:
             matrix = genes.gram * root
@@ -175,7 +159,7 @@ class _Ridge:
             image = matrix @ basis
             image -= removed @ (basis.T @ image) / 2
             matrix -= np.hstack([removed, image]) @ np.hstack([image, removed]).T
-            scores = self.residuals / root[:, 0]
+            scores = self._martingales / root[:, 0]
             scores += directions @ ((1 / kept - 1) * (scores @ directions))
             values, weights = spectral_weights(matrix, scores.astype(np.float32))
             weights *= values
@@ -198,37 +182,9 @@ class _Ridge:
 
     def held_out(self) -> Floats:
         """One Newton step away from each patient's own contribution (approximate leave-one-out)."""
-        variance = np.maximum(self.posterior.variances() - self._baseline_variance, 0)
-        leverage = np.minimum(variance * (self._event - self.residuals), _MOST_LEVERAGE)
-        return self._predictor - variance * self.residuals / (1 - leverage)
-
-
-def _strong_genes(ridge: _Ridge, blocks: list[GeneSpace]) -> list[tuple[int, int]]:
-    """Blocks and genes, taken one by one while the Bayes factor for an effect of their own
-    outweighs prior odds of one in all genes."""
-    if not blocks:
-        return []
-    score = np.concatenate([ridge.residuals.astype(np.float32) @ block.z for block in blocks])
-    n_genes = len(score)
-    starts = np.cumsum([0] + [block.n_genes for block in blocks])
-    chosen = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
-    owners = np.searchsorted(starts, chosen, side="right") - 1
-    candidates = list(zip(owners.tolist(), (chosen - starts[owners]).tolist(), strict=True))
-    score = score[chosen].astype(float)
-    columns = np.column_stack([blocks[b].z[:, j] for b, j in candidates])
-    information = ridge.posterior.remaining_information(columns)
-    strong: list[int] = []
-    while len(strong) < min(len(candidates), _MOST_STRONG):
-        precision = np.maximum(np.diag(information), 0) + _STRONG_SD**-2
-        log_factor = (score**2 / precision - np.log(precision * _STRONG_SD**2)) / 2
-        log_factor[strong] = -np.inf
-        best = int(np.argmax(log_factor))
-        if log_factor[best] < np.log(n_genes):
-            break
-        strong.append(best)
-        score -= information[best] * score[best] / precision[best]
-        information -= np.outer(information[best], information[best]) / precision[best]
-    return [candidates[k] for k in strong]
+        variance = np.maximum(self._posterior.variances() - self._baseline_variance, 0)
+        leverage = np.minimum(variance * (self._event - self._martingales), _MOST_LEVERAGE)
+        return self._predictor - variance * self._martingales / (1 - leverage)
 
 
 def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:

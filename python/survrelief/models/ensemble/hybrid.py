@@ -1,4 +1,4 @@
-"""The default learner: a block-ridge Cox model blended with a forest."""
+"""The default learner: a block-ridge Cox model, a forest and, where it helps, a sparse model."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -14,12 +14,15 @@ from survrelief.errors import DataError, listing
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.design import some_columns
 from survrelief.models.ensemble.learners import (
+    CoxLearner,
     ForestLearner,
     Learner,
     RidgeLearner,
+    SparseLearner,
     Training,
     gene_terms,
 )
+from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, evidence_for_a_few_genes
 from survrelief.models.gene_space import BlockTable, GeneSpace
 from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 from survrelief.outcome import Outcome
@@ -32,6 +35,12 @@ _LEAST_WEIGHT = 0.005
 """A held-out slope of zero or less is bad luck in a weak cohort. It must not reverse or erase the
 order of the risks."""
 
+_FEWEST_EVENTS = 15
+"""For the sparse learner: with fewer, inner folds cannot tell whether it helps."""
+_LEAST_EVIDENCE = -1.0
+"""The sparse learner is fitted unless a first look gives odds of about three to one against it."""
+_LEAST_GAIN = 0.5
+"""In held-out log likelihood, for it to join the blend: that of a weight of one standard error."""
 
 _SLOPE_SD = 0.15
 _DRIFT_SD = 0.7
@@ -47,12 +56,43 @@ class Stage:
     learners: list[Learner]
     blend: Floats
 
+    @classmethod
+    def fit(
+        cls, training: Training, kinds: Sequence[type[Learner]] | None
+    ) -> tuple["Stage", Floats]:
+        """With each training patient's held-out risk. ``kinds`` replace the default learners."""
+        fits = [kind.fit(training) for kind in kinds or (RidgeLearner, ForestLearner)]
+        stage, held_out = cls._blended(training.outcome, fits)
+        if kinds or not _may_have_a_few_strong_genes(training, held_out):
+            return stage, held_out
+        wider, wider_held_out = cls._blended(training.outcome, [*fits, SparseLearner.fit(training)])
+        sets = training.outcome.risk_sets()
+        before, after = (
+            sets.likelihood(sets.sorted(risk))[0] for risk in (held_out, wider_held_out)
+        )
+        return (wider, wider_held_out) if after - before > _LEAST_GAIN else (stage, held_out)
+
+    @classmethod
+    def _blended(
+        cls, outcome: Outcome, fits: list[tuple[Learner, Floats]]
+    ) -> tuple["Stage", Floats]:
+        risks = np.column_stack([risk for _, risk in fits])
+        blend = _blend(outcome, risks)
+        return cls([learner for learner, _ in fits], blend), risks @ blend
+
     @property
-    def ridge(self) -> RidgeLearner:
-        ridges = [learner for learner in self.learners if isinstance(learner, RidgeLearner)]
-        if not ridges:
-            raise AttributeError("The genes' coefficients need a RidgeLearner among the learners.")
-        return ridges[0]
+    def cox_part(self) -> CoxLearner:
+        """The Cox learners as one, with the mean of their coefficients by their weights."""
+        places = [k for k, learner in enumerate(self.learners) if isinstance(learner, CoxLearner)]
+        members = [learner for learner in self.learners if isinstance(learner, CoxLearner)]
+        if not members:
+            raise AttributeError("The genes' coefficients need a Cox model among the learners.")
+        shares = self.blend[places] / self.blend[places].sum()
+        return replace(
+            members[0],
+            clinical_coef=shares @ [member.clinical_coef for member in members],
+            gene_coef=shares @ [member.gene_coef for member in members],
+        )
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
         parts = zip(self.blend, self.learners, strict=True)
@@ -63,11 +103,13 @@ class Stage:
 class HybridEnsemble(ProportionalHazardsModel):
     """Combines clinical variables with genes, without letting the genes dilute them.
 
-    One half is a Cox model with a light ridge on smooth clinical terms and a heavy one on all
-    genes, chosen by marginal likelihood. The other is a forest that tries clinical columns at every
-    node. `predict` is their blend, as a log hazard ratio. The blend's weights and the baseline
-    hazard come from each training patient's leave-one-out and out-of-bag risks, so the curves are
-    calibrated for new patients. With few events, priors keep all of these choices near safe values.
+    It blends a Cox model, with a light ridge on smooth clinical terms and a heavy one on all genes,
+    and a forest that tries clinical columns at every node. A sparse Cox model, for a few strong
+    genes among many, joins them if it improves their held-out risks, and can take nearly all the
+    weight. `predict` is the blend, as a log hazard ratio. The weights and the baseline hazard come
+    from each training patient's held-out risks (leave-one-out, out-of-bag and of inner folds), so
+    the curves are calibrated for new patients. With few events, priors keep all of these choices
+    near safe values.
 
     With ``horizons``, effects may change over time and each patient still has one curve. The blend
     is fitted up to each horizon, and the hazard between two horizons rests on both of their risks.
@@ -88,7 +130,7 @@ class HybridEnsemble(ProportionalHazardsModel):
     n_estimators : int
         Trees in the forest.
     learners : list of classes, optional
-        What to blend in place of those two; each must fit the `Learner` protocol.
+        What to blend in place of those three; each must fit the `Learner` protocol.
     categorical : list of names or positions
         Columns whose numbers are codes.
     n_jobs : int, optional
@@ -97,9 +139,11 @@ class HybridEnsemble(ProportionalHazardsModel):
     Attributes
     ----------
     blend_ : ndarray
-        The weight of each of ``learners_``: by default, the Cox half and the forest.
+        The weight of each of ``learners_``: by default, the ridge, the forest and, if it joined
+        them, the sparse model.
     gene_coef_ : ndarray
-        The Cox half's log hazard ratio per standard deviation of each gene.
+        Each gene's log hazard ratio per standard deviation: the ridge's, or its mean with the
+        sparse model's by their weights.
     risk_cuts_ : ndarray
         For each horizon, the two risks that part the training patients' held-out ones into thirds.
     """
@@ -186,33 +230,27 @@ class HybridEnsemble(ProportionalHazardsModel):
         held_out = np.empty((len(matrix), len(ends)))
         for k, end in enumerate(ends):
             training = replace(whole, outcome=outcome.cut_at(end).cause_specific())
-            fits = [kind.fit(training) for kind in self.learners or (RidgeLearner, ForestLearner)]
-            risks = np.column_stack([risk for _, risk in fits])
-            self.stages_.append(
-                Stage([learner for learner, _ in fits], _blend(training.outcome, risks))
-            )
-            held_out[:, k] = risks @ self.stages_[k].blend
+            stage, held_out[:, k] = Stage.fit(training, self.learners)
+            self.stages_.append(stage)
         self.interval_weights_ = _interval_weights(outcome, held_out, ends)
         self._learn_baselines(matrix, outcome, held_out @ self.interval_weights_, ends)
         self.risk_cuts_ = risk_thirds(held_out)
         return self
 
     def gene_scores(self, X: Table) -> Floats | None:
-        """Rows x horizons: the genes' terms of the Cox half, which no clinical value enters."""
+        """Rows x horizons: the genes' terms by ``gene_coef_``, which no clinical value enters."""
         if not hasattr(self, "gene_coef_") or not self.gene_coef_.size:
             return None
         matrix = self._encode(X)
         return np.column_stack(
-            [stage.ridge.gene_score(matrix, self.n_jobs) for stage in self.stages_]
+            [stage.cox_part.gene_score(matrix, self.n_jobs) for stage in self.stages_]
         )
 
     def gene_sizes(self) -> pd.Series:
         """The sizes of ``gene_coef_``, by column."""
-        ridge = self.stages_[-1].ridge
-        names = np.repeat(
-            self._column_names()[~ridge.is_clinical], np.maximum(ridge.gene_levels, 1)
-        )
-        return pd.Series(np.abs(ridge.gene_coef), names)
+        cox = self.stages_[-1].cox_part
+        names = np.repeat(self._column_names()[~cox.is_clinical], np.maximum(cox.gene_levels, 1))
+        return pd.Series(np.abs(cox.gene_coef), names)
 
     def _contributions(self, matrix: Array) -> tuple[Floats, float]:
         parts = np.zeros(matrix.shape)
@@ -244,7 +282,7 @@ class HybridEnsemble(ProportionalHazardsModel):
 
     @property
     def gene_coef_(self) -> Floats:
-        return self.stages_[-1].ridge.gene_coef
+        return self.stages_[-1].cox_part.gene_coef
 
     def shrink(self, slope: float, X: Table, y: Any) -> Self:
         """Scale the risks by a calibration slope from outside the training data ``X`` and ``y``."""
@@ -268,6 +306,14 @@ class HybridEnsemble(ProportionalHazardsModel):
 
     def _predictors(self, matrix: Array) -> Floats:
         return np.einsum("ij,jk->ik", self._stage_risks(matrix), self.interval_weights_)
+
+
+def _may_have_a_few_strong_genes(training: Training, held_out: Floats) -> bool:
+    """A first look, which costs one pass over the genes where the sparse learner takes twenty."""
+    if not training.blocks or training.outcome.event.sum() < _FEWEST_EVENTS:
+        return False
+    sets = training.outcome.risk_sets()
+    return evidence_for_a_few_genes(sets, held_out, JoinedBlocks(training.blocks)) > _LEAST_EVIDENCE
 
 
 def _interval_weights(outcome: Outcome, held_out: Floats, ends: Floats) -> Floats:

@@ -1,23 +1,27 @@
-"""What the ensemble asks of a learner, and the two that it has by default."""
+"""What the ensemble asks of a learner, and the three that it has by default."""
 
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 from survrelief._threads import thread_count
 from survrelief._types import Array, Flags, Floats, Indices, Seed
-from survrelief.errors import collected_warnings
+from survrelief.errors import DataError, collected_warnings
 from survrelief.models.curves import row_sums
 from survrelief.models.design import expand_levels, some_columns, sums_by_column
-from survrelief.models.ensemble.block_ridge import fit_block_ridge
+from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
+from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, SparseFit, fit_spike_and_slab
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.trees import log_hazard_ratio
 from survrelief.models.gene_space import GeneScaling, GeneSpace
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
+
+_INNER_FOLDS = 5
+"""For the sparse learner's held-out risks. Ten give the same blends at twice the cost."""
 
 # Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
 # and noise genes would then seem to help by diluting it.
@@ -53,7 +57,7 @@ class Training:
 
 class Learner(Protocol):
     """Its risks are log hazard ratios, up to a constant and a factor. To be explained, it also
-    needs ``contributions``, as `RidgeLearner` has."""
+    needs ``contributions``, as `CoxLearner` has."""
 
     @classmethod
     def fit(cls, training: Training) -> tuple["Learner", Floats]:
@@ -62,10 +66,10 @@ class Learner(Protocol):
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats: ...
 
 
-@saved("ridge_learner", "is_clinical gene_levels basis gene_scaling clinical_coef gene_coef")
+@saved(None, "is_clinical gene_levels basis gene_scaling clinical_coef gene_coef")
 @dataclass(frozen=True)
-class RidgeLearner:
-    """A Cox model with a light ridge on smooth clinical terms, and a heavy one on all genes."""
+class CoxLearner:
+    """A Cox model with smooth clinical terms, and a coefficient for each standardised gene."""
 
     is_clinical: Flags
     gene_levels: Array
@@ -79,23 +83,24 @@ class RidgeLearner:
             raise ValueError("its genes do not match their coefficients")
 
     @classmethod
-    def fit(cls, training: Training) -> tuple[Learner, Floats]:
+    def of(
+        cls,
+        training: Training,
+        basis: ClinicalBasis,
+        clinical_coef: Floats,
+        coef_by_block: list[Floats],
+    ) -> Self:
+        """Puts the blocks' coefficients in the order of the columns."""
         is_clinical = training.is_clinical
-        sets = training.outcome.risk_sets(n_threads=thread_count(training.n_jobs))
-        clinical = training.matrix[:, is_clinical]
-        basis = ClinicalBasis.fit(clinical, training.n_levels[is_clinical] > 0)
-        fit = fit_block_ridge(sets, basis.expand(clinical), basis.is_bend, training.blocks)
         levels = training.n_levels[~is_clinical]
         block_of_term = np.repeat(training.block_of_column[~is_clinical], np.maximum(levels, 1))
         means, scales, coef = np.empty((3, len(block_of_term)))
         for k, block in enumerate(training.blocks):
-            own = block_of_term == k
-            means[own] = block.scaling.means
-            scales[own] = block.scaling.scales
-            coef[own] = fit.gene_coef[k]
-        return cls(
-            is_clinical, levels, basis, GeneScaling(means, scales), fit.clinical_coef, coef
-        ), fit.held_out
+            is_member = block_of_term == k
+            means[is_member] = block.scaling.means
+            scales[is_member] = block.scaling.scales
+            coef[is_member] = coef_by_block[k]
+        return cls(is_clinical, levels, basis, GeneScaling(means, scales), clinical_coef, coef)
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
         clinical = row_sums(self.basis.expand(matrix[:, self.is_clinical]), self.clinical_coef)
@@ -116,6 +121,62 @@ class RidgeLearner:
         weighted = self.gene_scaling(genes) * self.gene_coef
         parts[:, ~self.is_clinical] = sums_by_column(weighted, source, len(self.gene_levels))
         return parts, 0.0
+
+
+@saved("ridge_learner")
+@dataclass(frozen=True)
+class RidgeLearner(CoxLearner):
+    """For many weak genes: a light ridge on the clinical terms, and a heavy one on all genes."""
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple[Learner, Floats]:
+        sets = training.outcome.risk_sets(n_threads=thread_count(training.n_jobs))
+        basis, terms = _clinical_terms(training)
+        fit = fit_block_ridge(sets, terms, basis.is_bend, training.blocks)
+        return cls.of(training, basis, fit.clinical_coef, fit.gene_coef), fit.held_out
+
+
+@saved("sparse_learner")
+@dataclass(frozen=True)
+class SparseLearner(CoxLearner):
+    """For a few strong genes: the same clinical terms, and a spike-and-slab prior on the genes.
+
+    Choosing genes is no smooth function of the outcomes, so its held-out risks come from inner
+    folds, each of which searches all genes anew.
+    """
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple[Learner, Floats]:
+        if not training.blocks:
+            raise DataError("A SparseLearner needs genes, but every column is clinical.")
+        outcome = training.outcome
+        sets = outcome.risk_sets()
+        basis, terms = _clinical_terms(training)
+        base, penalty = fit_clinical(sets, sets.sorted(terms), basis.is_bend)
+        blocks = JoinedBlocks(training.blocks)
+
+        def fit_among(rows: Indices) -> SparseFit:
+            sets = outcome[rows].risk_sets(n_threads=thread_count(training.n_jobs))
+            rows = sets.sorted(rows)
+            return fit_spike_and_slab(sets, rows, terms[rows], penalty, blocks, base.coef)
+
+        held_out = np.empty(len(terms))
+        # Dealt out in turn, so that every fold has its share of early and late events.
+        dealt = np.lexsort((outcome.time, outcome.event))
+        for fold in range(_INNER_FOLDS):
+            test = dealt[fold::_INNER_FOLDS]
+            fit = fit_among(np.setdiff1d(dealt, test))
+            gene_score = blocks.columns(test, fit.genes) @ fit.gene_coef
+            held_out[test] = terms[test] @ fit.clinical_coef + gene_score
+        fit = fit_among(np.arange(len(terms)))
+        coef = np.bincount(fit.genes, fit.gene_coef, len(blocks.block_size))
+        return cls.of(training, basis, fit.clinical_coef, blocks.by_block(coef)), held_out
+
+
+def _clinical_terms(training: Training) -> tuple[ClinicalBasis, Floats]:
+    clinical = training.matrix[:, training.is_clinical]
+    basis = ClinicalBasis.fit(clinical, training.n_levels[training.is_clinical] > 0)
+    return basis, basis.expand(clinical)
 
 
 def gene_terms(genes: Array, n_levels: Array) -> Array:

@@ -1,0 +1,208 @@
+"""A Cox model in which a few genes act, and the others do not.
+
+A gene's log hazard ratio per standard deviation is zero (the spike), or comes from one of three
+normal distributions (the slabs). The posterior is approximated as independent across genes: given
+the others' means, each gene's is that of a single estimate under this prior. Unlike a lasso, it
+hardly shrinks a gene that clearly acts, and it has no penalty to tune.
+
+The prior's constants and the way of fitting are survrelief's own, and ``benchmarks/sparse.py`` is
+the evidence for them. Each round takes the scores of all genes, and then works on a quadratic
+approximation of the partial likelihood in the most promising ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from survrelief._types import Array, Floats, Indices
+from survrelief.models.cox.solver import CoxFit, fit_cox
+from survrelief.models.ensemble.block_ridge import FURTHER_BLOCK_ODDS
+from survrelief.models.gene_space import GeneSpace
+from survrelief.risk_sets import RiskSets
+
+_SLAB_SDS = np.array([0.1, 0.2, 0.4])
+_SLAB_ODDS = np.array([2.8, 0.7, 0.175])
+"""Against the spike, times the square root of the genes in the block. Of 5,000 genes, about 200,
+50 and 12 are then expected in the slabs, which add equal variances. That is generous: with the
+others held at their means, a gene's effect looks smaller than it is."""
+
+_N_CANDIDATES = 100
+"""Genes worked on in a round. Twice as many predict no better."""
+_LEAST_KEPT = 0.005
+"""A gene with a larger coefficient stays a candidate, whatever its score."""
+_MOST_ROUNDS = 8
+_SETTLED = 0.05
+"""The rounds end when one moves the log hazards by less than this standard deviation."""
+_LONGEST_MOVE = 4.0
+"""Of any patient's log hazard in a round. The quadratic overshoots for a rare, strong marker."""
+_MOST_UPDATES = 1000
+_LEAST_UPDATE = 0.002
+_LARGEST_LOG_ODDS = 600.0
+"""Their exponential is still finite."""
+_TOLERANCE = 1e-5
+"""Of the log likelihood per event, for the clinical terms."""
+
+_LOOK_SD = 0.3
+_LOOK_COUNT = 5
+"""The first look asks whether about so many genes of a block have effects of that size."""
+_MEDIAN_CHI_SQUARE = 0.455
+_LEAST_SCORE_VARIANCE = 0.5
+"""As a share of the number of events."""
+
+
+class JoinedBlocks:
+    """The standardised genes of some blocks, numbered through."""
+
+    def __init__(self, blocks: list[GeneSpace]) -> None:
+        self._blocks = blocks
+        widths = np.array([block.n_genes for block in blocks])
+        self._later_starts = np.cumsum(widths)[:-1]
+        self.block_size = np.repeat(widths, widths)
+        """For each gene, as is ``block_odds``."""
+        self.block_odds = np.where(np.arange(widths.sum()) < widths[0], 1, FURTHER_BLOCK_ODDS)
+
+    def by_block(self, values: Array) -> list[Array]:
+        """From a value per gene."""
+        return np.split(values, self._later_starts)
+
+    def scores(self, rows: Indices, residuals: Floats) -> Floats:
+        """Each gene's sum over those rows of its value times the residual."""
+        weights = np.zeros(len(self._blocks[0].z), np.float32)
+        weights[rows] = residuals
+        return np.concatenate([weights @ block.z for block in self._blocks], dtype=float)
+
+    def columns(self, rows: Indices, genes: Indices) -> Floats:
+        """``genes`` are in increasing order."""
+        members = np.split(genes, np.searchsorted(genes, self._later_starts))
+        starts = [0, *self._later_starts]
+        parts = [
+            np.take(block.z, places - start, axis=1)[rows]
+            for block, places, start in zip(self._blocks, members, starts, strict=True)
+        ]
+        return np.hstack(parts, dtype=float)
+
+
+@dataclass(frozen=True)
+class SparseFit:
+    clinical_coef: Floats
+    genes: Indices
+    """The last round's candidates, in increasing order. All other coefficients are zero."""
+    gene_coef: Floats
+    """Posterior means."""
+    slab_probabilities: Floats
+    """Slabs x candidates, from the narrowest slab to the widest."""
+
+
+def evidence_for_a_few_genes(sets: RiskSets, risk: Floats, blocks: JoinedBlocks) -> float:
+    """A rough log Bayes factor for a few genes adding to held-out risks, from one pass over them.
+
+    Genes count as independent. A score's variance is the number of events, or less if the block's
+    median score says so, as it does where the risks already hold much of each gene.
+    """
+    residuals = sets.event - sets.likelihood(sets.sorted(risk))[1]
+    n_events = sets.event.sum()
+    chi_squares = blocks.scores(sets.order, residuals) ** 2 / n_events
+    for of_block in blocks.by_block(chi_squares):
+        of_block /= np.clip(np.median(of_block) / _MEDIAN_CHI_SQUARE, _LEAST_SCORE_VARIANCE, 1)
+    signal = n_events * _LOOK_SD**2
+    log_factors = (chi_squares * signal / (1 + signal) - np.log1p(signal)) / 2
+    odds = _LOOK_COUNT * blocks.block_odds / blocks.block_size
+    factors = np.exp(np.minimum(log_factors, _LARGEST_LOG_ODDS))
+    return float(np.log((1 + odds * factors) / (1 + odds)).sum())
+
+
+def fit_spike_and_slab(
+    sets: RiskSets,
+    rows: Indices,
+    clinical: Floats,
+    penalty: Floats,
+    blocks: JoinedBlocks,
+    start: Floats | None = None,
+) -> SparseFit:
+    """Fit genes beside centred clinical terms that have a ridge ``penalty``.
+
+    ``rows`` of the blocks, and the rows of ``clinical``, are the patients of ``sets`` in its order.
+    ``start`` is a guess at the clinical coefficients.
+    """
+    log_odds = np.log(blocks.block_odds / np.sqrt(blocks.block_size))
+    n_events = max(sets.event.sum(), 1)
+    fit = fit_cox(sets, clinical, penalty, start, _TOLERANCE)
+    coef = np.zeros(len(log_odds))
+    gene_score = np.zeros(len(rows))
+    for _ in range(_MOST_ROUNDS):
+        scores = blocks.scores(rows, sets.event - fit.expected)
+        promise = log_odds + (scores + n_events * coef) ** 2 / (2 * n_events)
+        promise[np.abs(coef) > _LEAST_KEPT] = np.inf
+        genes = _largest(promise, _N_CANDIDATES)
+        z = blocks.columns(rows, genes)
+        # The last column is the part of the score from genes that are no longer candidates.
+        columns = np.column_stack([z, gene_score - z @ coef[genes]])
+        information = _information_beyond(sets, clinical, fit, columns)
+        means, probabilities = posterior_means(
+            information[:-1, :-1],
+            scores[genes] + information[-1, :-1],
+            coef[genes],
+            log_odds[genes],
+        )
+        move = z @ means - gene_score
+        share = _LONGEST_MOVE / max(np.abs(move).max(), _LONGEST_MOVE)
+        means = coef[genes] + share * (means - coef[genes])
+        coef[:] = 0
+        coef[genes] = means
+        gene_score = z @ means
+        fit = fit_cox(sets, clinical, penalty, fit.coef, _TOLERANCE, gene_score)
+        if move.std() < _SETTLED:
+            break
+    return SparseFit(fit.coef, genes, means, probabilities)
+
+
+def _largest(values: Floats, count: int) -> Indices:
+    """Their places, in increasing order."""
+    if count >= len(values):
+        return np.arange(len(values))
+    return np.sort(np.argpartition(-values, count)[:count])
+
+
+def _information_beyond(sets: RiskSets, clinical: Floats, fit: CoxFit, columns: Floats) -> Floats:
+    """The information in the columns' coefficients, when the clinical ones adjust to them."""
+    n_terms = clinical.shape[1]
+    joint = sets.information(np.hstack([clinical, columns]), fit.predictor, fit.expected)
+    if not n_terms:
+        return joint
+    explained = linalg.solve_triangular(
+        fit.factor, joint[:n_terms, n_terms:], lower=True, check_finite=False
+    )
+    return joint[n_terms:, n_terms:] - explained.T @ explained
+
+
+def posterior_means(
+    information: Floats, scores: Floats, start: Floats, log_odds: Floats
+) -> tuple[Floats, Floats]:
+    """The mean-field posterior under a quadratic log likelihood with those ``scores`` at ``start``:
+    each gene's mean, and its probability of being in each slab.
+
+    The gene whose mean is furthest from what the others imply is always updated next. Updating all
+    at once would not settle among correlated genes.
+    """
+    diagonal = np.maximum(np.diag(information), 0)
+    coupling = information - np.diag(np.diag(information))
+    prior_variances = _SLAB_SDS[:, None] ** 2
+    variances = 1 / (diagonal + 1 / prior_variances)
+    log_odds_at_zero = np.log(_SLAB_ODDS[:, None] * np.sqrt(variances / prior_variances)) + log_odds
+    means = start.copy()
+    # Each gene's score if its own coefficient were zero.
+    pulls = scores + diagonal * means
+    for _ in range(_MOST_UPDATES):
+        slab_means = variances * pulls
+        slab_log_odds = log_odds_at_zero + slab_means * pulls / 2
+        largest = np.maximum(slab_log_odds.max(axis=0), 0)
+        weights = np.exp(slab_log_odds - largest)
+        weights /= np.exp(-largest) + weights.sum(axis=0)
+        updates = (weights * slab_means).sum(axis=0) - means
+        gene = np.abs(updates).argmax()
+        if abs(updates[gene]) < _LEAST_UPDATE:
+            break
+        means[gene] += updates[gene]
+        pulls -= coupling[gene] * updates[gene]
+    return means, weights
