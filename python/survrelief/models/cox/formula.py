@@ -13,7 +13,7 @@ from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import Curve, row_sums
 from survrelief.models.design import sums_by_column
 from survrelief.models.ensemble.clinical_basis import skewness
-from survrelief.models.hazards import BaselineHazard, ProportionalHazardsModel, risk_thirds
+from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 from survrelief.models.tails import tail_means
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
@@ -134,16 +134,21 @@ class FormulaCox(ProportionalHazardsModel):
         outcome = outcome.cut_at(self.horizons[-1])
         self.competing_ = None
         self.fit_cause(matrix, outcome.cause_specific(), gene_slope)
-        if not outcome.competing.any():
-            return
-        other = copy(self)
-        other.fit_cause(matrix, outcome.of_competing(), 1.0)
-        self.competing_ = other
-        last = outcome.time.max()
+        if outcome.competing.any():
+            other = copy(self)
+            other.fit_cause(matrix, outcome.of_competing(), 1.0)
+            self.competing_ = other
+            steps = self._steps(outcome)
+            for model in (self, other):
+                model.baselines_ = [[baseline.on_grid(steps)] for (baseline,) in model.baselines_]
+        horizons = np.asarray(self.horizons, dtype=float)
+        self._cut_strata_by_incidence(matrix, outcome, self._predictors(matrix), horizons)
+
+    def _steps(self, outcome: Outcome) -> Floats:
+        """They end at the last horizon, if there is one: the longest follow-up is a patient's."""
+        last = self.horizons[-1] if np.isfinite(self.horizons[-1]) else outcome.time.max()
         exact = np.minimum([*self.horizons, *self.evaluation_times], last)
-        steps = np.union1d(np.linspace(0, last, _N_STEPS + 1)[1:], exact)
-        for model in (self, other):
-            model.baselines_ = [[_at_steps(baseline, steps)] for (baseline,) in model.baselines_]
+        return np.union1d(np.linspace(0, last, _N_STEPS + 1)[1:], exact)
 
     def fit_cause(self, matrix: Array, outcome: Outcome, gene_slope: float) -> None:
         """The part of `fit` that each cause needs, on the encoded matrix."""
@@ -225,8 +230,3 @@ class FormulaCox(ProportionalHazardsModel):
         order = ["cause", "kind", *terms.columns, "coefficient", "time", "cumulative_hazard"]
         records = [row for part in parts for row in part.to_dict("records")]
         return pd.DataFrame(records, columns=order).astype({"column": object, "level": object})
-
-
-def _at_steps(baseline: BaselineHazard, steps: Floats) -> BaselineHazard:
-    cumulative = baseline.hazards(np.array([baseline.reference]), steps)[0]
-    return BaselineHazard(steps, cumulative, baseline.reference)

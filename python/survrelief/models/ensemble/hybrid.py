@@ -146,6 +146,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         sparse model's by their weights.
     risk_cuts_ : ndarray
         For each horizon, the two risks that part the training patients' held-out ones into thirds.
+        With strata they are cumulative incidences, since a hazard ratio leaves out the stratum.
     """
 
     def __init__(
@@ -233,8 +234,10 @@ class HybridEnsemble(ProportionalHazardsModel):
             stage, held_out[:, k] = Stage.fit(training, self.learners)
             self.stages_.append(stage)
         self.interval_weights_ = _interval_weights(outcome, held_out, ends)
-        self._learn_baselines(matrix, outcome, held_out @ self.interval_weights_, ends)
+        predictors = held_out @ self.interval_weights_
+        self._learn_baselines(matrix, outcome, predictors, ends)
         self.risk_cuts_ = risk_thirds(held_out)
+        self._cut_strata_by_incidence(matrix, outcome, predictors, ends)
         return self
 
     def gene_scores(self, X: Table) -> Floats | None:
@@ -289,7 +292,10 @@ class HybridEnsemble(ProportionalHazardsModel):
         self.stages_ = [replace(stage, blend=stage.blend * slope) for stage in self.stages_]
         self.risk_cuts_ = self.risk_cuts_ * slope
         matrix = self._encode(X)
-        self._learn_baselines(matrix, Outcome.of(y), self._predictors(matrix), self._ends())
+        outcome = Outcome.of(y)
+        predictors = self._predictors(matrix)
+        self._learn_baselines(matrix, outcome, predictors, self._ends())
+        self._cut_strata_by_incidence(matrix, outcome, predictors, self._ends())
         return self
 
     def _ends(self) -> Floats:
