@@ -33,15 +33,18 @@ def test_the_statistics_match_their_definitions(monkeypatch):
     z, residuals = rng.standard_normal((30, 20)), rng.standard_normal((5, 30))
     basis = np.linalg.qr(rng.standard_normal((30, 3)))[0]
     residuals -= residuals @ basis @ basis.T
+    residuals /= np.linalg.norm(residuals, axis=1, keepdims=True)
     members = [np.arange(20), np.array([3, 17]), np.arange(5, 12)]
-    totals, largest = information._statistics(z, basis, residuals, members)
+    totals, largest, several = information._statistics(z, basis, residuals, members)
     unit = z / np.linalg.norm(z - basis @ basis.T @ z, axis=0)
     for k, genes in enumerate(members):
         similarity = unit[:, genes] @ unit[:, genes].T * (1 - np.eye(30))
         assert_allclose(totals[:, k], [r @ similarity @ r for r in residuals], atol=1e-3)
         assert_allclose(largest[:, k], ((residuals @ unit[:, genes]) ** 2).max(axis=1), 1e-5)
+        factors = np.exp(0.47 * 27 * (residuals @ unit[:, genes]) ** 2)
+        assert_allclose(several[:, k], np.log1p(2.5 / len(genes) * factors).sum(axis=1), 1e-5)
     whole = information._statistics(z, basis, residuals, None)
-    assert_allclose(np.hstack(whole), np.column_stack([totals[:, 0], largest[:, 0]]), atol=1e-3)
+    assert_allclose(whole[..., 0], [totals[:, 0], largest[:, 0], several[:, 0]], atol=1e-3)
 
 
 def test_genes_that_only_echo_the_clinical_variables_carry_nothing():
@@ -56,6 +59,17 @@ def test_both_a_diffuse_and_a_sparse_signal_are_found():
     diffuse = information_test(*cohort(0, lambda x: 0.4 * x[:, 1:41].mean(axis=1)), [0], 0)
     sparse = information_test(*cohort(0, lambda x: 0.8 * x[:, -1]), [0], 0)
     assert max(diffuse.p_value, diffuse.p_diffuse, sparse.p_value, sparse.p_sparse) < 0.01
+
+
+def test_several_moderate_genes_are_found_where_none_stands_out():
+    p_values = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((200, 2000))
+        test = information_test(x, outcome(0.4 * x[:, :10].sum(axis=1), rng), [], seed)
+        p_values.append([test.p_several, test.p_sparse, test.p_diffuse])
+    several, *others = np.log(p_values).mean(axis=0)
+    assert several < min(others)
 
 
 def test_only_the_order_of_a_gene_s_values_counts():
@@ -107,7 +121,7 @@ def test_one_score_gets_the_likelihood_ratio_test():
     gain = CoxPH().fit(x[:, 50:51], y).log_likelihood_ - twins.cox_log_likelihood(
         y["time"], y["event"], np.zeros(200), True
     )
-    assert null.likelihood_ratio_test(x[:, 50]) == pytest.approx(
+    assert null.score_effect(x[:, 50]).p_value == pytest.approx(
         stats.chi2.sf(2 * gain, 1), rel=1e-3
     )
 

@@ -1,5 +1,6 @@
 """Do some genes carry information beyond the clinical variables? Tests, not measures of gain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,11 +11,11 @@ from scipy import sparse, stats
 from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError
+from survrelief.evaluation.null_terms import Candidates, ClinicalFit
+from survrelief.evaluation.stand_ins import stand_ins
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.design import some_columns
+from survrelief.models.design import column_means, fill_missing_in_place, some_columns
 from survrelief.models.encoding import TableEstimator, encode_levels
-from survrelief.models.ensemble.block_ridge import fit_clinical
-from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.ensemble.learners import gene_terms
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.models.gene_space import GeneSpace
@@ -25,22 +26,37 @@ N_PERMUTATIONS = 1999
 _FIRST_LOOK = 199
 _HOPELESS = 0.2
 """A p-value above this after the first look is reported as it is."""
-_SPARSE_SHARE = 0.25
-"""Of the level, spent on the largest single gene. Most prognostic signals are diffuse."""
+_WEIGHTS = np.array([[3], [1], [1]])
+"""How the level is shared among the statistics for many genes, for one, and for several. Most
+prognostic signals are diffuse."""
+_SEVERAL_SLOPE = 0.47
+_SEVERAL_ODDS = 2.5
+"""If about ten genes act, with scores of 16 times the null variance, a gene's odds of being one are
+10 / sqrt(16) over the number of genes, times exp((1 - 1 / 16) / 2 x its chi-square)."""
+_LARGEST_EXPONENT = 80
+"""Single precision ends soon after, and no permutation comes near."""
 _SMALLEST_SITE = 10
 """Smaller groups are taken to be patients."""
 _CELLS_PER_CHUNK = 2**22
+_LEAST_LEFT = 1e-3
+"""A gene or score is not tested if the clinical terms leave less than this of its variance."""
+_NO_PENALTY = 1e-6
+_N_LEADING_GENES = 25
+"""Enough that their noise averages out, and few enough that a handful of echoes still shows."""
+_MOST_SETS_SEARCHED = 50
+"""This bounds the cost. Every set is adjusted for the terms that any of these follows."""
 
 
 @dataclass(frozen=True)
 class InformationTest:
-    """``p_value`` is for both statistics together: that of all genes, and the largest single
-    one's."""
+    """``p_value`` is for three statistics together: that of all genes (``p_diffuse``), the largest
+    single one's (``p_sparse``), and that of several large ones (``p_several``)."""
 
     p_value: float
     p_diffuse: float
     p_sparse: float
     n_permutations: int
+    p_several: float
 
 
 @dataclass(frozen=True)
@@ -79,93 +95,172 @@ class Shuffler:
 
 
 @dataclass(frozen=True)
-class NullModel:
-    """The clinical Cox model, with a baseline for each stratum and site."""
+class ScoreEffect:
+    """One score's log hazard ratio per unit beside the clinical terms, with its standard
+    error; both NaN if those terms determine the score."""
 
-    outcome: Outcome
-    terms: Floats
-    is_bend: Flags
+    coef: float
+    standard_error: float
+    p_value: float
+    """Of the likelihood-ratio test."""
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """What the clinical variables say of the event's own hazard, with a baseline for each stratum
+    and site. `null_terms` says how its steps and interactions are chosen."""
+
+    fit: ClinicalFit
+    """Of the main effects, and of the steps and interactions that the outcome clearly follows."""
+    candidates: Candidates
+    is_missing: Flags
+    """Rows x clinical variables."""
     shuffler: Shuffler
 
     @classmethod
     def of(cls, clinical: Array, n_levels: Array, outcome: Outcome, shuffler: Shuffler) -> Self:
-        basis = ClinicalBasis.fit(clinical, n_levels > 0)
         outcome = replace(outcome, strata=shuffler.sites if shuffler.sites.any() else None)
-        return cls(outcome, basis.expand(clinical), basis.is_bend, shuffler)
+        main = ClinicalFit.of_main_effects(clinical, n_levels > 0, outcome)
+        candidates = Candidates.of(clinical, n_levels > 0, main, shuffler.unit.max() + 1)
+        fit = main.with_terms(candidates.search(main.residuals(), main.basis))
+        return cls(fit, candidates, np.isnan(clinical), shuffler)
 
     @classmethod
     def of_cohort(cls, cohort: Cohort, rows: Indices, horizon: float) -> Self:
         outcome = cohort.outcome[rows].cut_at(horizon)
         groups, patients = (
-            None if own is None else own[rows] for own in (cohort.groups, cohort.patients)
+            None if labels is None else labels[rows] for labels in (cohort.groups, cohort.patients)
         )
         clinical, n_levels = encode_levels(cohort.clinical)
         return cls.of(clinical[rows], n_levels, outcome, Shuffler.of(outcome, groups, patients))
 
+    def fit_for(self, z: Array, members: Sequence[Indices] = ()) -> ClinicalFit:
+        """With all that the standardised genes ``z`` must get no credit for.
+
+        The genes with the largest scores are those that would make a test reject. The terms that
+        their weighted sum follows are added, and then what the genes tell of missing values. Sets
+        of ``members`` that will be tested apart each get a search too, the strongest first.
+        """
+        scores = self.fit.residuals().astype(np.float32) @ z
+
+        def leading_sum(genes: Indices) -> Floats:
+            leading = genes[np.argsort(-np.abs(scores[genes]), kind="stable")[:_N_LEADING_GENES]]
+            return (z[:, leading] @ scores[leading]).astype(float)
+
+        overall = leading_sum(np.arange(z.shape[1]))
+        strongest = sorted(members, key=lambda genes: -np.mean(scores[genes] ** 2))
+        fit = self.fit
+        for target in (overall, *map(leading_sum, strongest[:_MOST_SETS_SEARCHED])):
+            fit = fit.with_terms(self.candidates.search(target, fit.basis))
+        fit = self.candidates.with_pairs_if_needed(fit, overall)
+        return fit.allowing_for(stand_ins(fit, self.is_missing, z))
+
     def score_test(
         self, z: Array, seed: int, n_permutations: int = N_PERMUTATIONS
     ) -> InformationTest:
-        test = self.set_tests(z, None, seed, min(n_permutations, _FIRST_LOOK))[0]
+        """The test of all the standardised genes ``z``. A plainly large p-value ends it early."""
+        fit = self.fit_for(z)
+        (test,) = self._tests(z, fit, None, seed, min(n_permutations, _FIRST_LOOK))
         if test.p_value > _HOPELESS or n_permutations <= _FIRST_LOOK:
             return test
-        return self.set_tests(z, None, seed, n_permutations)[0]
+        return self._tests(z, fit, None, seed, n_permutations)[0]
 
     def set_tests(
-        self, z: Array, members: list[Indices] | None, seed: int, n_permutations: int
+        self, z: Array, members: list[Indices], seed: int, n_permutations: int
     ) -> list[InformationTest]:
-        """One for each set of the standardised genes ``z``, or one for them all.
+        """One for each set of the standardised genes ``z``."""
+        return self._tests(z, self.fit_for(z, members), members, seed, n_permutations)
 
-        Martingale residuals and genes are both freed of the clinical terms, and the residuals are
-        then permuted. The diffuse statistic sums the genes' squared scores, less each patient's own
-        square: that part would follow the residual's variance, and so the length of follow-up.
-        """
-        sets = self.outcome.risk_sets()
-        fit, _ = fit_clinical(sets, sets.sorted(self.terms), self.is_bend)
-        sites = self.shuffler.sites
-        known = np.column_stack([self.terms, sites[:, None] == np.arange(sites.max() + 1)])
-        directions, sizes = np.linalg.svd(known, full_matrices=False)[:2]
-        basis = directions[:, sizes > 1e-8 * sizes[0]]
-        observed = sets.unsorted(sets.event - fit.expected)
-        observed -= basis @ (observed @ basis)
+    def _tests(
+        self,
+        z: Array,
+        fit: ClinicalFit,
+        members: list[Indices] | None,
+        seed: int,
+        n_permutations: int,
+    ) -> list[InformationTest]:
+        """Martingale residuals and genes are both freed of the clinical terms, and the residuals
+        are then permuted."""
+        observed = fit.residuals()
         rows = self.shuffler.rows(n_permutations, np.random.default_rng(seed))
-        residuals = np.vstack([observed, observed[rows]])
+        basis = fit.basis.astype(np.float32)
+        residuals = observed.astype(np.float32)[np.vstack([np.arange(len(observed)), rows])]
         residuals -= residuals @ basis @ basis.T
         residuals /= np.maximum(np.linalg.norm(residuals, axis=1, keepdims=True), 1e-12)
-        totals, largest = _statistics(
-            z, basis.astype(np.float32), residuals.astype(np.float32), members
-        )
-        return [_combined(*own) for own in zip(totals.T, largest.T, strict=True)]
+        statistics = _statistics(z, basis, residuals, members)
+        return [_combined(of_set) for of_set in np.moveaxis(statistics, -1, 0)]
 
-    def likelihood_ratio_test(self, score: Floats) -> float:
-        """The p-value for adding one score. Where rows are clustered, the statistic is scaled by
-        the score's robust variance over its usual one."""
-        sets = self.outcome.risk_sets()
-        terms = sets.sorted(self.terms)
-        base, penalty = fit_clinical(sets, terms, self.is_bend)
-        own = sets.sorted((score - score.mean()) / (score.std() or 1))
-        x = np.column_stack([terms, own])
-        fit = fit_cox(sets, x, np.append(penalty, 1e-6), np.append(base.coef, 0))
+    def score_effect(self, score: Floats) -> ScoreEffect:
+        """Add one score to the Cox model.
+
+        The score's least-squares fit on all clinical terms goes in first, unpenalised. That adjusts
+        it for every term at the cost of one coefficient, and leaves it nothing to gain from the
+        ridge on the others. Where rows are clustered, the variance and the likelihood-ratio
+        statistic are scaled by the score's robust variance over its usual one.
+        """
+        spread = score.std() or 1
+        standard = (score - score.mean()) / spread
+        clinical = self.fit_for(standard[:, None])
+        explained = clinical.basis @ (standard @ clinical.basis)
+        if np.mean((standard - explained) ** 2) < _LEAST_LEFT:
+            return ScoreEffect(np.nan, np.nan, 1.0)
+        sets = clinical.sets
+        x = sets.sorted(np.column_stack([clinical.terms.values, explained, standard - explained]))
+        penalty = np.append(clinical.penalty, [_NO_PENALTY, _NO_PENALTY])
+        base = fit_cox(sets, x[:, :-1], penalty[:-1], np.append(clinical.cox.coef, 0))
+        full = fit_cox(sets, x, penalty, np.append(base.coef, 0))
         before, after = (
-            f.log_likelihood - penalty @ f.coef[: len(penalty)] ** 2 / 2 for f in (base, fit)
+            fit.log_likelihood - penalty[: len(fit.coef)] @ fit.coef**2 / 2 for fit in (base, full)
         )
-        parts = sets.centred(x, fit.expected) @ fit.covariance()[-1] * (sets.event - fit.expected)
+        covariance = full.covariance()[-1]
+        parts = sets.centred(x, full.expected) @ covariance * (sets.event - full.expected)
         clustered = np.bincount(sets.sorted(self.shuffler.unit), parts)
         inflation = max(float(clustered @ clustered / (parts @ parts + 1e-300)), 1)
-        return float(stats.chi2.sf(2 * max(float(after - before), 0) / inflation, 1))
+        return ScoreEffect(
+            float(full.coef[-1] / spread),
+            float(np.sqrt(covariance[-1] * inflation) / spread),
+            float(stats.chi2.sf(2 * max(float(after - before), 0) / inflation, 1)),
+        )
+
+    def permuted_genes(self, scores: Array, rows: Indices) -> Array:
+        """Genes that echo the clinical terms as the normal ``scores`` do, and add nothing to them.
+
+        What the terms explain of each gene stays with its patient, and the rest is taken from
+        ``rows``, gaps included. The dealt part is freed of the terms again and given its former
+        size: its chance likeness to them would come on top of the one that stayed.
+        """
+        whole = fill_missing_in_place(scores.copy(), column_means(scores))
+        basis = self.fit_for(whole).basis.astype(np.float32)
+        explained = basis @ (basis.T @ whole)
+        dealt = (whole - explained)[rows]
+        sizes = np.linalg.norm(dealt, axis=0)
+        dealt -= basis @ (basis.T @ dealt)
+        dealt *= sizes / np.maximum(np.linalg.norm(dealt, axis=0), 1e-12)
+        dealt[np.isnan(scores)[rows]] = np.nan
+        return explained + dealt
 
 
-def _statistics(
-    z: Array, basis: Array, residuals: Array, members: list[Indices] | None
-) -> tuple[Floats, Floats]:
-    """Permutations x sets: the diffuse and the sparse statistic."""
+def _statistics(z: Array, basis: Array, residuals: Array, members: list[Indices] | None) -> Floats:
+    """The three statistics x permutations x sets.
+
+    A gene's squared score is its squared correlation with the residuals, both freed of ``basis``.
+    The diffuse statistic sums these, less each patient's own square: that part would follow the
+    residual's variance, and so the length of follow-up. The sparse one is the largest. The third
+    is the log Bayes factor for several genes acting, up to a constant and as if genes were
+    independent: the sum of log(1 + odds x exp(slope x chi-square)).
+    """
     lengths = np.einsum("ij,ij->j", z, z)
     left = lengths - np.square(basis.T @ z).sum(axis=0)
-    weight = np.where(left > 1e-3 * lengths, 1 / np.maximum(left, 1e-9), 0).astype(np.float32)
-    totals, largest = np.zeros((2, len(residuals), 1 if members is None else len(members)))
-    own_squares = np.zeros((len(z), totals.shape[1]), np.float32)
+    weight = np.where(left > _LEAST_LEFT * lengths, 1 / np.maximum(left, 1e-9), 0)
+    weight = weight.astype(np.float32)
+    slope = _SEVERAL_SLOPE * max(len(z) - basis.shape[1], 1)
+    sizes = [z.shape[1]] if members is None else list(map(len, members))
+    odds = _SEVERAL_ODDS / np.array(sizes, np.float32)
+    diffuse, largest, several = np.zeros((3, len(residuals), len(sizes)))
+    own_squares = np.zeros((len(z), len(sizes)), np.float32)
     if members is not None:
         genes = np.concatenate(members)
-        cells = genes, np.repeat(np.arange(len(members)), list(map(len, members)))
+        cells = genes, np.repeat(np.arange(len(members)), sizes)
         is_member = sparse.csr_array(
             (np.ones(len(genes), np.float32), cells), (z.shape[1], len(members))
         )
@@ -173,30 +268,30 @@ def _statistics(
     for first in range(0, z.shape[1], step):
         part = slice(first, first + step)
         scores = np.square(residuals @ z[:, part]) * weight[part]
+        factors = np.exp(np.minimum(slope * scores, _LARGEST_EXPONENT))
         if members is None:
             own_squares[:, 0] += np.square(z[:, part]) @ weight[part]
-            totals[:, 0] += scores.sum(axis=1)
+            diffuse[:, 0] += scores.sum(axis=1)
             np.maximum(largest[:, 0], scores.max(axis=1), out=largest[:, 0])
+            several[:, 0] += np.log(1 + odds[0] * factors).sum(axis=1)
             continue
-        own = is_member[part].tocsc()
-        own_squares += (np.square(z[:, part]) * weight[part]) @ own
-        totals += scores @ own
-        for k in np.flatnonzero(np.diff(own.indptr)):
-            held = own.indices[own.indptr[k] : own.indptr[k + 1]]
+        in_part = is_member[part].tocsc()
+        own_squares += (np.square(z[:, part]) * weight[part]) @ in_part
+        diffuse += scores @ in_part
+        for k in np.flatnonzero(np.diff(in_part.indptr)):
+            held = in_part.indices[in_part.indptr[k] : in_part.indptr[k + 1]]
             np.maximum(largest[:, k], scores[:, held].max(axis=1), out=largest[:, k])
-    return totals - np.square(residuals) @ own_squares, largest
+            several[:, k] += np.log(1 + odds[k] * factors[:, held]).sum(axis=1)
+    return np.array([diffuse - np.square(residuals) @ own_squares, largest, several])
 
 
-def _combined(diffuse: Floats, single: Floats) -> InformationTest:
-    """The first of each is the observed one. The weighted lesser p-value is held against its own
-    permutations, so the two tests' overlap costs nothing."""
-    first, second = (
-        np.searchsorted(np.sort(-own), -own, side="right") / len(own) for own in (diffuse, single)
-    )
-    best = np.minimum(first / (1 - _SPARSE_SHARE), second / _SPARSE_SHARE)
-    return InformationTest(
-        float(np.mean(best <= best[0])), float(first[0]), float(second[0]), len(best) - 1
-    )
+def _combined(statistics: Floats) -> InformationTest:
+    """The first of each statistic's values is the observed one. The least weighted p-value is held
+    against its own permutations, so the tests' overlap costs nothing."""
+    ranks = np.array([np.searchsorted(np.sort(-row), -row, side="right") for row in statistics])
+    best = np.min(ranks / _WEIGHTS, axis=0)
+    diffuse, single, several = (ranks[:, 0] / len(best)).tolist()
+    return InformationTest(float(np.mean(best <= best[0])), diffuse, single, len(best) - 1, several)
 
 
 class _Columns(TableEstimator):
@@ -224,7 +319,9 @@ def information_test(
     """Test whether the other columns of ``X`` predict the outcome beyond the ``clinical`` ones.
 
     This is a global score test of the event's own hazard, by permutation. It is sensitive both to
-    many weak genes and to one strong one, and only the order of a gene's values counts.
+    many weak genes and to a few strong ones, and only the order of a gene's values counts. Genes
+    get no credit for echoing a curve, step or interaction of the clinical columns, or a clinical
+    value that is missing. All rows take part.
 
     Parameters
     ----------

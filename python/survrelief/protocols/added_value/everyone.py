@@ -18,7 +18,7 @@ from survrelief.models.gene_ranks import GeneRanks
 from survrelief.protocols.added_value.signature import Search, signature_table
 
 EVERYONE = "everyone"
-_EXPLAINED_PATIENTS = 128
+MOST_EXPLAINED_PATIENTS = 128
 _N_DRIVERS = 15
 _LARGE_BLOCK = 5_000_000
 """Cells. A larger one gets half the permutations."""
@@ -40,7 +40,7 @@ def fit_everyone(
 ) -> dict[str, Any]:
     fold = whole_fold(cohort, horizons, seed, n_threads)
     model, table = contrast.arm.fit(fold)
-    shown = np.arange(len(cohort))[:: 1 + len(cohort) // _EXPLAINED_PATIENTS]
+    shown = np.arange(len(cohort))[:: 1 + len(cohort) // MOST_EXPLAINED_PATIENTS]
     tables = {"drivers": _drivers(cohort, model.shap_values(table(shown)))}
     facts = {"model": model, "known": {name: _known_test(fold, name) for name in cohort.known}}
     if not cohort.blocks:
@@ -79,12 +79,10 @@ def _known_test(fold: Fold, name: str) -> dict[str, Any]:
     known = fold.cohort.known[name]
     score = known.scores(None)
     rows = np.flatnonzero(~np.isnan(score))
-    p_value = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time).likelihood_ratio_test(
-        score[rows]
-    )
+    null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
     return {
         "n_patients": int(fold.cohort.is_first_row[rows].sum()),
-        "p_information": p_value,
+        "p_information": null.score_effect(score[rows]).p_value,
     } | known.about
 
 

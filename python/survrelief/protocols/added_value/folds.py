@@ -7,13 +7,10 @@ import pandas as pd
 
 from survrelief.cohort import Cohort
 from survrelief.evaluation.arms import Arm, Fold, score_arms
-from survrelief.evaluation.information import Shuffler
+from survrelief.evaluation.information import NullModel
 from survrelief.evaluation.scoring import Tables
 from survrelief.evaluation.splits import Split
 from survrelief.horizons import Horizon
-from survrelief.models.design import column_means, fill_missing_in_place
-from survrelief.models.encoding import encode_levels
-from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.protocols.added_value import signature
 
@@ -56,19 +53,14 @@ def fit_permuted(
 ) -> Tables:
     """The arm's mean C at each horizon, with genes that cannot add anything.
 
-    What the clinical variables explain of each gene stays with its patient, and the rest is dealt
-    to other patients (Freedman and Lane). No outcome takes part.
+    What the clinical terms explain of each gene stays with its patient, and the rest is dealt to
+    other patients (Freedman and Lane). The terms are those of the test of information. The outcome
+    helps to choose them, but not to weigh them.
     """
-    matrix, n_levels = encode_levels(cohort.clinical)
-    basis = ClinicalBasis.fit(matrix, n_levels > 0)
-    terms = np.column_stack([np.ones(len(cohort)), basis.expand(matrix)])
-    shuffler = Shuffler.of(cohort.outcome, cohort.groups, cohort.patients)
-    (rows,) = shuffler.rows(1, np.random.default_rng([seed, 0, number]))
+    null = NullModel.of_cohort(cohort, np.arange(len(cohort)), horizons[-1].time)
+    (rows,) = null.shuffler.rows(1, np.random.default_rng([seed, 0, number]))
     for name, block in cohort.blocks.items():
-        scores = normal_scores(block.values)
-        whole = fill_missing_in_place(scores.copy(), column_means(scores))
-        explained = (terms @ (np.linalg.pinv(terms, rcond=1e-8) @ whole)).astype(np.float32)
-        cohort = cohort.with_values(name, explained + (scores - explained)[rows])
+        cohort = cohort.with_values(name, null.permuted_genes(normal_scores(block.values), rows))
     table = pd.concat(
         fit_fold(cohort, n_threads, split, horizons, [arm])["scores"] for split in splits
     )
