@@ -1,14 +1,16 @@
 """Hazard ratios, subgroups, and what drives the model."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survrelief.evaluation.hazard_ratios import GENE_SCORE
+from survrelief.evaluation.hazard_ratios import FLEXIBLE_TERMS, GENE_SCORE
 from survrelief.evaluation.inference import LEVEL
 from survrelief.horizons import short_number
+from survrelief.protocols.added_value.everyone import MOST_EXPLAINED_PATIENTS
 from survrelief.report.blocks import Block, Plot, Table, intervals, p_text
 from survrelief.report.forest_plot import Row, forest_plot
 from survrelief.report.sentences import joined, p_phrase
@@ -32,9 +34,9 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
     table = result.tables.get("hazard_ratios", [])
     if not len(table):
         return []
-    table = table.assign(
-        **table[_RATIOS].astype(float).pow(table["unit"], axis="index").clip(upper=1e4)
-    )
+    if "adjusted_for" not in table:  # Runs of formats 1 and 2 hold each ratio per one.
+        per_unit = table[_RATIOS].astype(float).pow(table["unit"], axis="index")
+        table = table.assign(**per_unit, adjusted_for=None)
     alone, together = (
         table[table["analysis"] == name] for name in ("univariable", "multivariable")
     )
@@ -46,24 +48,12 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
         )
         columns["p" if rows is alone else "p, multivariable"] = rows["p_value"].map(p_text)
     columns["Proportional hazards p"] = together["p_proportional"].map(p_text)
-    kind = "Cause-specific hazard ratios" if result.summary["n_competing"] else "Hazard ratios"
-    first = together.iloc[0]
-    caption = (
-        f"{kind} up to {result.summary['horizons'][-1]['label']}. Each fit takes the patients who"
-        f" have all of its variables: {first['n_patients']:,} with {first['n_events']:,} events for"
-        f" the multivariable one. A dash is a term that these patients cannot estimate."
-    )
-    blocks: list[Block] = [Table(caption, columns)]
+    blocks: list[Block] = [Table(_hazard_ratio_caption(result.summary, together), columns)]
     if together["hazard_ratio"].isna().all():
-        return [
-            *blocks,
-            "There are too few events among the complete cases for a multivariable fit.",
-        ]
+        return [*blocks, "The patients who have every variable cannot support a multivariable fit."]
     if len(together) <= _MOST_TERMS_DRAWN:
-        rows = [
-            Row(label, ratio, low, high, label.startswith("Gene score,"))
-            for label, (ratio, low, high) in zip(labels, together[_RATIOS].to_numpy(), strict=True)
-        ]
+        is_score = together["variable"] == GENE_SCORE
+        rows = list(map(Row, labels, *together[_RATIOS].to_numpy().T, is_score))
         blocks.append(
             Plot(
                 "hazard_ratios",
@@ -72,7 +62,7 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
             )
         )
     text = (
-        f"The global test of proportional hazards gives"
+        f"In the multivariable fit, the global test of proportional hazards gives"
         f" {p_phrase(together['p_proportional_global'].max())}."
     )
     if changing := together.loc[together["p_proportional"] < LEVEL, "variable"].unique().tolist():
@@ -82,11 +72,32 @@ def hazard_ratio_blocks(result: Run) -> list[Block]:
         )
     if (together["variable"] == GENE_SCORE).any():
         text += (
-            " Each patient's gene score comes from models that never saw them. Those models share"
-            " their training patients, so its variance is doubled; the test of information is the"
-            " one to quote."
+            " The gene score is the genes' part of the default learner's Cox model. Each patient's"
+            " comes from models that never saw them. Those models share their training patients, so"
+            " survrelief doubles its variance; the test of information is the one to quote."
+        )
+    if (together["adjusted_for"] == FLEXIBLE_TERMS).any():
+        text += (
+            " Its multivariable ratio is adjusted for the curves, steps and interactions of the"
+            " clinical variables that the test of information allows for. The other multivariable"
+            " ratios, and the tests of proportional hazards, come from one fit of straight lines."
         )
     return [*blocks, text]
+
+
+def _hazard_ratio_caption(summary: dict[str, Any], together: pd.DataFrame) -> str:
+    kind = "Cause-specific hazard ratios" if summary["n_competing"] else "Hazard ratios"
+    strata = summary["settings"].get("strata")
+    within = f", within each level of {strata}" if strata else ""
+    first = together.iloc[0]
+    return (
+        f"{kind} up to {summary['horizons'][-1]['label']}{within}, with Wald tests. These are"
+        f" associations, not causes. A treatment's ratio is not its effect unless the treatment was"
+        f" randomised: patients at higher risk are often treated more, so one that helps can seem"
+        f" to harm. Each fit takes the patients who have all of its variables:"
+        f" {first['n_patients']:,} with {first['n_events']:,} events for the multivariable one. A"
+        f" dash is a term that these patients cannot estimate."
+    )
 
 
 def subgroup_blocks(result: Run) -> list[Block]:
@@ -111,20 +122,27 @@ def subgroup_blocks(result: Run) -> list[Block]:
     }
     if not has_genes:
         del columns["Gain in C"]
-    score = "the gene score, adjusted for the clinical risk" if has_genes else "the risk"
+    score = "the gene score" if has_genes else "the risk"
+    if has_genes and result.summary["clinical"]:
+        score += ", adjusted only for the clinical model's risk"
+    kind = "cause-specific hazard ratio" if result.summary["n_competing"] else "hazard ratio"
     caption = (
-        f"The one model in each subgroup, at {result.summary['horizons'][-1]['label']}, with 95%"
-        f" intervals. C's take the fitted models as given. The hazard ratio is per standard"
-        f" deviation of {score}, and the interaction test asks whether it differs. Subgroups with"
-        f" under ten events are not judged, and nothing is adjusted for their number."
+        f"The held-out predictions within each subgroup, at"
+        f" {result.summary['horizons'][-1]['label']}, with 95% intervals. No model was fitted to a"
+        f" subgroup, and the intervals of C take the fitted models as given. The {kind} is per"
+        f" standard deviation, over all patients, of {score}; its variance is doubled. The"
+        f" interaction test is the usual likelihood-ratio test of whether it differs. Subgroups"
+        f" with under ten events are not judged, and nothing is adjusted for their number."
     )
     return [Table(caption, columns, 2)]
 
 
 def driver_blocks(result: Run) -> list[Block]:
     caption = (
-        "The mean size of each input's contribution to a patient's log hazard ratio, in the model"
-        " that was fitted on all patients. It describes the model, not causes."
+        f"The largest contributions to a patient's log hazard ratio, in the model that was fitted"
+        f" on all patients: their mean size over up to {MOST_EXPLAINED_PATIENTS} of those patients."
+        f' A bar marked "all together" is the size of a block\'s sum, and so includes its single'
+        f" features. This describes the model, not causes."
     )
     return [Plot("drivers", caption, partial(_drivers, result.tables["drivers"][:_MOST_DRIVERS]))]
 
