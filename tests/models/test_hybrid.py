@@ -10,6 +10,7 @@ from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models import gene_space
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
+from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior
 from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
 from survrelief.outcome import Outcome
@@ -91,6 +92,9 @@ def test_the_posterior_follows_its_definition(is_dual):
     )
     covariance = z @ np.linalg.inv(np.eye(25) + z.T * curvature @ z) @ z.T
     assert_allclose(posterior.variances(), np.diag(covariance), rtol=1e-3)
+    columns = np.random.default_rng(1).standard_normal((60, 3), np.float32)
+    left = np.diag(curvature) - curvature[:, None] * covariance * curvature
+    assert_allclose(posterior.remaining_information(columns), columns.T @ left @ columns, atol=1e-3)
 
 
 def test_the_spectrum_gives_the_marginal_likelihood_s_two_terms():
@@ -121,6 +125,28 @@ def test_approximate_leave_one_out_matches_refitting():
         exact.append(x[i] @ fit_cox(others.risk_sets(), np.delete(x, i, axis=0), penalty).coef)
     held_out = fit_block_ridge(sets, x, is_bend, []).held_out
     assert np.abs(held_out - exact).mean() < 0.3 * np.abs(fit.predictor - exact).mean()
+
+
+def test_a_gene_that_stands_out_only_thanks_to_some_patients_does_not_score_them():
+    (x, y), _, _ = draw(400, 200, lambda x: 0 * x[:, 0])
+    sets = Outcome.of(y).risk_sets()
+    lucky = inner_folds(sets)[0]
+    residuals = sets.unsorted(sets.event - sets.likelihood(np.zeros(400))[1])
+    x[lucky, 0] = 2.5 * residuals[lucky]
+    space = gene_space.GeneSpace(x)
+    fit = fit_block_ridge(sets, np.empty((400, 0)), np.empty(0, bool), [space])
+    assert fit.gene_coef[0][0] > 0.25
+    assert abs(np.polyfit(space.z[lucky, 0], fit.held_out[lucky], 1)[0]) < 0.05
+
+
+def test_a_strong_gene_adds_to_a_factor_that_many_share():
+    (x, y), (x_test, y_test), best = draw(400, 1000, lambda x: 0.6 * (x[:, 0] + x[:, 1]))
+    loadings = np.random.default_rng(1).normal(0, 0.3, 998).astype(np.float32)
+    train, test = (
+        np.column_stack([rows[:, 0], rows[:, 2:] + np.outer(rows[:, 1], loadings)])
+        for rows in (x, x_test)
+    )
+    assert HybridEnsemble([], 0, n_estimators=30).fit(train, y).score(test, y_test) > best - 0.015
 
 
 def test_a_small_block_is_not_drowned_by_a_large_one():

@@ -13,15 +13,13 @@ from survrelief.models.curves import row_sums
 from survrelief.models.design import expand_levels, some_columns, sums_by_column
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
+from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, SparseFit, fit_spike_and_slab
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.trees import log_hazard_ratio
 from survrelief.models.gene_space import GeneScaling, GeneSpace
 from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
-
-_INNER_FOLDS = 5
-"""For the sparse learner's held-out risks. Ten give the same blends at twice the cost."""
 
 # Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
 # and noise genes would then seem to help by diluting it.
@@ -161,14 +159,12 @@ class SparseLearner(CoxLearner):
             return fit_spike_and_slab(sets, rows, terms[rows], penalty, blocks, base.coef)
 
         held_out = np.empty(len(terms))
-        # Dealt out in turn, so that every fold has its share of early and late events.
-        dealt = np.lexsort((outcome.time, outcome.event))
-        for fold in range(_INNER_FOLDS):
-            test = dealt[fold::_INNER_FOLDS]
-            fit = fit_among(np.setdiff1d(dealt, test))
+        everyone = np.arange(len(terms))
+        for test in inner_folds(sets):
+            fit = fit_among(np.setdiff1d(everyone, test))
             gene_score = blocks.columns(test, fit.genes) @ fit.gene_coef
             held_out[test] = terms[test] @ fit.clinical_coef + gene_score
-        fit = fit_among(np.arange(len(terms)))
+        fit = fit_among(everyone)
         coef = np.bincount(fit.genes, fit.gene_coef, len(blocks.block_size))
         return cls.of(training, basis, fit.clinical_coef, blocks.by_block(coef)), held_out
 

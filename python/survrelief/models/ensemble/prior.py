@@ -106,6 +106,15 @@ class Posterior:
             leverage = np.einsum("ij,ij->i", whitened, whitened)
         return leverage.astype(float) / self._root[:, 0] ** 2
 
+    def remaining_information(self, columns: Array) -> Floats:
+        """What some columns hold beyond the fitted model."""
+        weighted = columns * self._root
+        if self._is_dual:
+            whitened = self._whitener @ weighted
+            return (whitened.T @ whitened).astype(float)
+        explained = self._whitener @ (self._weighted.T @ weighted)
+        return (weighted.T @ weighted - explained.T @ explained).astype(float)
+
 
 def curvature_root(expected: Floats) -> Array:
     """As a column."""

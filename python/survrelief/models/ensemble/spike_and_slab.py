@@ -43,7 +43,7 @@ _LARGEST_LOG_ODDS = 600.0
 _TOLERANCE = 1e-5
 """Of the log likelihood per event, for the clinical terms."""
 
-_LOOK_SD = 0.3
+_LOOK_SD = 0.2
 _LOOK_COUNT = 5
 """The first look asks whether about so many genes of a block have effects of that size."""
 _MEDIAN_CHI_SQUARE = 0.455

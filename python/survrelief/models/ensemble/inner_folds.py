@@ -1,0 +1,16 @@
+"""The folds within a training set on which a choice of genes is made again."""
+
+import numpy as np
+
+from survrelief._types import Indices
+from survrelief.risk_sets import RiskSets
+
+_N_FOLDS = 5
+"""Ten give the same blends at twice the cost."""
+
+
+def inner_folds(sets: RiskSets) -> list[Indices]:
+    """Each fold's original rows. Patients are dealt out in turn, by status and time, so that every
+    fold has its share of early and late events and no seed is needed."""
+    dealt = sets.order[np.lexsort((sets.time, sets.event))]
+    return [dealt[fold::_N_FOLDS] for fold in range(_N_FOLDS)]
