@@ -7,7 +7,7 @@
 namespace survrelief {
 namespace {
 
-/// Keeps every risk set's total positive when coefficients diverge.
+/// A risk is held at this many logs below its scale, which keeps every risk set's total positive.
 constexpr double kLowestLogRisk = -600;
 
 /// The patients [begin, end) who share a time, and the risk of the events among them and of all
@@ -18,8 +18,14 @@ struct TiedTime {
   /// Nobody here is at risk at any earlier time, as at the start of a stratum. Running sums start
   /// again there, so that no rounding carries over.
   bool is_fresh;
+  /// Takes a sum of risks from the scale of the next later time to this one's, and a sum of their
+  /// inverses the other way.
+  double carry;
 };
 
+/// A risk is exp(predictor - scale). The largest predictor is everyone's scale, unless the others
+/// then underflow. In that case each time has its own: the largest predictor of those still to
+/// leave. The likelihood then stays exact when, say, the first patient to fail is a far outlier.
 struct RiskSets {
   RiskSets(const CoxOutcomes& given, std::span<const double> predictor, const RunContext& run)
       : outcomes(given) {
@@ -29,13 +35,15 @@ struct RiskSets {
                 fits(outcomes.first_at_risk) && fits(outcomes.lingering) &&
                 outcomes.uncensored.size() == outcomes.lingering.size(),
             "The outcomes and the predictor must have the same positive length.");
-    largest = *std::max_element(predictor.begin(), predictor.end());
+    const auto [smallest, largest] = std::ranges::minmax(predictor);
+    common_scale = largest;
+    if (smallest - largest < kLowestLogRisk) scale_each_time(predictor);
     log_risk.resize(n);
     risk.resize(n);
     parallel_blocks(run, n, 1 << 14, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        log_risk[i] = std::max(predictor[i] - largest, kLowestLogRisk);
-        risk[i] = std::exp(log_risk[i]);
+        log_risk[i] = predictor[i] - scale(i);
+        risk[i] = std::exp(std::max(log_risk[i], kLowestLogRisk));
       }
     });
     if (has_entry()) list_entrants();
@@ -45,6 +53,23 @@ struct RiskSets {
 
   bool has_entry() const { return !outcomes.first_at_risk.empty(); }
   bool is_fine_gray() const { return !outcomes.lingering.empty(); }
+
+  double scale(Index i) const { return scales.empty() ? common_scale : scales[i]; }
+  /// Takes row i's risk to the scale of an earlier row.
+  double rescaled(Index i, Index earlier) const {
+    return scales.empty() ? 1.0 : std::exp(std::min(scales[i] - scales[earlier], 0.0));
+  }
+
+  /// Row i's weighted risk after a competing event, on the common scale.
+  double lingering_risk(Index i) const {
+    if (scales.empty() || outcomes.lingering[i] == 0) return outcomes.lingering[i] * risk[i];
+    return outcomes.lingering[i] * std::exp(log_risk[i] + (scales[i] - common_scale));
+  }
+  /// What a sum of those counts for at this time.
+  double lingering_weight(const TiedTime& tie) const {
+    const double factor = scales.empty() ? 1.0 : std::exp(common_scale - scales[tie.begin]);
+    return outcomes.uncensored[tie.begin] * factor;
+  }
 
   /// Those who enter just before this time. A patient who is never at risk is among none.
   std::span<const std::int32_t> entrants(const TiedTime& tie) const {
@@ -61,13 +86,36 @@ struct RiskSets {
   }
 
   const CoxOutcomes& outcomes;
-  double largest;
+  /// With a scale for each time, it is the largest predictor of those who linger.
+  double common_scale;
+  std::vector<double> scales;  ///< By row, or empty.
   Index n_events = 0;
   Buffer<double> log_risk, risk;
   std::vector<TiedTime> latest_first;
   std::vector<std::int32_t> by_entry, entry_start;
 
  private:
+  void scale_each_time(std::span<const double> predictor) {
+    const Index n = std::ssize(predictor);
+    common_scale = std::ranges::min(predictor);
+    for (Index i = 0; is_fine_gray() && i < n; ++i) {
+      if (outcomes.lingering[i] > 0) common_scale = std::max(common_scale, predictor[i]);
+    }
+    scales.resize(n);
+    double largest = common_scale;
+    Index first_entry = n;
+    for (Index end = n, begin = n; end > 0; end = begin) {
+      if (first_entry >= end) largest = common_scale;  // No later patient is at risk here.
+      do {
+        const Index i = --begin, entry = has_entry() ? outcomes.first_at_risk[i] : 0;
+        if (entry > i) continue;
+        largest = std::max(largest, predictor[i]);
+        first_entry = std::min(first_entry, entry);
+      } while (begin > 0 && outcomes.time[begin - 1] == outcomes.time[begin]);
+      std::fill(scales.begin() + begin, scales.begin() + end, largest);
+    }
+  }
+
   void list_entrants() {
     const Index n = std::ssize(risk);
     entry_start.assign(n + 2, 0);
@@ -90,7 +138,8 @@ struct RiskSets {
     Index n_at_risk = 0;
     for (Index end = std::ssize(risk); end > 0;) {
       run.check_cancelled();
-      TiedTime tie{end, end, 0, 0, 0, false};
+      TiedTime tie{end, end, 0, 0, 0, false, end < std::ssize(risk) ? rescaled(end, end - 1) : 1};
+      total *= tie.carry;
       do {
         const Index i = --tie.begin;
         total += risk[i];
@@ -99,7 +148,7 @@ struct RiskSets {
         tie.event_risk += outcomes.event[i] ? risk[i] : 0;
       } while (tie.begin > 0 && outcomes.time[tie.begin - 1] == outcomes.time[tie.begin]);
       tie.total_risk = std::max(total, tie.event_risk);
-      for (const Index i : entrants(tie)) total -= risk[i];
+      for (const Index i : entrants(tie)) total -= risk[i] * rescaled(i, tie.begin);
       n_at_risk -= std::ssize(entrants(tie));
       tie.is_fresh = n_at_risk == 0;
       if (tie.is_fresh) total = 0;
@@ -112,8 +161,8 @@ struct RiskSets {
   void add_lingering() {
     double earlier = 0;
     for (TiedTime& tie : latest_first | std::views::reverse) {
-      tie.total_risk += outcomes.uncensored[tie.begin] * earlier;
-      for (Index i = tie.begin; i < tie.end; ++i) earlier += outcomes.lingering[i] * risk[i];
+      tie.total_risk += lingering_weight(tie) * earlier;
+      for (Index i = tie.begin; i < tie.end; ++i) earlier += lingering_risk(i);
     }
   }
 };
@@ -127,11 +176,11 @@ void add_lingering_means(const RiskSets& sets, const double* x, Index n_cols, In
     run.check_cancelled();
     written -= tie.n_events;
     for (Index k = 0; k < tie.n_events; ++k) {
-      const double scale = sets.outcomes.uncensored[tie.begin] / sets.denominator(tie, k);
+      const double scale = sets.lingering_weight(tie) / sets.denominator(tie, k);
       for (Index j = 0; j < width; ++j) means[(written + k) * n_cols + j] += scale * earlier[j];
     }
     for (Index i = tie.begin; i < tie.end; ++i) {
-      const double weight = sets.outcomes.lingering[i] * sets.risk[i];
+      const double weight = sets.lingering_risk(i);
       if (weight == 0) continue;
       for (Index j = 0; j < width; ++j) earlier[j] += weight * x[i * n_cols + j];
     }
@@ -150,7 +199,8 @@ PartialLikelihood partial_likelihood(const CoxOutcomes& outcomes, std::span<cons
   for (const TiedTime& tie : sets.latest_first | std::views::reverse) {
     run.check_cancelled();
     if (tie.is_fresh) hazard = 0;
-    for (const Index i : sets.entrants(tie)) result.expected[i] = -hazard;
+    for (const Index i : sets.entrants(tie))
+      result.expected[i] = -hazard * sets.rescaled(i, tie.begin);
     const double scale = multiplier.empty() ? 1.0 : multiplier[tie.begin];
     double hazard_of_events = hazard;
     for (Index k = 0; k < tie.n_events; ++k) {
@@ -164,15 +214,17 @@ PartialLikelihood partial_likelihood(const CoxOutcomes& outcomes, std::span<cons
       result.expected[i] += outcomes.event[i] ? hazard_of_events : hazard;
       result.expected[i] *= sets.risk[i];
     }
+    hazard *= tie.carry;
   }
   if (!sets.is_fine_gray()) return result;
   double later = 0;
   for (const TiedTime& tie : sets.latest_first) {
     for (Index i = tie.begin; i < tie.end; ++i) {
-      result.expected[i] += sets.risk[i] * outcomes.lingering[i] * later;
+      result.expected[i] += sets.lingering_risk(i) * later;
     }
+    const double scale = multiplier.empty() ? 1.0 : multiplier[tie.begin];
     for (Index k = 0; k < tie.n_events; ++k) {
-      later += outcomes.uncensored[tie.begin] / sets.denominator(tie, k);
+      later += scale * sets.lingering_weight(tie) / sets.denominator(tie, k);
     }
   }
   return result;
@@ -184,7 +236,7 @@ Buffer<double> log_risk_totals(const CoxOutcomes& outcomes, std::span<const doub
   Buffer<double> totals(predictor.size());
   for (const TiedTime& tie : sets.latest_first) {
     std::fill(totals.begin() + tie.begin, totals.begin() + tie.end,
-              std::log(tie.total_risk) + sets.largest);
+              std::log(tie.total_risk) + sets.scale(tie.begin));
   }
   return totals;
 }
@@ -204,6 +256,7 @@ Buffer<double> risk_set_means(const CoxOutcomes& outcomes, std::span<const doubl
     double* mean = means.data() + first;
     Index written = 0;
     for (const TiedTime& tie : sets.latest_first) {
+      for (Index j = 0; tie.carry != 1 && j < width; ++j) at_risk[j] *= tie.carry;
       for (Index i = tie.begin; i < tie.end; ++i) {
         run.check_cancelled();
         add_row(outcomes.event[i] ? events : at_risk, i, sets.risk[i]);
@@ -217,7 +270,8 @@ Buffer<double> risk_set_means(const CoxOutcomes& outcomes, std::span<const doubl
       for (Index j = 0; tie.n_events > 0 && j < width; ++j) {
         at_risk[j] += std::exchange(events[j], 0.0);
       }
-      for (const Index i : sets.entrants(tie)) add_row(at_risk, i, -sets.risk[i]);
+      for (const Index i : sets.entrants(tie))
+        add_row(at_risk, i, -sets.risk[i] * sets.rescaled(i, tie.begin));
       if (tie.is_fresh) std::ranges::fill(at_risk, 0.0);
     }
     if (sets.is_fine_gray()) add_lingering_means(sets, x.data() + first, n_cols, width, mean, run);

@@ -17,6 +17,8 @@ from survrelief.saved_state import saved
 _CELLS_PER_CHUNK = 2**18
 _LARGEST_LOG_RATIO = 300
 """Keeps curves finite when coefficients diverge."""
+_LARGEST_PLAIN_LOG = 200
+"""A baseline whose steps lie further than this from 1, in logs, needs a scale for each."""
 _END_SLACK = 1.001
 """Follow-up to 1,825 days reaches five years, which are 1,826.25."""
 _NO_STRATUM = -1
@@ -24,7 +26,7 @@ _FOLLOWED_QUANTILE = 0.9
 """Strata are compared no later than when a tenth of the patients are still followed."""
 
 
-@saved("baseline_hazard", "times cumulative reference", optional="start end")
+@saved("baseline_hazard", "times cumulative reference", optional="start end log_scales")
 @dataclass(frozen=True)
 class BaselineHazard:
     """The cumulative hazard of a patient whose linear predictor is ``reference``.
@@ -44,6 +46,8 @@ class BaselineHazard:
     """Survival is conditional on being free of events then: see `Outcome.curve_start`."""
     end: float | None = None
     """Where a stratum's follow-up ends. Later hazards are NaN; with None they stay level."""
+    log_scales: Floats | None = None
+    """If the hazard spans more than a float can, it is ``cumulative`` times exp of these."""
 
     @classmethod
     def fit(cls, sets: RiskSets, predictor: Floats, has_any_event: Flags | None = None) -> Self:
@@ -60,25 +64,33 @@ class BaselineHazard:
         )
         tied_share = np.minimum(np.bincount(tie, _relative_risk(centred[leaves] - log_totals)), 1)
         departed = (np.arange(len(tie)) - first[tie]) / n_tied[tie] * tied_share[tie]
-        rises = np.bincount(tie, _relative_risk(-log_totals) / (1 - departed))
         cause_share = np.bincount(tie, sets.event[leaves]) / n_tied
         is_step = cause_share > 0
-        return cls(times[is_step], np.cumsum(rises * cause_share)[is_step], reference)
+        rises_times_total = (np.bincount(tie, 1 / (1 - departed)) * cause_share)[is_step]
+        log_rises = np.log(rises_times_total) - log_totals[first[is_step]]
+        if np.abs(log_rises).max() < _LARGEST_PLAIN_LOG:
+            return cls(times[is_step], np.cumsum(np.exp(log_rises)), reference)
+        log_scales = np.logaddexp.accumulate(log_rises)
+        return cls(times[is_step], np.ones(len(log_scales)), reference, log_scales=log_scales)
 
     def hazards(self, predictor: Floats, times: Floats) -> Floats:
         """Cumulative, as rows x times."""
-        baseline = np.where(self._reaches(times), self._at(times), np.nan)
-        return np.outer(_relative_risk(predictor - self.reference), baseline)
+        baseline = np.where(self._reaches(times), self._at(times, self.cumulative), np.nan)
+        log_ratio = (predictor - self.reference)[:, None]
+        if self.log_scales is not None:
+            log_ratio = log_ratio + self._at(times, self.log_scales)
+        return _relative_risk(log_ratio) * baseline
 
     def on_grid(self, grid: Floats) -> Self:
         """Exact at these increasing times, and with no other time left in it but a rounded
         ``start``. Follow-up ends at the last of them that it reaches."""
         end = None if self.end is None else float(grid[self._reaches(grid)].max(initial=0))
         start = float(f"{self.start:.2g}")
-        return replace(self, times=grid, cumulative=self._at(grid), start=start, end=end)
+        scales = None if self.log_scales is None else self._at(grid, self.log_scales)
+        return type(self)(grid, self._at(grid, self.cumulative), self.reference, start, end, scales)
 
-    def _at(self, times: Floats) -> Floats:
-        return np.append(0, self.cumulative)[np.searchsorted(self.times, times, side="right")]
+    def _at(self, times: Floats, values: Floats) -> Floats:
+        return np.append(0, values)[np.searchsorted(self.times, times, side="right")]
 
     def _reaches(self, times: Floats) -> Flags:
         return times <= (np.inf if self.end is None else self.end * _END_SLACK)

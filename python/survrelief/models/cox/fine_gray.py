@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from survrelief._threads import thread_count
 from survrelief._types import Array, Columns, Floats, Table
 from survrelief.errors import DataError
-from survrelief.metrics.kaplan_meier import KaplanMeier
+from survrelief.metrics.kaplan_meier import KaplanMeier, chance_observed
 from survrelief.models.cox.linear import LinearHazardsModel
 from survrelief.models.curves import Curve
 from survrelief.models.hazards import BaselineHazard
@@ -23,8 +23,9 @@ class FineGray(LinearHazardsModel):
     """Proportional subdistribution hazards: each coefficient acts on the cumulative incidence.
 
     A patient with a competing event stays in the risk set, weighted by the chance of still being
-    uncensored. Ties follow Breslow, and the standard errors are Fine and Gray's sandwich, as in R's
-    ``crr``. It models one cause only, so it gives no survival. Late entry is refused.
+    uncensored. In the coefficients ties follow Breslow, and the standard errors are Fine and Gray's
+    sandwich, as in R's ``crr``. At tied times the curves take the larger steps of `BaselineHazard`.
+    It models one cause only, so it gives no survival. Late entry is refused.
 
     Parameters and attributes are as in `CoxPH`.
     """
@@ -42,7 +43,7 @@ class FineGray(LinearHazardsModel):
         self.has_competing_events_ = bool(outcome.competing.any())
         sets = subdistribution_sets(outcome, thread_count(self.n_jobs))
         x, predictor = self._fit_terms(matrix, sets)
-        self.baselines_ = [[BaselineHazard.fit(_baseline_sets(sets, outcome), predictor)]]
+        self.baselines_ = [[BaselineHazard.fit(incidence_sets(outcome), predictor)]]
         is_fitted = ~np.isnan(self.standard_errors_)
         if 0 < is_fitted.sum() < len(x):
             penalty = self._penalties(self._terms(matrix[:1])[1])[is_fitted]
@@ -72,17 +73,20 @@ def subdistribution_sets(outcome: Outcome, n_threads: int) -> RiskSets:
     # As in crr, a patient whose event ties with a censoring was at risk of that censoring.
     is_censored = ~(outcome.event | outcome.competing)
     censoring = KaplanMeier.of_events(replace(outcome.cause_specific(), event=is_censored))
-    return _weighted(sets, outcome, censoring)
+    return _weighted(sets, outcome, censoring.before(sets.time))
 
 
-def _baseline_sets(sets: RiskSets, outcome: Outcome) -> RiskSets:
-    """With events leaving before the censorings that they tie with. Only with those weights is the
-    curve of a model with no terms Aalen and Johansen's, which matters when times are coarse."""
-    return _weighted(sets, outcome, KaplanMeier.of_censoring(outcome))
+def incidence_sets(outcome: Outcome) -> RiskSets:
+    """Risk sets under which a model with no terms gives Aalen and Johansen's curve, even with
+    coarse times or late entry: the weights are ratios of `chance_observed`, in which events leave
+    before the censorings that they tie with. With no competing events they are Cox's."""
+    sets = outcome.risk_sets()
+    if not outcome.competing.any():
+        return sets
+    return _weighted(sets, outcome, chance_observed(outcome, sets.time))
 
 
-def _weighted(sets: RiskSets, outcome: Outcome, censoring: KaplanMeier) -> RiskSets:
-    uncensored = censoring.before(sets.time)
+def _weighted(sets: RiskSets, outcome: Outcome, uncensored: Floats) -> RiskSets:
     lingering = sets.sorted(outcome.competing) / uncensored
     return replace(sets, uncensored=uncensored, lingering=lingering)
 
@@ -90,26 +94,27 @@ def _weighted(sets: RiskSets, outcome: Outcome, censoring: KaplanMeier) -> RiskS
 def _sandwich(sets: RiskSets, x: Floats, coef: Floats, penalty: Floats) -> Floats:
     """Fine and Gray 1999, JASA 94:496, section 4. Every sum over pairs is a running sum."""
     predictor = x @ coef
-    risk = np.exp(predictor - predictor.max())
     expected = sets.likelihood(predictor)[1]
-    # By row: the hazard step that its event adds, and that times the risk set's mean.
-    step = np.where(sets.event, np.exp(predictor.max() - sets.log_totals(predictor)), 0)
     means = np.zeros_like(x)
     means[sets.event] = sets.means(x, predictor)[::-1]
     first = np.searchsorted(sets.time, sets.time, side="left")
     last = np.searchsorted(sets.time, sets.time, side="right")
+    mean_at_time = np.zeros_like(x)  # The core reads it from the first row of each time.
+    mean_at_time[first[sets.event]] = means[sets.event]
+    scores = (x * sets.event[:, None] - means) - x * expected[:, None]
+    scores += np.column_stack([sets.likelihood(predictor, mean)[1] for mean in mean_at_time.T])
 
     def running(terms: Floats) -> Floats:
         return np.vstack([np.zeros(terms.shape[1]), np.cumsum(terms, axis=0)])
 
-    hazard = running(means * step[:, None])
+    # Those who linger are in every risk set, so on their scale nothing overflows.
+    scale = predictor[sets.lingering > 0].max(initial=predictor.min())
+    lingering = (np.exp(np.minimum(predictor - scale, 0)) * sets.lingering)[:, None]
+    step = sets.event * np.exp(scale - sets.log_totals(predictor))
     weighted = running(
         np.column_stack([np.ones(len(x)), means]) * (step * sets.uncensored)[:, None]
     )
     to_come = weighted[-1] - weighted
-    lingering = (risk * sets.lingering)[:, None]
-    scores = (x * sets.event[:, None] - means) - x * expected[:, None]
-    scores += risk[:, None] * hazard[last] + lingering * to_come[last, 1:]
 
     # Estimating the censoring distribution adds its own part, through each censored patient.
     censored = np.flatnonzero(~sets.event & (sets.lingering == 0))

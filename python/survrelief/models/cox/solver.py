@@ -7,9 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from survrelief._types import Flags, Floats
+from survrelief.errors import FitWarning, warn
 from survrelief.risk_sets import RiskSets
 
-_MAX_ITERATIONS = 100
+_MAX_ITERATIONS = 200
+"""A few steps are usual, but each far outlier takes some of its own."""
+_NEGLIGIBLE_GAIN = 1e-6
+"""In log likelihood: a fit that stalls this close is 0.001 standard errors from its optimum."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ def fit_cox(
 ) -> CoxFit:
     """Maximise the log partial likelihood less sum(penalty * coef^2) / 2.
 
-    Stops when a Newton step promises less than ``tolerance`` per event.
+    Stops when a Newton step promises less than ``tolerance`` per event. A fit that stops
+    short of its optimum gives a `FitWarning`.
     """
     coef = np.zeros(x.shape[1]) if start is None else start
     predictor = x @ coef + offset
@@ -62,17 +67,21 @@ def fit_cox(
         factor = cholesky(sets.information(x, predictor, expected) + np.diag(penalty))
         step = linalg.cho_solve((factor, True), gradient, check_finite=False) if coef.size else coef
         fit = CoxFit(coef, predictor, expected, log_likelihood, factor, step, n_iter)
-        if gradient @ step < tolerance * sets.event.sum():
-            break
+        promised = gradient @ step
+        if promised <= tolerance * sets.event.sum():
+            return fit
         objective = log_likelihood - penalty @ coef**2 / 2
         for halvings in range(30):
             coef = fit.coef + step / 2**halvings
             predictor = x @ coef + offset
             log_likelihood, expected = sets.likelihood(predictor)
-            if log_likelihood - penalty @ coef**2 / 2 >= objective:
+            if log_likelihood - penalty @ coef**2 / 2 > objective:
                 break
         else:
             break
+    if not promised < _NEGLIGIBLE_GAIN:
+        problem = f"A Cox fit stopped short of its optimum after {fit.n_iter} steps."
+        warn(FitWarning(problem, "Look for extreme values, or raise alpha."), 2)
     return fit
 
 
