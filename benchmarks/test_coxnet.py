@@ -25,7 +25,8 @@ def note_accuracy(measure, data, coef):
 
 
 def test_survrelief(measure, ours, data):
-    model = measure(WORKLOAD, ours, lambda: Coxnet(**OPTIONS, n_jobs=1).fit(*data[:2]), 7)
+    path_only = Coxnet(**OPTIONS, cv=None, n_jobs=1)
+    model = measure(WORKLOAD, ours, lambda: path_only.fit(*data[:2]), 7)
     note_accuracy(measure, data, model.coef_)
 
 

@@ -1,13 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_selection import SelectFromModel
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
 import twins
 from helpers import ORACLE, R, oracle_y, simulate
-from survrelief import Coxnet, CoxPH, Surv
+from survrelief import Coxnet, CoxPH, FineGray, Surv, concordance
 
 GLMNET = {
     "lasso": {"l1_ratio": 1},
@@ -46,8 +48,10 @@ def test_agrees_with_scikit_survival():
 def test_the_fit_meets_the_conditions_for_a_minimum(instruction_set, seed, n, p, l1_ratio, ties):
     x, y = simulate(n, p, seed, n_times=8)
     x[:, 1:] += x[:, :1]
-    model = Coxnet(l1_ratio, None, 3, 0.2, standardize=False, tol=1e-13, ties=ties).fit(x, y)
-    alpha, coef = model.alphas_[-1], model.coef_
+    model = Coxnet(l1_ratio, None, 3, 0.2, standardize=False, tol=1e-13, ties=ties, cv=None).fit(
+        x, y
+    )
+    alpha, coef = model.alphas_[-1], model.coef_path_[:, -1]
     steps = x @ coef + 1e-20j * x.T
     likelihoods = [
         twins.cox_log_likelihood(y["time"], y["event"], s, ties == "efron") for s in steps
@@ -76,13 +80,57 @@ def test_threads_and_instruction_sets_change_nothing(instruction_set, monkeypatc
 def test_the_path_can_be_cut_short_and_read_between_penalties():
     x, y = simulate(100, 50)
     model = Coxnet(1, max_nonzero=5).fit(x, y)
-    assert np.count_nonzero(model.coef_path_[:, -2]) <= 5 < np.count_nonzero(model.coef_)
+    assert (
+        np.count_nonzero(model.coef_path_[:, -2]) <= 5 < np.count_nonzero(model.coef_path_[:, -1])
+    )
     between = model.predict(x, model.alphas_[3:5].mean())
     assert_allclose(between, model.predict_path(x)[:, 3:5].mean(axis=1), atol=1e-12)
 
 
+def test_the_penalty_is_chosen_by_cross_validation_unless_it_is_given():
+    x, y = simulate(600, 120)
+    model = Coxnet().fit(x[:150], y[:150])
+    scores = [
+        concordance(y["time"][150:], y["event"][150:], risk).estimate
+        for risk in model.predict_path(x[150:]).T
+    ]
+    assert scores[-1] + 0.1 < max(scores) - 0.02 < model.score(x[150:], y[150:])
+    assert_allclose(model.predict(x), model.predict(x, model.alpha_), atol=1e-12)
+    given_penalties = Coxnet(alphas=model.alphas_[:40]).fit(x[:150], y[:150])
+    assert given_penalties.alpha_ == model.alphas_[39]
+    assert Coxnet(cv=None).fit(x[:150], y[:150]).alpha_ == model.alphas_[-1]
+
+
+def test_the_chosen_penalty_has_the_best_likelihood_by_its_definition():
+    x, y = simulate(60, 30)
+    model = Coxnet(1, n_alphas=10, alpha_min_ratio=0.1, cv=3).fit(x, y)
+    order = np.argsort(y, order=["event", "time"])
+    total = np.zeros(10)
+    for k in range(3):
+        train = np.setdiff1d(order, order[k::3])
+        path = Coxnet(1, model.alphas_).fit(x[train], y[train]).predict_path(x)
+        for sign, rows in ((1, order), (-1, train)):
+            time, event = y["time"][rows], y["event"][rows]
+            total += [sign * twins.cox_log_likelihood(time, event, p, False) for p in path[rows].T]
+    assert 0 < total.argmax() < 9
+    assert model.alpha_ == model.alphas_[total.argmax()]
+
+
+@pytest.mark.parametrize("model", [Coxnet(alphas=[0.1]), CoxPH(1), FineGray(1)], ids=str)
+def test_a_selector_gets_one_importance_per_column(model):
+    x, y = simulate(200, 8)
+    stage = np.array(["II", "I", "III"])[np.digitize(x[:, 0], [-0.5, 0.5])]
+    table = pd.DataFrame(x[:, 1:]).add_prefix("G").assign(stage=stage)
+    selector = SelectFromModel(model, importance_getter="feature_importances_").fit(table, y)
+    assert list(selector.get_feature_names_out()) == ["G0", "stage"]
+    coef = selector.estimator_.coef_
+    expected = [*np.abs(coef[:7]), np.ptp([0, *coef[7:]])]
+    assert_allclose(selector.estimator_.feature_importances_, expected)
+
+
 @pytest.mark.parametrize(
-    "options", [{"l1_ratio": 2}, {"alphas": [-1]}, {"penalty_factor": [1]}, {"alpha_min_ratio": 1}]
+    "options",
+    [{"cv": 1}, {"l1_ratio": 2}, {"alphas": [-1]}, {"penalty_factor": [1]}, {"alpha_min_ratio": 1}],
 )
 def test_impossible_settings_are_refused_by_name(options):
     with pytest.raises(ValueError, match=next(iter(options))):

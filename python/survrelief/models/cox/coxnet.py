@@ -1,5 +1,6 @@
 """Elastic-net Cox regression along a path of penalties."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,16 +16,38 @@ from survrelief.models.curves import row_sums
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.gene_space import GeneScaling
 from survrelief.models.parameters import is_efron, whole_number
+from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
+_NOTABLE_GAIN = 0.01
+"""In log likelihood: a fit that is this short of its optimum is 0.14 standard errors from it."""
+_TOLERANCES = 1000
+"""All terms together may well gain so many times what ``tol`` allows each."""
 
-@saved("coxnet", "alphas_ coef_path_")
+
+@dataclass(frozen=True)
+class _Path:
+    alphas: Floats
+    coef: Floats
+    """Terms x penalties, per unit of each term."""
+    means: Floats
+    scales: Floats
+    has_converged: bool
+
+
+def _path_predictors(design: Array, means: Floats, coef: Floats) -> Floats:
+    used = np.flatnonzero(coef.any(axis=1))
+    return fill_missing_in_place(design[:, used].astype(float), means[used]) @ coef[used]
+
+
+@saved("coxnet", "alphas_ coef_path_", optional="alpha_")
 class Coxnet(LinearTermsModel):
     """Minimises glmnet's objective: minus the log partial likelihood over the number of rows, plus
     alpha * sum(penalty_factor * (l1_ratio * |coef| + (1 - l1_ratio) * coef^2 / 2)).
 
-    Predictions are those of the last penalty. Nominal columns, missing values, strata, late entry
-    and competing events are as in `CoxPH`. Columns are held in single precision.
+    Predictions are those of the penalty that cross-validation chooses; or, if ``alphas`` is given,
+    of its least. Nominal columns, missing values, strata, late entry and competing events are as in
+    `CoxPH`. Columns are held in single precision.
 
     Parameters
     ----------
@@ -39,6 +62,9 @@ class Coxnet(LinearTermsModel):
         0 leaves a column unpenalised. As in glmnet, they are scaled to a mean of 1.
     standardize : bool
         Whether the penalty acts per standard deviation. Coefficients are always per unit.
+    cv : int or None
+        The folds that choose the penalty if ``alphas`` is not given. They are dealt in order of
+        outcome, so they need no seed. With None only the path is fitted, and its last penalty used.
     max_nonzero : int, optional
         The path ends once more penalised terms than this are in the model.
     tol, max_iter
@@ -51,8 +77,10 @@ class Coxnet(LinearTermsModel):
     ----------
     alphas_ : ndarray
     coef_path_ : ndarray of shape (n_terms, n_alphas)
+    alpha_ : float
+        The penalty in use.
     coef_, coef_names_ : ndarray
-        At the last penalty.
+        At that penalty.
     """
 
     def __init__(
@@ -64,6 +92,7 @@ class Coxnet(LinearTermsModel):
         penalty_factor: ArrayLike | None = None,
         standardize: bool = True,
         *,
+        cv: int | None = 5,
         max_nonzero: int | None = None,
         tol: float = 1e-9,
         max_iter: int = 10_000,
@@ -78,6 +107,7 @@ class Coxnet(LinearTermsModel):
         self.alpha_min_ratio = alpha_min_ratio
         self.penalty_factor = penalty_factor
         self.standardize = standardize
+        self.cv = cv
         self.max_nonzero = max_nonzero
         self.tol = tol
         self.max_iter = max_iter
@@ -87,40 +117,98 @@ class Coxnet(LinearTermsModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: Any) -> Self:
-        efron = is_efron(self.ties)
+        n_folds = None if self.cv is None else whole_number(self.cv, "cv", 2)
         matrix, outcome = self._training_data(X, y)
         _, source, level = self._terms(matrix[:1])
         self._name_terms(source, level)
         design = self._terms(matrix)[0] if self.encoding_.levels else matrix
+        factors = self._factors(source)
+        path = self._fit_path(design, outcome, self._options(factors, design))
+        chosen = len(path.alphas) - 1
+        competing = clone(self)
+        if self.alphas is None and n_folds:
+            whole_path = clone(self).set_params(alphas=path.alphas, max_nonzero=None)
+            options = whole_path._options(factors, design)
+            chosen = self._best_penalty(design, outcome, options, n_folds)
+        else:
+            competing.set_params(alphas=path.alphas)
+        self.means_ = path.means
+        self.alphas_ = path.alphas
+        self.coef_path_ = path.coef
+        self.alpha_ = float(path.alphas[chosen])
+        self.coef_ = path.coef[:, chosen].copy()
+        used = np.flatnonzero(self.coef_)
+        known = fill_missing_in_place(design[:, used].astype(float), self.means_[used])
+        predictor = row_sums(known, self.coef_[used])
+        penalised = self.coef_[used] * path.scales[used]
+        if not path.has_converged or self._is_short(outcome, predictor, penalised, factors[used]):
+            problem = "The elastic net did not converge."
+            warn(FitWarning(problem, "Lower tol, or raise max_iter or the least penalty."), 3)
+        self._learn_baselines(matrix, outcome, predictor[:, None])
+        if outcome.competing.any():
+            self.competing_ = competing.fit(X, outcome.of_competing())
+        return self
+
+    def _fit_path(self, design: Array, outcome: Outcome, options: _core.ElasticNetOptions) -> _Path:
         n_threads = thread_count(self.n_jobs)
         scaling = GeneScaling.fit(design, n_threads)
-        self.means_ = scaling.means
         scales = (
             scaling.scales if self.standardize else np.where(np.isinf(scaling.scales), np.inf, 1)
         )
-        sets = outcome.risk_sets(efron)
-        options = self._options(self._factors(source), design)
-        self.alphas_, path, has_converged = _core.elastic_net_path(
-            sets.native, design, sets.order, self.means_, scales, options, n_threads
+        sets = outcome.risk_sets(is_efron(self.ties))
+        alphas, coef, has_converged = _core.elastic_net_path(
+            sets.native, design, sets.order, scaling.means, scales, options, n_threads
         )
-        if not has_converged:
-            warn(
-                FitWarning(
-                    "The elastic net did not converge.", "Raise max_iter or the least penalty."
-                ),
-                3,
+        coef /= scales
+        return _Path(alphas, coef.T, scaling.means, scales, has_converged)
+
+    def _is_short(self, outcome: Outcome, predictor: Floats, coef: Floats, factors: Floats) -> bool:
+        """Whether a Newton step that stretches all of ``coef`` alike promises a notable gain.
+
+        The solver's diagonal curvature is far too large where a patient makes up most of their
+        risk set, as with outliers or near separation. Its steps then become tiny, and it stops.
+        """
+        sets = outcome.risk_sets(is_efron(self.ties))
+        centred = sets.sorted(predictor - np.median(predictor))
+        expected = sets.likelihood(centred)[1]
+        weights = len(outcome) * self.alpha_ * factors
+        lasso = self.l1_ratio * weights @ np.abs(coef)
+        ridge = (1 - self.l1_ratio) * weights @ coef**2
+        slope = centred @ (sets.event - expected) - lasso - ridge
+        curvature = sets.information(centred[:, None], centred, expected)[0, 0] + ridge
+        allowed = max(_NOTABLE_GAIN, _TOLERANCES * self.tol * len(outcome))
+        return bool(slope**2 > 2 * allowed * abs(curvature))
+
+    def _best_penalty(
+        self, design: Array, outcome: Outcome, options: _core.ElasticNetOptions, n_folds: int
+    ) -> int:
+        """The place on the path with the largest cross-validated partial likelihood.
+
+        A fold's part is the likelihood of all patients less that of the training ones, both at the
+        training fit, as in glmnet's ``grouped``. That keeps whole risk sets however small a fold
+        is. One event leaves nothing to hold out, and gets the largest penalty.
+        """
+        n_folds = min(n_folds, int(outcome.event.sum()))
+        if n_folds < 2:
+            return 0
+        strata = np.zeros(len(outcome)) if outcome.strata is None else outcome.strata
+        fold = np.argsort(np.lexsort((outcome.time, strata, outcome.event))) % n_folds
+        efron = is_efron(self.ties)
+        everyone = outcome.risk_sets(efron)
+        likelihoods = []
+        for k in range(n_folds):
+            train = fold != k
+            path = self._fit_path(design[train], outcome[train], options)
+            predictors = _path_predictors(design, path.means, path.coef)
+            training = outcome[train].risk_sets(efron)
+            likelihoods.append(
+                [
+                    everyone.likelihood(everyone.sorted(predictor))[0]
+                    - training.likelihood(training.sorted(predictor[train]))[0]
+                    for predictor in predictors.T
+                ]
             )
-        path /= scales
-        self.coef_path_ = path.T
-        self.coef_ = path[-1].copy()
-        used = np.flatnonzero(self.coef_)
-        known = fill_missing_in_place(design[:, used].astype(float), self.means_[used])
-        self._learn_baselines(matrix, outcome, row_sums(known, self.coef_[used])[:, None])
-        if outcome.competing.any():
-            self.competing_ = (
-                clone(self).set_params(alphas=self.alphas_).fit(X, outcome.of_competing())
-            )
-        return self
+        return int(np.argmax(np.sum(likelihoods, axis=0)))
 
     def predict(self, X: Table, alpha: float | None = None) -> Floats:
         """The linear predictor. At an ``alpha`` between two of the path's, it is interpolated."""
@@ -136,9 +224,7 @@ class Coxnet(LinearTermsModel):
 
     def predict_path(self, X: Table) -> Floats:
         """The linear predictor at every penalty, as rows x penalties."""
-        design = fill_missing_in_place(self._terms(self._encode(X))[0], self.means_)
-        used = self.coef_path_.any(axis=1)
-        return design[:, used] @ self.coef_path_[used]
+        return _path_predictors(self._terms(self._encode(X))[0], self.means_, self.coef_path_)
 
     def _factors(self, source: Array) -> Floats:
         n_columns = self.n_features_in_

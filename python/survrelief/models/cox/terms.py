@@ -1,6 +1,7 @@
 """A hazard model whose risk is linear in numbers and in indicators of levels."""
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from survrelief._types import Array, Floats, Indices
 from survrelief.models.curves import row_sums
@@ -13,6 +14,20 @@ from survrelief.saved_state import saved
 class LinearTermsModel(ProportionalHazardsModel):
     coef_: Floats
     means_: Floats
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """One value per column, where ``coef_`` has one per term: the size of a number's
+        coefficient, and the largest log hazard ratio between two levels of a nominal column.
+
+        scikit-learn's selectors take it with ``importance_getter="feature_importances_"``.
+        """
+        check_is_fitted(self)
+        source = self._terms(np.zeros((1, self.n_features_in_)))[1]
+        highest, lowest = np.zeros((2, self.n_features_in_))
+        np.maximum.at(highest, source, self.coef_)
+        np.minimum.at(lowest, source, self.coef_)
+        return highest - lowest
 
     def _terms(self, matrix: Array) -> tuple[Floats, Indices, Indices]:
         """As `expand_levels` gives them, without the strata."""
