@@ -42,7 +42,9 @@ def test_a_study_its_model_and_a_validation_give_incidences(read_case, tmp_path,
     page = (tmp_path / "run/report.html").read_text()
     assert all(words in page for words in ("Aalen-Johansen", "Calibration", "Decision curves"))
     assert ("left out, since class labels" in page) == bool(design)
-    assert "Gray p" in (tmp_path / "run/figures/risk_groups.svg").read_text()
+    assert (
+        "Gray's test, variance doubled: p" in (tmp_path / "run/figures/risk_groups.svg").read_text()
+    )
     assert "competing" in set(result.tables["heat_map"]["status"])
 
     files = write_tables(tmp_path, NEW, EXPRESSION)

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from survrelief.evaluation.absolute_risk import FEWEST_EVENTS_FOR_A_CURVE
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
 from survrelief.evaluation.scoring import RISK_GROUPS
 from survrelief.io.cohorts import DEVELOPMENT
@@ -24,7 +25,8 @@ _NOTABLE = 0.1
 
 
 class _View:
-    """A run's tables, each with a ``cohort``, and a ``title`` for its cohort and time."""
+    """A run's tables, each with a ``cohort``, its ``label``, and a ``title`` for that and the
+    time."""
 
     def __init__(self, result: Run) -> None:
         self.result = result
@@ -34,6 +36,12 @@ class _View:
         self.development = [
             own["name"] for own in summary.get("cohorts", []) if own["role"] == DEVELOPMENT
         ]
+        self.is_cross_validated = bool((result.tables["scores"]["n_train"] > 0).any())
+        self._labels = {
+            entry["name"]: entry.get("label", entry["name"]) for entry in summary.get("cohorts", [])
+        }
+        if len(self.development) > 1:
+            self._labels[", ".join(self.development)] = "all left-out cohorts"
         self._times = {("", row["horizon"]): row for row in summary["horizons"]}
         self._times |= {
             (own["name"], row["horizon"]): row
@@ -44,8 +52,7 @@ class _View:
     def table(self, name: str) -> pd.DataFrame:
         table = self.result.tables[name]
         cohort = table.get("cohort", pd.Series("", table.index))
-        if len(self.development) > 1:
-            cohort = cohort.mask(cohort == ", ".join(self.development), "all left-out cohorts")
+        labels = [self._labels.get(name, name) for name in cohort]
         rows = [
             self._times.get((own, horizon), self._times["", horizon])
             for own, horizon in zip(cohort, table["horizon"], strict=True)
@@ -57,18 +64,33 @@ class _View:
             for row in rows
         ]
         titles = [
-            f"{own}, {time}" if own else time for own, time in zip(cohort, times, strict=True)
+            f"{label}, {time}" if label else time for label, time in zip(labels, times, strict=True)
         ]
-        return table.assign(cohort=cohort, when=times, title=titles)
+        is_early = [row["evaluation_time"] != row["horizon"] for row in rows]
+        return table.assign(
+            cohort=cohort, label=labels, when=times, title=titles, is_early=is_early
+        )
+
+    def main_rows(self, name: str) -> pd.DataFrame:
+        table = self.table(name)
+        return table[table["feature_set"] == self.main]
 
 
 def calibration_sentences(result: Run) -> list[str]:
-    """For the main model, wherever its risks are plainly off."""
+    """For the main model: wherever its risks are plainly off, and whom they were not judged in."""
     if "calibration_summary" not in result.tables:
         return []
     view = _View(result)
+    return [*_faults(view), *_limits(view)]
+
+
+def _risks_of(row: Any) -> str:
+    return f"In {row.label}, risks by {row.when}" if row.label else f"Risks by {row.when}"
+
+
+def _faults(view: _View) -> list[str]:
     sentences = []
-    for row in view.table("calibration_summary").query("feature_set == @view.main").itertuples():
+    for row in view.main_rows("calibration_summary").itertuples():
         faults = []
         ratio = row.observed_over_expected
         if abs(ratio - 1) > _NOTABLE and (
@@ -83,90 +105,145 @@ def calibration_sentences(result: Run) -> list[str]:
                 f"spread too {'narrowly' if row.slope > 1 else 'widely'} (slope {row.slope:.2f})"
             )
         if faults:
-            where = f"In {row.cohort}, risks" if row.cohort else "Risks"
-            sentences.append(f"{where} by {row.when} are {' and '.join(faults)}.")
+            sentences.append(f"{_risks_of(row)} are {' and '.join(faults)}.")
     return sentences
+
+
+def _limits(view: _View) -> list[str]:
+    sentences = []
+    for row in view.main_rows("calibration_summary").itertuples():
+        if row.n_without_risk:
+            sentences.append(
+                f"{_risks_of(row)} are judged in {row.n_patients:,} patients: the other"
+                f" {row.n_without_risk:,} have none, since training did not follow their stratum"
+                " that long."
+            )
+        if row.start:
+            sentences.append(
+                f"{_risks_of(row)} are held against the risk of patients who were free of events at"
+                f" {time_label(float(f'{row.start:.2g}'), view.unit)}, since very few had entered"
+                " before."
+            )
+    return sentences
+
+
+def _verdict(view: _View) -> str:
+    """It clears the model only of the faults that every row could have shown."""
+    sentences = _faults(view)
+    rows = view.main_rows("calibration_summary")
+    absent = [
+        fault
+        for column, fault in (
+            ("observed_over_expected_low", "too high or too low"),
+            ("slope_low", "spread too widely or too narrowly"),
+        )
+        if len(rows) and rows[column].notna().all()
+    ]
+    if absent and not sentences:
+        sentences = [f"The main model's risks are not plainly {', nor '.join(absent)}."]
+    return " ".join([*sentences, *_limits(view)])
 
 
 def absolute_risk_sections(result: Run, model: str) -> Sections:
     """``model`` names the rows of the predictions to show."""
     view = _View(result)
-    tables = result.tables
-    calibration: list[Block] = []
-    decisions: list[Block] = []
-    if "calibration_summary" in tables:
-        verdict = calibration_sentences(result) or [
-            "The main model's risks are not plainly too high or too low, nor spread too widely or"
-            " too narrowly."
-        ]
-        calibration += [" ".join(verdict), _accuracy(view)]
-    if "calibration" in tables:
-        caption = (
-            "Held-out predicted risk against the observed incidence: in groups of equal size, and"
-            " as a smooth curve, with 95% intervals. A calibrated model follows the dotted line."
-        )
-        curves = view.table("calibration_curves") if "calibration_curves" in tables else None
-        calibration.append(
-            Plot(
-                "calibration",
-                caption,
-                partial(
-                    _by_title, view.table("calibration"), partial(_calibration, view.main, curves)
-                ),
-            )
-        )
-        caption = (
-            "Net benefit of treating those whose held-out risk exceeds each threshold. Higher is"
-            " better."
-        )
-        decisions.append(
-            Plot(
-                "decision_curves",
-                caption,
-                partial(_by_title, view.table("decision_curves"), _decisions),
-            )
-        )
-    if calibration and any(
-        row["evaluation_time"] != row["horizon"] for row in result.summary["horizons"]
-    ):
-        calibration.append(
-            "Where few patients are followed to a horizon, these measures are taken at the earlier"
-            " time shown. It was set before any fitting."
-        )
-    groups = _risk_groups(view, model) if "risk_groups" in tables else []
+    is_judged = "calibration_summary" in result.tables
     return {
-        "Calibration and accuracy": calibration,
-        "Risk groups": groups,
-        "Decision curves": decisions,
+        "Calibration and accuracy": _calibration_blocks(view) if is_judged else [],
+        "Risk groups": _risk_groups(view, model) if "risk_groups" in result.tables else [],
+        "Decision curves": [_decision_plot(view)] if is_judged else [],
     }
+
+
+def _calibration_blocks(view: _View) -> list[Block]:
+    table = view.table("calibration_summary")
+    blocks: list[Block] = [verdict] if (verdict := _verdict(view)) else []
+    blocks += [_calibration_table(view, table), _accuracy_table(view, table)]
+    caption = (
+        "Observed against predicted risk. Points are the main model's, for groups of about equal"
+        " size, with 95% intervals."
+    )
+    curves = None
+    if "calibration_curves" in view.result.tables:
+        curves = view.table("calibration_curves")
+        caption += (
+            " Smooth curves span the middle 98% of the predictions; the main model's has a"
+            " pointwise 95% band."
+        )
+    draw = partial(_by_title, view.table("calibration"), partial(_calibration, view.main, curves))
+    blocks.append(Plot("calibration", f"{caption} The dotted line is perfect calibration.", draw))
+    if table["is_early"].any():
+        blocks.append(
+            "Where few patients are followed to a horizon, absolute risks are judged at the earlier"
+            " time shown, which depends on follow-up and on no prediction. The slope and Uno's C"
+            " still use all follow-up to the horizon."
+        )
+    return blocks
+
+
+def _decision_plot(view: _View) -> Plot:
+    caption = (
+        "Net benefit of treating those whose predicted risk reaches each threshold. Higher is"
+        " better."
+    )
+    draw = partial(_by_title, view.table("decision_curves"), _decisions)
+    return Plot("decision_curves", caption, draw)
 
 
 def _with_interval(table: pd.DataFrame, name: str, spec: str) -> list[str]:
     return intervals(table[name], table[f"{name}_low"], table[f"{name}_high"], spec)
 
 
-def _accuracy(view: _View) -> Table:
-    table = view.table("calibration_summary")
+def _title_column(table: pd.DataFrame) -> dict[str, Any]:
+    heading = "Cohort and time" if table["cohort"].any() else "Time"
+    return {heading: table["title"].mask(table["title"].duplicated(), "")}
+
+
+def _calibration_table(view: _View, table: pd.DataFrame) -> Table:
     columns = {
-        "Cohort and time" if table["cohort"].any() else "Time": table["title"].mask(
-            table["title"].duplicated(), ""
-        ),
+        **_title_column(table),
         "Model": table["feature_set"].map(_MODELS),
         "Observed / expected": _with_interval(table, "observed_over_expected", ".2f"),
-        "Slope": _with_interval(table, "slope", ".2f"),
-        "AUC": _with_interval(table, "auc", ".2f"),
-        "Brier score": _with_interval(table, "brier", ".3f"),
+        "Slope": _with_interval(table, "slope", "z.2f"),
+        "ICI": _with_interval(table, "ici", ".3f"),
     }
     caption = (
-        "With 95% intervals. Observed / expected and the slope are ideally 1; a higher AUC and a"
-        " lower Brier score are better. All allow for censoring."
+        "Calibration, with 95% intervals. Observed / expected and the Cox slope are ideally 1. The"
+        " integrated calibration index (ICI) is the mean distance of the predicted risks from the"
+        " smooth curve, and is ideally 0."
     )
+    if table["ici"].isna().any():
+        caption += f" It needs {FEWEST_EVENTS_FOR_A_CURVE} events, and risks that differ."
+    if view.is_cross_validated:
+        caption += (
+            " Cross-validated figures are from the first repeat, and their intervals take its"
+            " predictions as given."
+        )
+    return Table(caption, columns, 2)
+
+
+def _accuracy_table(view: _View, table: pd.DataFrame) -> Table:
+    columns = {
+        **_title_column(table),
+        "Model": table["feature_set"].map(_MODELS),
+        "Uno's C": _with_interval(table, "c_uno", ".2f"),
+        "AUC": _with_interval(table, "auc", ".2f"),
+        "Brier score": _with_interval(table, "brier", ".3f"),
+        "Scaled Brier score": _with_interval(table, "scaled_brier", "z.0%"),
+    }
+    caption = (
+        "Accuracy, with 95% intervals and weights for censoring. A lower Brier score is better, and"
+        " for the others a higher value. The scaled score is the share by which the Brier score is"
+        " below that of giving everyone the observed risk."
+    )
+    if view.is_cross_validated:
+        caption += " Cross-validated figures are means over the folds."
     return Table(caption, columns, 2)
 
 
 def _risk_groups(view: _View, model: str) -> list[Block]:
     """At each cohort's last horizon."""
-    table = view.table("risk_groups").query("feature_set == @view.main")
+    table = view.main_rows("risk_groups")
     table = table[table["horizon"] == table.groupby("cohort")["horizon"].transform("max")]
     if table.empty:
         return []
@@ -175,9 +252,7 @@ def _risk_groups(view: _View, model: str) -> list[Block]:
         table["title"].duplicated(), "1 (reference)"
     )
     columns = {
-        "Cohort and time" if table["cohort"].any() else "Time": table["title"].mask(
-            table["title"].duplicated(), ""
-        ),
+        **_title_column(table),
         "Group": table["group"],
         "Patients": table["n_patients"],
         "Events": table["n_events"],
@@ -185,11 +260,6 @@ def _risk_groups(view: _View, model: str) -> list[Block]:
         "Observed risk": observed,
         "Hazard ratio": ratios,
     }
-    caption = (
-        "Cuts at the thirds of risk were fixed in training, so held-out groups need not be equal."
-        " Intervals are 95%, and take the groups as given. The test of cross-validated groups has"
-        " its variance doubled, since folds share training patients."
-    )
     predictions = view.result.predictions
     shown = predictions[
         (predictions["model"] == model)
@@ -200,12 +270,37 @@ def _risk_groups(view: _View, model: str) -> list[Block]:
     curves = (
         "Aalen-Johansen cumulative incidence" if "competing" in shown else "Kaplan-Meier curves"
     )
-    plot = Plot(
-        "risk_groups",
-        f"{curves} by risk group, with 95% bands.",
-        partial(_group_curves, view, table, shown),
-    )
-    return [plot, Table(caption, columns, 2)]
+    caption = f"{curves} by risk group, with pointwise 95% bands."
+    if (table["variance_factor"] != 1).any():
+        caption += (
+            " Cross-validated groups share training patients, so their test is survrelief's"
+            " adjustment of the usual one: its chi-square is halved."
+        )
+    if len(view.development) > 1:
+        caption += " The test of the left-out cohorts is stratified by cohort."
+    plot = Plot("risk_groups", caption, partial(_group_curves, view, table, shown))
+    return [plot, Table(_groups_caption(view, table, shown), columns, 2)]
+
+
+def _groups_caption(view: _View, table: pd.DataFrame, predictions: pd.DataFrame) -> str:
+    sentences = [
+        "Cuts at the thirds of risk were fixed in training, so these groups need not be equal."
+        " Intervals are 95%."
+    ]
+    if (table["variance_factor"] != 1).any():
+        sentences.append(
+            "For cross-validated groups, from the first repeat, the hazard ratios' variance is"
+            " doubled, as the test's is; the observed risks' intervals take the groups as given."
+        )
+    if (table["test"] == "Gray").any():
+        sentences.append("Hazard ratios are cause-specific.")
+    if len(view.development) > 1:
+        sentences.append("Those of the left-out cohorts are stratified by cohort.")
+    if table["is_early"].any():
+        sentences.append("Events and hazard ratios count all follow-up to the horizon.")
+    if predictions.loc[predictions["horizon"].isin(table["horizon"]), "risk_group"].isna().any():
+        sentences.append("Patients whose stratum has no curve to that time are in no group.")
+    return " ".join(sentences)
 
 
 def _group_curves(view: _View, table: pd.DataFrame, predictions: pd.DataFrame) -> Figure:
@@ -221,8 +316,11 @@ def _group_curves(view: _View, table: pd.DataFrame, predictions: pd.DataFrame) -
         kaplan_meier(
             panel, groups, view.unit, min(first.horizon, rows["time"].max()), has_bands=True
         )
-        test = f"{'Gray' if 'competing' in rows else 'Log-rank'} {p_phrase(first.p_value)}"
-        panel.set_title(f"{first.cohort}: {test}" if first.cohort else test)
+        test = "Gray's test" if first.test == "Gray" else "Log-rank"
+        if first.variance_factor != 1:
+            test += ", variance doubled:"
+        title = f"{test} {p_phrase(first.p_value)}"
+        panel.set_title(f"{first.label}\n{title}" if first.label else title)
     return figure
 
 

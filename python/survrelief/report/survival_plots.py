@@ -26,6 +26,7 @@ _STATUS = {
 
 
 _BAND_POINTS = 40
+"""A band is drawn through so many times, or along its curve's steps if those are fewer."""
 
 
 def kaplan_meier(
@@ -36,26 +37,34 @@ def kaplan_meier(
     has_bands: bool = False,
 ) -> None:
     """One curve per group of predictions, with the numbers at risk below it. With competing events
-    it is the cumulative incidence."""
+    it is the cumulative incidence. No curve counts the events of a thin early risk set."""
     divisor, label = time_axis(unit, horizon)
     end = horizon / divisor
     ticks = np.array(MaxNLocator(5, steps=[1, 2, 3, 5, 10]).tick_values(0, end))
     ticks = ticks[ticks <= end * (1 + 1e-9)]
+    start = outcome_of(pd.concat(groups.values())).curve_start()
     for k, (name, rows) in enumerate(groups.items()):
         outcome = outcome_of(rows)
         has_competing = "competing" in rows
         color = COLORS[k if len(groups) < 3 else (0, 4, 1)[k]]
         if len(rows):
-            curve = KaplanMeier.of_events(outcome)
+            curve = KaplanMeier.of_events(outcome.given_survival_to(start).without_thin_start())
             times = np.concatenate([[0], curve.times, [outcome.time.max()]]) / divisor
             values = curve.incidence if has_competing else curve.steps
             panel.step(times, np.append(values, values[-1]), where="post", color=color, label=name)
         if len(rows) and has_bands:
-            grid = np.linspace(0, min(horizon, outcome.time.max()), _BAND_POINTS)
+            last = min(horizon, outcome.time.max())
+            is_stepped = len(curve.times) < _BAND_POINTS
+            grid = (
+                np.append(curve.times, last) if is_stepped else np.linspace(0, last, _BAND_POINTS)
+            )
             band = np.array([curve.risk_by(time)[1:] for time in grid]).T
+            first, second = band if has_competing else 1 - band
             panel.fill_between(
                 grid / divisor,
-                *(band if has_competing else 1 - band),
+                first,
+                second,
+                step="post" if is_stepped else None,
                 color=color,
                 alpha=0.15,
                 linewidth=0,
@@ -88,7 +97,7 @@ def kaplan_meier(
 
 def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) -> Figure:
     """Patients in rows, grouped by ``cluster`` and with their ``status`` marked; genes in their
-    hierarchy."""
+    hierarchy. Clusters count from 1; 0 is for the patients who are in none."""
     genes = table.loc[:, table.columns.str.startswith(GENE_PREFIX)]
     figure = Figure(figsize=(8.4, 5.6), layout="constrained")
     axes = figure.subplot_mosaic(
@@ -114,8 +123,9 @@ def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) 
     axes["map"].set_xticks(range(len(names)), names, rotation=90, fontsize=min(8, 430 / len(names)))
     axes["map"].tick_params(length=0)
     sizes = table.groupby("cluster", sort=False).size()
+    labels = ["no group", *cluster_names]
     axes["map"].set_yticks(
-        sizes.cumsum() - sizes / 2, [f"{cluster_names[k - 1]}\n(n = {n})" for k, n in sizes.items()]
+        sizes.cumsum() - sizes / 2, [f"{labels[k]}\n(n = {n})" for k, n in sizes.items()]
     )
     for edge in sizes.cumsum()[:-1]:
         axes["map"].axhline(edge - 0.5, color="black", linewidth=1)
@@ -125,7 +135,7 @@ def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) 
         codes[:, None], aspect="auto", cmap=colors, vmin=0, vmax=3, interpolation="nearest"
     )
     axes["status"].set_axis_off()
-    figure.colorbar(image, cax=axes["scale"], label="Expression (z-score)")
+    figure.colorbar(image, cax=axes["scale"], label="Expression (z-score)", extend="both")
     shown = [style for name, style in _STATUS.items() if (table["status"] == name).any()]
     handles = [Patch(color=color, label=label) for color, label in shown]
     figure.legend(
