@@ -198,6 +198,10 @@ class Outcome:
         entry = np.maximum(0.0 if self.entry is None else self.entry, start)
         return replace(self._keeping_events(self.time > start), entry=np.minimum(entry, self.time))
 
+    def without_thin_start(self) -> Self:
+        """Given survival to the `curve_start`."""
+        return self.given_survival_to(self.curve_start())
+
     def cause_specific(self) -> Self:
         """With competing events as censorings, which is right for the event's own hazard."""
         if not self.competing.any():

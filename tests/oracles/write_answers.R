@@ -65,23 +65,19 @@ answers$auc <- scores$AUC$score$AUC
 answers$brier_se <- scores$Brier$score$se
 answers$auc_se <- scores$AUC$score$se
 
-# Calibration in thirds of the risk, and on the complementary log-log scale with censoring weights.
+# Calibration in thirds of the risk, and by a spline in Fine and Gray's model.
 d$predicted <- plogis(0.9 * d$x + 0.4 * d$z - 0.8)
 scores <- Score(list(own = d$predicted), Hist(time, cause) ~ 1, d, times = 10.5, cause = 1,
                 null.model = FALSE, plots = "calibration")
 thirds <- plotCalibration(scores, method = "quantile", q = 3, cens.method = "local", plot = FALSE)
 whole <- predict(prodlim(Hist(time, cause) ~ 1, d), times = 10.5, cause = 1)
-d <- d[order(d$time, -d$cause), ]  # As ipcw needs.
-weights <- ipcw(Surv(time, cause > 0) ~ 1, d, method = "marginal", times = 10.5, subject.times = d$time,
-                keep = c("times", "fit"))
-d$weight <- ifelse(d$time > 10.5, 1 / weights$IPCW.times, (d$cause > 0) / weights$IPCW.subject.times)
-line <- glm(event & time <= 10.5 ~ log(-log(1 - predicted)), quasibinomial("cloglog"), d, weight,
-            control = glm.control(epsilon = 1e-13))
+log_hazard <- log(-log(1 - d$predicted))
+spline <- Hmisc::rcspline.eval(log_hazard, quantile(log_hazard, c(0.1, 0.5, 0.9)), inclx = TRUE)
+smooth <- predict(crr(pmin(d$parted, 10.5), d$cause * (d$parted <= 10.5), spline, gtol = 1e-12), spline)
 answers$calibration <- list(predicted = thirds$plotFrames$own$Pred, observed = thirds$plotFrames$own$Obs,
-                            ratio = unlist(whole) / mean(d$predicted), slope = coef(line)[2])
+                            ratio = unlist(whole) / mean(d$predicted), ici = mean(abs(smooth[nrow(smooth), -1] - d$predicted)))
 
 # More columns than events. Times are parted, since glmnet's versions differ in their rule for ties.
-d <- d[order(d$id), ]
 wide <- cbind(d$x, d$z, sin(outer(seq_len(n), 1:98)^2) * rep(1:98 %% 5 + 1, each = n))
 for (name in c("lasso", "mixed", "raw")) {
   fit <- glmnet(wide, Surv(d$time + seq_len(n) / 1000, d$event), "cox", nlambda = 8, lambda.min.ratio = 0.2,

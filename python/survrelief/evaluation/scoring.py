@@ -102,7 +102,8 @@ class FoldScores:
         further: dict[str, Array] | None = None,
     ) -> None:
         """Score one model. ``curves`` holds survival and incidence at the evaluation time, which
-        are NaN if they are withheld. Without it, no predictions are kept."""
+        are NaN for a patient who has none; the AUC and Brier score are those of the others.
+        Without it, no predictions are kept."""
         cohort = self._cohort
         split = self._split
         outcome = cohort.outcome[split.test].cut_at(horizon.time)
@@ -128,9 +129,10 @@ class FoldScores:
             return
         survival, incidence = curves
         at = horizon.evaluation_time
-        is_withheld = np.isnan(incidence).any()
-        row["auc"] = np.nan if is_withheld else auc_of(outcome, incidence, at)
-        row["brier"] = np.nan if is_withheld else brier_of(outcome, incidence, at)
+        has_risk = ~np.isnan(incidence)
+        is_judged = has_risk.all() or np.any(outcome[has_risk].status_at(at) == 0)
+        for name, measure in (("auc", auc_of), ("brier", brier_of)):
+            row[name] = measure(outcome[has_risk], incidence[has_risk], at) if is_judged else np.nan
         values: dict[str, Any] = {"time": outcome.time, "event": outcome.event.astype(int)}
         if cohort.outcome.competing.any():
             values["competing"] = outcome.competing.astype(int)

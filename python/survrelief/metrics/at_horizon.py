@@ -25,8 +25,13 @@ def brier_score(
 
     Patients are weighted by the inverse probability of being observed, estimated from ``y_train``
     if given and from themselves otherwise. A time beyond the horizon only means "event-free then",
-    however long it is. With ``competing`` events, give one minus the incidence as ``survival``; a
-    patient who has had one is a fully observed non-case.
+    however long it is. A patient censored at the horizon itself was seen to be event-free then, and
+    is a control too, so follow-up that was cut there gives the same score; scikit-survival leaves
+    such a patient out.
+
+    With ``competing`` events, give one minus the incidence as ``survival``; a patient who has had
+    one is a fully observed non-case. With ``entry``, events in the first, thin risk sets are left
+    out, as they are from a model's curves.
     """
     outcome = Outcome.checked(time, event, competing, entry)
     predicted = checked_vector(survival, "survival", len(outcome))
@@ -54,6 +59,7 @@ def time_dependent_auc(
 def weighted_cases(outcome: Outcome, horizon: float, y_train: Any = None) -> tuple[Flags, Floats]:
     """Who has the event by the horizon, and weights with a mean of about 1; 0 where it is
     unknown."""
+    outcome = outcome.without_thin_start()
     seen = outcome.cut_at(horizon)
     is_known = ~np.isnan(outcome.status_at(horizon)) | seen.competing
     weight = is_known / chance_observed(
@@ -88,8 +94,12 @@ def _auc(cases: Floats, controls: Floats) -> float:
 def accuracy_with_errors(
     outcome: Outcome, risk: Floats, horizon: float
 ) -> dict[str, tuple[float, float]]:
-    """The AUC and the Brier score, each with its standard error by the influence function. With no
-    late entry, that allows for the weights' being estimated."""
+    """The AUC, the Brier score and the scaled Brier score, each with its standard error by the
+    influence function. With no late entry, that allows for the weights' being estimated.
+
+    The scaled score is one minus the ratio of the Brier score to that of giving every patient the
+    observed risk (McLernon et al. 2023).
+    """
     is_case, weight = weighted_cases(outcome, horizon)
     n_rows = len(risk)
     rank, cases, controls = _by_rank(risk, is_case, weight)
@@ -98,10 +108,14 @@ def accuracy_with_errors(
     beating = 1 - (np.cumsum(cases) - cases / 2)[rank] / (cases.sum() or np.nan)
     shares = weight / np.where(is_case, cases.sum() or np.nan, controls.sum() or np.nan)
     errors = weight * (is_case - risk) ** 2 / n_rows
+    null_errors = weight * (is_case - cases.sum() / (weight.sum() or np.nan)) ** 2 / n_rows
+    null = null_errors.sum() or np.nan
+    ratio = errors.sum() / null
     figures = {}
     for name, value, parts in (
         ("auc", auc, shares * (np.where(is_case, beaten, beating) - auc)),
         ("brier", errors.sum(), errors),
+        ("scaled_brier", 1 - ratio, (ratio * null_errors - errors) / null),
     ):
         influence = parts - parts.mean()
         if outcome.entry is None:
@@ -140,7 +154,7 @@ def net_benefits(outcome: Outcome, risk: Floats, horizon: float, thresholds: Flo
 def net_benefit(outcome: Outcome, is_treated: Flags, horizon: float, threshold: Any) -> Any:
     """True positives per patient, less false ones weighted by the threshold's odds (Vickers et al.
     2008)."""
-    curve = KaplanMeier.of_events(outcome[is_treated])
+    curve = KaplanMeier.of_events(outcome[is_treated].without_thin_start())
     risk = curve.incidence[np.searchsorted(curve.times, horizon, side="right")]
     share = is_treated.mean()
     if outcome.entry is not None:  # Those at high risk are less likely to have lived to enter.

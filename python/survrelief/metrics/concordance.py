@@ -102,6 +102,8 @@ def concordance_of(
     if method not in ("harrell", "uno"):
         raise ValueError(f"method must be 'harrell' or 'uno', not {method!r}.")
     outcome = outcome.cause_specific() if is_cause_specific else outcome
+    if method == "uno":  # A pair from a thin early risk set would outweigh all the others.
+        outcome = outcome.without_thin_start()
     risks = checked_vector(risk, "risk", len(outcome))
     weight = 1 / chance_observed(outcome, outcome.time) if method == "uno" else np.empty(0)
     is_case = outcome.event if tau is None else outcome.event & (outcome.time <= tau)

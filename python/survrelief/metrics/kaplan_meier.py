@@ -88,7 +88,7 @@ def chance_observed(outcome: Outcome, times: ArrayLike) -> Floats:
         curve = KaplanMeier.of_censoring(outcome)
         # Past the end of these patients' follow-up, G keeps its last positive value.
         return np.maximum(curve.before(times), curve.steps[curve.steps > 0].min())
-    curve = KaplanMeier.of_events(outcome)
+    curve = KaplanMeier.of_events(outcome.without_thin_start())
     least = curve.steps[curve.steps > 0].min()
     wanted, seen = (
         np.maximum(outcome.n_at_risk(own), 1) / np.maximum(curve.before(own), least)
