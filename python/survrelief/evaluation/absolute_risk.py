@@ -108,7 +108,7 @@ def _rows_of_one_model(
         curve = CalibrationCurve.fit(risks.outcome, risks.risk, risks.time)
         yield from (("calibration_curves", row) for row in _curve_points(risks, curve))
     slope = calibration_slope(cohort, predictions)
-    c_uno = _mean_of_folds(folds, "c_uno") or unos_c(cohort, predictions)
+    c_uno = _mean_of_folds(folds, "c_uno", unos_c(cohort, predictions))
     summary = {
         **_calibration_figures(risks, slope, curve),
         **_accuracy_figures(risks, c_uno, folds),
@@ -169,8 +169,8 @@ def _accuracy_figures(risks: AbsoluteRisks, c_uno: Estimate, folds: pd.DataFrame
         name: Estimate(value, se, np.inf)
         for name, (value, se) in accuracy_with_errors(risks.outcome, risks.risk, risks.time).items()
     }
-    auc = _mean_of_folds(folds, "auc") or pooled["auc"]
-    brier = _mean_of_folds(folds, "brier") or pooled["brier"]
+    auc = _mean_of_folds(folds, "auc", pooled["auc"])
+    brier = _mean_of_folds(folds, "brier", pooled["brier"])
     scaled = pooled["scaled_brier"]
     if folds is not None:
         # The folds' Brier score over all patients' null score: one fold's null is too noisy.
@@ -187,10 +187,15 @@ def _accuracy_figures(risks: AbsoluteRisks, c_uno: Estimate, folds: pd.DataFrame
     return row
 
 
-def _mean_of_folds(folds: pd.DataFrame | None, measure: str) -> Estimate | None:
+def _mean_of_folds(folds: pd.DataFrame | None, measure: str, pooled: Estimate) -> Estimate:
+    """With the corrected t interval, or with the margin of the ``pooled`` predictions if that is
+    wider. Folds are dealt equal shares of the events, so their scores can agree far better than
+    those of two cohorts would. Without folds it is the pooled estimate."""
     if folds is None or folds[measure].count() < 2:
-        return None
-    return corrected_mean(folds[measure].dropna(), folds["fold"].max())
+        return pooled
+    mean = corrected_mean(folds[measure].dropna(), folds["fold"].max())
+    is_too_narrow = np.ptp(mean.interval()) < np.ptp(pooled.interval())
+    return replace(pooled, value=mean.value) if is_too_narrow else mean
 
 
 def _decisions(risks: AbsoluteRisks) -> Iterator[Row]:

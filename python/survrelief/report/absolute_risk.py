@@ -115,8 +115,8 @@ def _limits(view: _View) -> list[str]:
         if row.n_without_risk:
             sentences.append(
                 f"{_risks_of(row)} are judged in {row.n_patients:,} patients: the other"
-                f" {row.n_without_risk:,} have none, since training did not follow their stratum"
-                " that long."
+                f" {row.n_without_risk:,} have none, since no training patient of their stratum"
+                " was followed that long."
             )
         if row.start:
             sentences.append(
