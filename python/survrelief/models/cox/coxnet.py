@@ -123,12 +123,13 @@ class Coxnet(LinearTermsModel):
         self._name_terms(source, level)
         design = self._terms(matrix)[0] if self.encoding_.levels else matrix
         factors = self._factors(source)
-        path = self._fit_path(design, outcome, self._options(factors, design))
+        path = self._fit_path(
+            design, outcome, self._options(factors, design, self.alphas, self.max_nonzero)
+        )
         chosen = len(path.alphas) - 1
         competing = clone(self)
         if self.alphas is None and n_folds:
-            whole_path = clone(self).set_params(alphas=path.alphas, max_nonzero=None)
-            options = whole_path._options(factors, design)
+            options = self._options(factors, design, path.alphas, None)
             chosen = self._best_penalty(design, outcome, options, n_folds)
         else:
             competing.set_params(alphas=path.alphas)
@@ -240,10 +241,12 @@ class Coxnet(LinearTermsModel):
             )
         return factors[source] / factors[source].mean()
 
-    def _options(self, factors: Floats, design: Array) -> _core.ElasticNetOptions:
+    def _options(
+        self, factors: Floats, design: Array, given: ArrayLike | None, max_nonzero: int | None
+    ) -> _core.ElasticNetOptions:
         if not 0 <= self.l1_ratio <= 1 or not self.tol > 0:
             raise ValueError("l1_ratio must lie between 0 and 1, and tol must be positive.")
-        if self.alphas is None:
+        if given is None:
             least = self.alpha_min_ratio
             if least is None:
                 least = 0.01 if len(design) < design.shape[1] else 1e-4
@@ -251,19 +254,19 @@ class Coxnet(LinearTermsModel):
                 raise ValueError(f"alpha_min_ratio must lie between 0 and 1, not {least!r}.")
             alphas = np.geomspace(1, least, whole_number(self.n_alphas, "n_alphas", 1))
         else:
-            alphas = np.sort(np.atleast_1d(np.asarray(self.alphas, dtype=float)))[::-1]
+            alphas = np.sort(np.atleast_1d(np.asarray(given, dtype=float)))[::-1]
             if (
                 alphas.ndim != 1
                 or not alphas.size
                 or not (np.isfinite(alphas) & (alphas >= 0)).all()
             ):
                 raise ValueError("alphas must be finite numbers of zero or more.")
-        most = len(factors) if self.max_nonzero is None else self.max_nonzero
+        most = len(factors) if max_nonzero is None else max_nonzero
         return _core.ElasticNetOptions(
             l1_ratio=self.l1_ratio,
             penalty_factor=factors.tolist(),
             alphas=alphas.tolist(),
-            are_relative=self.alphas is None,
+            are_relative=given is None,
             tolerance=self.tol,
             max_iter=whole_number(self.max_iter, "max_iter", 1),
             most_nonzero=whole_number(most, "max_nonzero", 0),
