@@ -78,10 +78,20 @@ class _View:
 
 def calibration_sentences(result: Run) -> list[str]:
     """For the main model: wherever its risks are plainly off, and whom they were not judged in."""
-    if "calibration_summary" not in result.tables:
+    if "calibration_summary" not in result.tables or _has_earlier_measures(result):
         return []
     view = _View(result)
     return [*_faults(view), *_limits(view)]
+
+
+def _has_earlier_measures(result: Run) -> bool:
+    """Release 0.2.0 defined the slope, the curve and the groups' intervals otherwise, so today's
+    captions would be untrue of its tables."""
+    newer_columns = {"calibration_summary": "ici", "risk_groups": "variance_factor"}
+    return any(
+        name in result.tables and column not in result.tables[name]
+        for name, column in newer_columns.items()
+    )
 
 
 def _risks_of(row: Any) -> str:
@@ -147,6 +157,9 @@ def _verdict(view: _View) -> str:
 def absolute_risk_sections(result: Run, model: str) -> Sections:
     """``model`` names the rows of the predictions to show."""
     view = _View(result)
+    if _has_earlier_measures(result):
+        note = "An earlier release saved this run: see its own report.html, or run it again."
+        return {"Calibration and accuracy": [note]}
     is_judged = "calibration_summary" in result.tables
     return {
         "Calibration and accuracy": _calibration_blocks(view) if is_judged else [],
