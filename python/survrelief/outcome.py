@@ -250,9 +250,9 @@ class Outcome:
 
 
 def _near_ties_merged(times: Floats) -> Floats:
-    distinct = np.unique(times)
-    if len(distinct) < 2:
+    if np.array_equal(times, np.rint(times)):  # Whole days are exact, which spares a sort.
         return times
+    distinct = np.unique(times)
     typical = distinct[(len(distinct) - 1) // 2]
     is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * typical
     if not is_moved.any():
