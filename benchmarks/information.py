@@ -1,16 +1,38 @@
-"""Size and power of the information test, on real predictors with simulated outcomes.
+"""Size and power of the tests of information, at the 5% level.
 
-Usage: python benchmarks/information.py [runs per row]
+Usage: python benchmarks/information.py [designs | echoes | harder | permutations] [runs] [jobs]
+
+designs       real predictors with simulated outcomes: censoring, sites, late entry, and power;
+echoes        genes that echo a clinical curve, step, interaction or gap, and add nothing;
+harder        more of those, with twenty variables, few complete cases and other designs;
+permutations  the test behind ``--permutations``, on echoes.
+
+The last three save time in ways that do not touch validity. They take fewer permutations, and
+their learner is the default one's Cox half alone, in three folds and one repeat.
 """
 
 import sys
+from dataclasses import replace
+from functools import partial
 
 import joblib
 import numpy as np
 import pandas as pd
 
+from echo_cohorts import metabric, simulated
 from simulated_cohorts import outcome, real_predictors, with_competing_events
 from survrelief import Surv, information_test
+from survrelief.evaluation.hazard_ratios import GENE_SCORE, hazard_ratios
+from survrelief.evaluation.information import NullModel, Shuffler
+from survrelief.metrics.concordance import concordance_of
+from survrelief.models.ensemble.block_ridge import fit_block_ridge
+from survrelief.models.ensemble.clinical_basis import ClinicalBasis
+from survrelief.models.gene_ranks import normal_scores
+from survrelief.models.gene_space import GeneSpace
+from survrelief.outcome import Outcome
+
+LEVEL = 0.05
+N_FOLDS = 3
 
 NULLS = [
     ("metabric", 120, "plain"),
@@ -31,9 +53,39 @@ SIGNALS = [
     ("metabric", 250, "a component has log hazard ratio 0.35"),
     ("metabric", 250, "one gene has log hazard ratio 0.5"),
 ]
+ECHOES = {
+    "no further term": partial(simulated, term="none"),
+    "0.3 age squared": partial(simulated, term="age squared"),
+    "ER's effect reverses in time": partial(simulated, term="ER reverses"),
+    "0.7 for age under -0.9": partial(simulated, term="step in age"),
+    "ln 2 x ER x grade": partial(simulated, term="ER x grade"),
+    "0.25 x age x size": partial(simulated, term="age x size"),
+    "size, missing in 30%": partial(simulated, term="size", gaps={"size": 0.3}),
+    "METABRIC, triple-negative": partial(metabric, triple_negative=2.5),
+    "METABRIC, four variables missing in 30%": partial(metabric, gaps=0.3),
+}
+_PRODUCT = partial(simulated, term="age x size")
+HARDER = {
+    "old and large": partial(simulated, term="old and large"),
+    "ER x grade x age": partial(simulated, term="three-way"),
+    "size, missing in 80%": partial(simulated, term="size", gaps={"size": 0.8}),
+    "age x size, all missing in 30%": partial(_PRODUCT, gaps=0.3),
+    "age x size, twenty variables": partial(_PRODUCT, n_variables=20),
+    "every pair of twenty": partial(simulated, term="every pair", n_variables=20),
+    "size, twenty missing in 15%": partial(simulated, term="size", n_variables=20, gaps=0.15),
+    **{
+        f"age x size, {design}": partial(_PRODUCT, design=design)
+        for design in ("strata", "late entry", "competing events", "two rows")
+    },
+    "signal of 0.25, age x size": partial(_PRODUCT, signal=0.25),
+    "signal of 0.25, twenty missing in 15%": partial(
+        simulated, term="size", n_variables=20, gaps=0.15, signal=0.25
+    ),
+}
+PERMUTED = ["0.25 x age x size", "size, missing in 30%"]
 
 
-def p_value(cohort, n_patients, design, number):
+def design_p_values(cohort, n_patients, design, number):
     table, clinical, log_hazard, component = real_predictors(cohort)
     rng = np.random.default_rng([(NULLS + SIGNALS).index((cohort, n_patients, design)), number])
     rows = rng.choice(len(table), n_patients, replace=False)
@@ -63,15 +115,82 @@ def p_value(cohort, n_patients, design, number):
         table, y = table.iloc[groups].reset_index(drop=True), y[groups]
         genes = table.drop(columns=clinical)
         table = table[clinical].join(genes + rng.normal(0, 0.3 * np.nanstd(genes, 0), genes.shape))
-    return information_test(table, y, clinical, number, groups=groups).p_value
+    return {"all genes": information_test(table, y, clinical, number, groups=groups).p_value}
 
 
-def one_row(row, n_runs):
-    return row, np.mean([p_value(*row, number) < 0.05 for number in range(n_runs)])
+def draw(name, n_patients, number):
+    """A sample, with its null model and its genes as normal scores."""
+    makers = ECHOES | HARDER
+    rng = np.random.default_rng([list(makers).index(name), n_patients, number])
+    sample = makers[name](n_patients, rng)
+    known = replace(Outcome.of(sample.y), strata=sample.strata)
+    clinical = sample.clinical.to_numpy()
+    shuffler = Shuffler.of(known, sample.groups)
+    null = NullModel.of(clinical, np.zeros(clinical.shape[1]), known, shuffler)
+    return sample, known, null, GeneSpace(normal_scores(sample.genes)).z
+
+
+def held_out(clinical, z, known):
+    """Each patient's held-out gene score, standardised in each fold, and the folds' mean C."""
+    score, concordances = np.empty(len(z)), []
+    for fold in range(N_FOLDS):
+        is_test = np.arange(len(z)) % N_FOLDS == fold
+        basis = ClinicalBasis.fit(clinical[~is_test], np.zeros(clinical.shape[1], bool))
+        terms, genes = basis.expand(clinical), GeneSpace(z[~is_test])
+        fit = fit_block_ridge(known[~is_test].risk_sets(), terms[~is_test], basis.is_bend, [genes])
+        of_genes = genes.scaling(z[is_test]) @ fit.gene_coef[0]
+        score[is_test] = (of_genes - of_genes.mean()) / of_genes.std()
+        risk = terms[is_test] @ fit.clinical_coef + of_genes
+        concordances.append(concordance_of(known[is_test], risk).estimate)
+    return score, np.mean(concordances)
+
+
+def echo_p_values(name, n_patients, number):
+    sample, known, null, z = draw(name, n_patients, number)
+    # As in a study, a patient's second row is not trained on and not counted in the table.
+    first = slice(None, None, 1 if sample.groups is None else 2)
+    variables = sample.clinical[first]
+    score = held_out(variables.to_numpy(), z[first], known[first])[0]
+    table = hazard_ratios(variables.assign(**{GENE_SCORE: score}), known[first])
+    return {
+        "all genes": null.score_test(z, number, 99).p_value,
+        "gene set": null.set_tests(z, [np.flatnonzero(sample.weights)], number, 99)[0].p_value,
+        "known score": null.score_effect(z @ sample.weights).p_value,
+        "gene score": table["p_value"].iloc[-1],
+    }
+
+
+def permutation_p_values(name, n_patients, number):
+    """Of 19 permutations. One that does as well as the real genes settles the matter."""
+    sample, known, null, z = draw(name, n_patients, number)
+    clinical = sample.clinical.to_numpy()
+    observed = held_out(clinical, z, known)[1]
+    is_matched = any(
+        held_out(clinical, null.permuted_genes(z, rows), known)[1] >= observed
+        for rows in null.shuffler.rows(19, np.random.default_rng(number))
+    )
+    return {"permutation test": 1.0 if is_matched else 1 / 20}
+
+
+PARTS = {
+    "designs": (design_p_values, NULLS + SIGNALS),
+    "echoes": (echo_p_values, [(name, n) for n in (800, 1500) for name in ECHOES]),
+    "harder": (echo_p_values, [(name, 800) for name in HARDER]),
+    "permutations": (permutation_p_values, [(name, 800) for name in PERMUTED]),
+}
+
+
+def rejected(p_values, row, n_runs):
+    """A hazard ratio that cannot be estimated is left out."""
+    table = pd.DataFrame([p_values(*row, number) for number in range(n_runs)])
+    return row, (table <= LEVEL).sum() / table.count()
 
 
 if __name__ == "__main__":
-    n_runs = int(sys.argv[1]) if len(sys.argv) > 1 else 400
-    calls = (joblib.delayed(one_row)(row, n_runs) for row in NULLS + SIGNALS)
-    rejected = pd.Series(dict(joblib.Parallel(-1)(calls)))
-    print(rejected.round(4).to_string(), f"All true nulls: {rejected[NULLS].mean():.4f}", sep="\n")
+    defaults = ["designs", 400, -1]
+    part, n_runs, n_jobs = sys.argv[1:] + defaults[len(sys.argv) - 1 :]
+    p_values, rows = PARTS[part]
+    calls = (joblib.delayed(rejected)(p_values, row, int(n_runs)) for row in rows)
+    for row, shares in joblib.Parallel(int(n_jobs), return_as="generator")(calls):
+        cells = (f"{name} {share:.2%}" for name, share in shares.items())
+        print(*row, *cells, sep=" | ", flush=True)
