@@ -104,6 +104,16 @@ def test_an_echo_is_no_information_and_a_further_factor_is(design):
     assert p_value(*echoing(signal=0.5, **design)) == 0.01
 
 
+def test_a_later_search_builds_three_way_terms_on_the_pairs_of_an_earlier_one():
+    rng = np.random.default_rng(0)
+    clinical = rng.choice([-1.0, 1.0], (600, 4))
+    null = null_model(clinical, outcome(clinical[:, 0] * clinical[:, 1], rng))
+    triple = clinical[:, :3].prod(axis=1)
+    fit = null.candidates.with_terms_for(null.fit, triple + rng.standard_normal(600))
+    assert np.sum((triple @ null.fit.basis) ** 2) < 0.1 * 600
+    assert np.sum((triple @ fit.basis) ** 2) > 0.95 * 600
+
+
 def test_many_interactions_that_are_each_too_weak_to_choose_are_allowed_for_together():
     p_values = []
     for seed in range(4):

@@ -122,7 +122,7 @@ class NullModel:
         outcome = replace(outcome, strata=shuffler.sites if shuffler.sites.any() else None)
         main = ClinicalFit.of_main_effects(clinical, n_levels > 0, outcome)
         candidates = Candidates.of(clinical, n_levels > 0, main, shuffler.unit.max() + 1)
-        fit = main.with_terms(candidates.search(main.residuals(), main.basis))
+        fit = candidates.with_terms_for(main, main.residuals())
         return cls(fit, candidates, np.isnan(clinical), shuffler)
 
     @classmethod
@@ -151,7 +151,7 @@ class NullModel:
         strongest = sorted(members, key=lambda genes: -np.mean(scores[genes] ** 2))
         fit = self.fit
         for target in (overall, *map(leading_sum, strongest[:_MOST_SETS_SEARCHED])):
-            fit = fit.with_terms(self.candidates.search(target, fit.basis))
+            fit = self.candidates.with_terms_for(fit, target)
         fit = self.candidates.with_pairs_if_needed(fit, overall)
         return fit.allowing_for(stand_ins(fit, self.is_missing, z))
 

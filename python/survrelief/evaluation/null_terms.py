@@ -77,7 +77,9 @@ class ClinicalFit:
 
     sets: RiskSets
     terms: Terms
+    """The main effects, and then the chosen steps and products."""
     is_bend: Flags
+    """By main effect."""
     cox: CoxFit
     penalty: Floats
     basis: Floats
@@ -94,6 +96,15 @@ class ClinicalFit:
         basis = extended_basis(strata / np.linalg.norm(strata, axis=0), terms.values)
         return cls(sets, terms, smooth.is_bend, cox, penalty, basis)
 
+    @property
+    def lines(self) -> Terms:
+        """A straight line for each numeric variable, and indicators of levels and gaps."""
+        return self.terms[np.flatnonzero(~self.is_bend)]
+
+    @property
+    def chosen_terms(self) -> Terms:
+        return self.terms[np.arange(len(self.is_bend), len(self.terms))]
+
     def with_terms(self, further: Terms) -> Self:
         """Fitted again, with the same penalties for the terms that it has."""
         if not len(further):
@@ -104,7 +115,6 @@ class ClinicalFit:
         return replace(
             self.allowing_for(further.values),
             terms=terms,
-            is_bend=np.pad(self.is_bend, (0, len(further))),
             cox=fit_cox(self.sets, self.sets.sorted(terms.values), penalty, start, _TOLERANCE),
             penalty=penalty,
         )
@@ -125,7 +135,7 @@ class Candidates:
     measured: Terms
     """The numeric variables as they are, with NaN for a gap."""
     lines: Terms
-    """A straight line for each numeric variable, and indicators of levels and gaps."""
+    """The main effects' lines, less any that the others imply."""
     factors: Terms
     """What products are made of: lines, steps at quartiles, strata and the clinical risk."""
     steps: Terms
@@ -135,7 +145,7 @@ class Candidates:
     def of(cls, clinical: Array, is_nominal: Flags, main: ClinicalFit, n_patients: int) -> Self:
         n_variables = clinical.shape[1]
         measured = Terms(clinical, np.eye(n_variables, dtype=bool))[~is_nominal]
-        lines = main.terms[~main.is_bend]
+        lines = main.lines
         lines = lines[independent_columns(lines.values.T @ lines.values)].standardised()
         # Staging systems cut a sum of several variables, so the clinical risk is a variable too.
         risk = Terms((main.terms.values @ main.cox.coef)[:, None], np.ones((1, n_variables), bool))
@@ -144,26 +154,28 @@ class Candidates:
         factors = (lines + risk + strata + _steps(measured, _FACTOR_QUANTILES)).standardised()
         return cls(measured, lines, factors, _steps(measured + risk, _STEP_QUANTILES), n_patients)
 
-    def search(self, target: Floats, basis: Floats) -> Terms:
-        """The terms that clearly explain ``target`` beyond ``basis``.
+    def with_terms_for(self, fit: ClinicalFit, target: Floats) -> ClinicalFit:
+        """Add the terms that clearly explain ``target`` beyond the fit's basis.
 
-        Steps and pairs are tried first. A second round multiplies the clear ones by the factors
-        again, which makes three-way terms, and tries finer cuts of their variables.
+        Steps and pairs are tried first. A second round starts from the chosen terms, those of
+        earlier searches included. It multiplies them by the factors again, which makes three-way
+        terms, and tries finer cuts of their variables.
         """
         most = min(self.n_patients // _PATIENTS_PER_TERM, _MOST_CHOSEN)
-        tried = self.steps + _products(self.factors, None, _left_by(basis, target))
-        clear = tried[forward_selection(tried.values, target, basis, most)]
-        if not len(clear):
-            return clear
-        basis = extended_basis(basis, clear.values)
+        tried = self.steps + _products(self.factors, None, _left_by(fit.basis, target))
+        clear = tried[forward_selection(tried.values, target, fit.basis, most)]
+        parents = (clear + fit.chosen_terms).standardised()
+        if not len(parents):
+            return fit
+        basis = extended_basis(fit.basis, clear.values)
         rest = _left_by(basis, target)
-        further = _products(clear.standardised(), self.factors, rest)
-        is_refinable = np.isin(clear.uses.sum(axis=1), (1, 2))
-        for uses in np.unique(clear.uses[is_refinable][:_N_REFINED], axis=0):
+        further = _products(parents, self.factors, rest)
+        is_refinable = np.isin(parents.uses.sum(axis=1), (1, 2))
+        for uses in np.unique(parents.uses[is_refinable][:_N_REFINED], axis=0):
             first, *second = map(self._finely_cut, np.flatnonzero(uses).tolist())
             further += _products(first, second[0], rest) if second else first
         chosen = forward_selection(further.values, target, basis, most - len(clear))
-        return clear + further[chosen]
+        return fit.with_terms(clear + further[chosen])
 
     def with_pairs_if_needed(self, fit: ClinicalFit, target: Floats) -> ClinicalFit:
         """Allow for every product of two lines, if an F test says that together they explain

@@ -68,7 +68,7 @@ class _Effect:
 
 def _effects_with_gaps(fit: ClinicalFit, is_missing: Flags) -> list[_Effect]:
     uses = fit.terms.uses
-    is_line = ~fit.is_bend & (uses.sum(axis=1) == 1)
+    lines = fit.lines.standardised()
     effects = []
     for variables in np.unique(uses[uses @ is_missing.any(axis=0)], axis=0):
         is_known = ~(is_missing @ variables)
@@ -76,7 +76,7 @@ def _effects_with_gaps(fit: ClinicalFit, is_missing: Flags) -> list[_Effect]:
         if is_known.sum() >= _FEWEST_KNOWN and n_lacking > _HARMLESS_GAPS * np.sqrt(len(is_known)):
             is_part = (uses == variables).all(axis=1)
             log_hazard = fit.terms.values[:, is_part] @ fit.cox.coef[is_part]
-            others = fit.terms[is_line & ~(uses @ variables)].standardised().values
+            others = lines[~(lines.uses @ variables)].values
             effects.append(_Effect(is_known, log_hazard[is_known], others))
     return effects
 
