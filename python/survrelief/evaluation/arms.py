@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from survrelief._types import Floats, Indices, Table
-from survrelief.blocks import GENES
+from survrelief.blocks import GENES, Block
 from survrelief.cohort import Cohort
 from survrelief.evaluation.scoring import FoldScores, Predicted, Tables
 from survrelief.evaluation.splits import Split, inner_splits
@@ -50,6 +50,18 @@ class Fold:
             ranks[name] = GeneRanks.fit(block.values, self.split.train)
             cohort = cohort.with_values(name, ranks[name].scores(block.values, self.n_threads))
         return replace(self, cohort=cohort, unranked=self.cohort, ranks=ranks, _done={})
+
+    def joined(self, names: tuple[str, ...]) -> "Fold":
+        """With those blocks side by side as the genes, for a selector to choose among them all."""
+
+        def make() -> "Fold":
+            blocks = [self.cohort.blocks[name] for name in names]
+            values = np.hstack([block.values for block in blocks])
+            genes = Block(values, np.concatenate([block.names for block in blocks]))
+            cohort = replace(self.cohort, blocks={GENES: genes})
+            return replace(self, cohort=cohort, unranked=None, ranks={}, _done={})
+
+        return replace(self.once((Block, names), make), horizons=self.horizons)
 
     def once(self, key: Any, make: Callable[[], _Part]) -> _Part:
         if key not in self._done:
@@ -106,7 +118,7 @@ class Arm:
     """Makes the unfitted estimator. None if the protocol has its own way of predicting."""
     blocks: tuple[str, ...] = ()
     selector: Callable[[Fold], Indices] | None = None
-    """Chooses among the genes."""
+    """Chooses among the features of all its blocks, which it sees as one block of genes."""
     spans_horizons: bool = False
     """Whether one fit serves all of a fold's horizons. Otherwise there is one for each."""
     is_last_horizon_only: bool = False
@@ -134,6 +146,8 @@ class Arm:
         """The fitted model, and what gives its ``X`` for some rows. It is None if the arm has no
         features."""
         assert self.learner
+        if self.selector and len(self.blocks) > 1:
+            return replace(self, blocks=(GENES,)).fit(fold.joined(self.blocks))
         cohort = self.features(fold)
         if not len(cohort.feature_names()):
             return None, cohort.features
