@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from helpers import outcome
 from survrelief.models.cox.formula import FormulaCox
@@ -19,3 +20,11 @@ def test_a_term_s_limits_are_no_patient_s_value_but_codes_stay():
         ordered = np.sort(table[name])
         expected = [ordered[:3].mean(), ordered[-3:].mean()]
         np.testing.assert_allclose(limits.loc[name], expected, rtol=1e-3)
+
+
+def test_many_strong_genes_keep_their_size():
+    rng = np.random.default_rng(0)
+    genes = rng.standard_normal((400, 20))
+    effects = np.resize([0.4, -0.4], 20)
+    model = FormulaCox().fit(genes, outcome(genes @ effects, rng))
+    assert np.mean(model.coef_ / effects) == pytest.approx(1, abs=0.15)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief._types import Array, Columns, Floats, Indices, Table
+from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import Curve, row_sums
 from survrelief.models.design import sums_by_column
@@ -19,7 +20,8 @@ from survrelief.outcome import Outcome
 from survrelief.saved_state import saved
 
 SIGNATURE_SD = 0.5
-"""The prior spread of the log hazard that a signature adds, whatever its length."""
+"""The prior spread of the log hazard that a signature adds, whatever its length. The written
+model starts from it, and then learns its genes' penalty, so that strong genes keep their size."""
 _CLINICAL_SD = 0.35
 """That of a clinical term, per standard deviation; a level gets twice as much."""
 _SKEWED = 1
@@ -28,6 +30,7 @@ _TAIL = 0.02
 the 1st and 99th percentiles and are no one patient's."""
 _DIGITS = 4
 """Every constant is rounded to so many significant digits, so the printed model is the model."""
+_TOLERANCE = 1e-9
 _N_STEPS = 10
 """With competing events the two hazards are combined step by step, at so many times, the
 horizons and the evaluation times."""
@@ -157,17 +160,19 @@ class FormulaCox(ProportionalHazardsModel):
         penalty = np.where(is_level, 0.5, x.std(axis=0)) ** 2 / _CLINICAL_SD**2
         penalty[self.is_gene_] = self.is_gene_.sum() / SIGNATURE_SD**2
         sets = outcome.risk_sets()
-        coef = fit_cox(sets, sets.sorted(x), penalty, tolerance=1e-9).coef
+        fit, _ = fit_with_learned_penalties(
+            sets, sets.sorted(x), penalty, [self.is_gene_], _TOLERANCE
+        )
+        coef = fit.coef
         if gene_slope != 1:
             coef[self.is_gene_] *= gene_slope
             genes = sets.sorted(x[:, self.is_gene_] @ coef[self.is_gene_])
             rest = ~self.is_gene_
             coef[rest] = fit_cox(sets, sets.sorted(x[:, rest]), penalty[rest], offset=genes).coef
         for j in np.unique(self.terms_.column[is_level]):
-            own = self.terms_.column == j
-            coef[own] -= coef[own][
-                self.terms_.center[own].argmax()
-            ]  # The commonest level is the reference.
+            levels = np.flatnonzero(self.terms_.column == j)
+            commonest = levels[self.terms_.center[levels].argmax()]
+            coef[levels] -= coef[commonest]
         self.coef_ = np.array([_rounded(value) for value in coef])
         self.risk_cuts_ = risk_thirds(np.tile((x @ self.coef_)[:, None], len(self.horizons)))
         self._learn_baselines(matrix, outcome, (x @ self.coef_)[:, None])

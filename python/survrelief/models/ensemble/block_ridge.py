@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from survrelief._types import Flags, Floats, Indices
+from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior, curvature_root
@@ -23,9 +24,6 @@ _TOLERANCE = 1e-6
 
 _PRIOR_SD = (0.25, 0.08)
 """The log hazard ratio expected of a main effect and of a bend, per standard deviation."""
-
-_PRIOR_WEIGHT = 4.0
-"""How many well-estimated coefficients that expectation is worth."""
 
 _GENE_SPREADS = np.geomspace(0.02, 4.0, 40)
 """Candidates for the standard deviation of the log hazard that all genes together add."""
@@ -40,9 +38,6 @@ _STRONG_SD = 0.4
 _N_CANDIDATES = 100
 _MOST_STRONG = 50
 """These bound the cost. The public cohorts have at most a few strong genes."""
-
-_N_PENALTY_UPDATES = 4
-"""MacKay's update has all but settled by then."""
 
 _MOST_LEVERAGE = 0.9
 """One Newton step is no guide to leaving out a patient who nearly decides a coefficient."""
@@ -265,14 +260,6 @@ def _stepwise(score: Floats, information: Floats, n_genes: int) -> list[int]:
 
 
 def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:
-    """Alternate between the fit and MacKay's update of each block's penalty."""
-    block = is_bend.astype(int)
-    prior_variance = np.square(_PRIOR_SD)
-    penalty = 1 / prior_variance[block]
-    fit = fit_cox(sets, x, penalty, None, _TOLERANCE)
-    for _ in range(_N_PENALTY_UPDATES if x.size else 0):
-        determined = np.bincount(block, 1 - penalty * np.diag(fit.covariance()), 2)
-        size = np.bincount(block, fit.coef**2, 2)
-        penalty = ((determined + _PRIOR_WEIGHT) / (size + _PRIOR_WEIGHT * prior_variance))[block]
-        fit = fit_cox(sets, x, penalty, fit.coef, _TOLERANCE)
-    return fit, penalty
+    """The fit and its penalties, of which main effects share one and bends another."""
+    first_penalty = 1 / np.square(_PRIOR_SD)[is_bend.astype(int)]
+    return fit_with_learned_penalties(sets, x, first_penalty, [~is_bend, is_bend], _TOLERANCE)
