@@ -1,8 +1,17 @@
-"""Stability selection: genes that stay near the top in random halves of the patients."""
+"""The genes of a signature: those that stay near the top in random halves of the patients, and
+those that probably act by themselves.
+
+Halves rank one gene at a time, so they find many genes that share a signal. They miss a gene that
+stands out only once the others are allowed for, which the sparse Cox model finds.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, fit_spike_and_slab
 from survrelief.selection.filters import best_first
 from survrelief.selection.registry import Selector
 from survrelief.selection.training_genes import TrainingGenes
@@ -15,7 +24,42 @@ _SHORTLIST = 200
 _TOP = 20
 _LARGEST_TOP_SHARE = 0.2
 """Of a small panel, in which the top twenty would be everything."""
-_LEAST_FREQUENCY = 0.5
+_LEAST_SUPPORT = 0.5
+
+
+@dataclass(frozen=True)
+class Support:
+    """What speaks for each gene, on two scales from 0 to 1."""
+
+    frequency: Floats
+    """The share of halves in which it is among the selector's best."""
+    probability: Floats
+    """Of a large effect of its own, beside the clinical variables and the other genes."""
+
+    @classmethod
+    def of(cls, data: TrainingGenes, selector: Selector, most: int) -> Self:
+        return cls(selection_frequencies(data, selector, most), large_effect_probabilities(data))
+
+    @classmethod
+    def none(cls, n_genes: int) -> Self:
+        return cls(np.zeros(n_genes), np.zeros(n_genes))
+
+    def genes(self, most: int) -> Indices:
+        """Those that reach a half on either scale, in order of the larger of the two."""
+        support = np.maximum(self.frequency, self.probability)
+        return best_first(support, min(most, int(np.sum(support >= _LEAST_SUPPORT))))
+
+
+def large_effect_probabilities(data: TrainingGenes) -> Floats:
+    """From the spike-and-slab Cox model; 0 for a gene that was not among its candidates."""
+    clinical = data.clinical
+    blocks = JoinedBlocks([data.prepared.space])
+    fit = fit_spike_and_slab(
+        data.sets, data.places, clinical.terms, clinical.penalty, blocks, clinical.fit.coef
+    )
+    probabilities = np.zeros(data.n_genes)
+    probabilities[fit.genes] = fit.large_effect_probabilities
+    return probabilities
 
 
 def random_halves(data: TrainingGenes, n_pairs: int, purpose: int) -> Flags:
@@ -59,11 +103,6 @@ def _times_among_best(weights: Array, n_top: int) -> Array:
         return np.full(weights.shape[1], len(weights))
     best = [np.flatnonzero(own > np.partition(own, -n_top - 1)[-n_top - 1]) for own in weights]
     return np.bincount(np.concatenate(best), minlength=weights.shape[1])
-
-
-def stable_genes(frequency: Floats, most: int) -> Indices:
-    """The most frequent first."""
-    return best_first(frequency, min(most, int(np.sum(frequency >= _LEAST_FREQUENCY))))
 
 
 def jaccard(first: Indices, second: Indices) -> float:

@@ -93,6 +93,12 @@ class SparseFit:
     slab_probabilities: Floats
     """Slabs x candidates, from the narrowest slab to the widest."""
 
+    @property
+    def large_effect_probabilities(self) -> Floats:
+        """That a candidate is in one of the two wider slabs. The narrowest says little of a gene,
+        since it is hard to tell from the spike."""
+        return self.slab_probabilities[1:].sum(axis=0)
+
 
 def evidence_for_a_few_genes(sets: RiskSets, risk: Floats, blocks: JoinedBlocks) -> float:
     """A rough log Bayes factor for a few genes adding to held-out risks, from one pass over them.

@@ -18,17 +18,12 @@ from survrelief.metrics.kaplan_meier import Z_95
 from survrelief.models.cox.formula import SIGNATURE_SD, FormulaCox
 from survrelief.models.cox.solver import fit_cox
 from survrelief.selection.registry import Selector
-from survrelief.selection.stability import (
-    jaccard,
-    random_halves,
-    selection_frequencies,
-    stable_genes,
-)
+from survrelief.selection.stability import Support, jaccard, random_halves
 from survrelief.selection.training_genes import TrainingGenes
 
 COLUMNS = [
     *("feature", "rank", "selection_frequency", "direction", "adjusted_hazard_ratio"),
-    *("ci_low_after_selection", "ci_high_after_selection"),
+    *("ci_low_after_selection", "ci_high_after_selection", "large_effect_probability"),
 ]
 FORMULA = "formula"
 NO_GENES = "none"
@@ -63,7 +58,7 @@ def with_genes(arm: Arm, genes: Indices) -> Arm:
 @dataclass(frozen=True)
 class Choice:
     genes: Indices
-    frequency: Floats
+    support: Support
     selector: str
     inner_curves: pd.DataFrame
 
@@ -121,22 +116,19 @@ class Search:
             p_information = null.score_test(
                 data.prepared.space.z, data.seed, _PERMUTATIONS_IN_A_FOLD
             ).p_value
-        frequency = np.zeros(data.n_genes)
+        support = Support.none(data.n_genes)
         if chosen != preferred or (p_information or 0) <= LEVEL:
-            frequency = selection_frequencies(data, self.selectors[chosen], self.lengths[-1])
-        return Choice(stable_genes(frequency, self.lengths[-1]), frequency, chosen, curves)
+            support = Support.of(data, self.selectors[chosen], self.lengths[-1])
+        return Choice(support.genes(self.lengths[-1]), support, chosen, curves)
 
     def overlap_between_halves(self, data: TrainingGenes, selector: str) -> float:
-        """The mean Jaccard index of the stable genes of two disjoint halves of the patients."""
+        """The mean Jaccard index of the signatures of two disjoint halves of the patients."""
         most = self.lengths[-1]
         halves = (
             data.among(data.rows[half], data.seed + k)
             for k, half in enumerate(random_halves(data, _PAIRS_OF_HALVES, 1))
         )
-        lists = [
-            stable_genes(selection_frequencies(half, self.selectors[selector], most), most)
-            for half in halves
-        ]
+        lists = [Support.of(half, self.selectors[selector], most).genes(most) for half in halves]
         return float(np.mean(np.nan_to_num(list(map(jaccard, lists[::2], lists[1::2])))))
 
 
@@ -150,12 +142,13 @@ def stability(frequency: np.ndarray, n_lists: int) -> float:
 
 def signature_table(data: TrainingGenes, choice: Choice) -> pd.DataFrame:
     names = data.cohort.expression.names
-    rows = [
-        [names[gene], rank, choice.frequency[gene], *_adjusted_effect(data, z)]
-        for rank, (gene, z) in enumerate(
-            zip(choice.genes, data.some_z(choice.genes).T, strict=True), 1
-        )
-    ]
+    frequency, probability = choice.support.frequency, choice.support.probability
+    rows = []
+    for rank, (gene, z) in enumerate(
+        zip(choice.genes, data.some_z(choice.genes).T, strict=True), 1
+    ):
+        effect = _adjusted_effect(data, z)
+        rows.append([names[gene], rank, frequency[gene], *effect, probability[gene]])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

@@ -1,0 +1,54 @@
+"""Which genes a study's signature holds, and what its comparators are shown."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import QUICK, outcome
+from survrelief import Cohort, run_study
+
+ACTING = {f"G{j}": 0.5 * (-1) ** j for j in range(8)}
+
+
+def cohort_with(log_hazard_of, n_patients, n_genes, **options):
+    rng = np.random.default_rng(0)
+    ids = pd.Index([f"P{i}" for i in range(n_patients)], name="id")
+    genes = pd.DataFrame(rng.normal(8, 1, (n_patients, n_genes)), ids).add_prefix("G")
+    clinical = pd.DataFrame({"age": rng.normal(60, 10, n_patients)}, ids)
+    y = outcome(np.asarray(log_hazard_of(genes - 8)), rng)
+    clinical = clinical.assign(months=40 * y["time"], dead=y["event"].astype(int))
+    return Cohort.from_frames(clinical, genes, time="months", event="dead", **options)
+
+
+@pytest.fixture(scope="module")
+def sparse_study():
+    cohort = cohort_with(lambda genes: genes[list(ACTING)] @ pd.Series(ACTING), 300, 1500)
+    return run_study(cohort, **QUICK)
+
+
+def test_the_signature_finds_genes_that_stand_out_only_beside_the_others(sparse_study):
+    table = sparse_study.tables["signature"].set_index("feature")
+    is_acting = table.index.isin(ACTING)
+    assert is_acting.sum() >= 6
+    assert (~is_acting).sum() <= 1
+    is_unstable = table["selection_frequency"] < 0.5
+    assert (is_unstable & is_acting).any()
+    assert (table["large_effect_probability"][is_unstable] >= 0.5).all()
+    assert sparse_study.summary["horizons"][-1]["genes_add_value"]
+
+
+def test_the_written_model_keeps_most_of_their_size(sparse_study):
+    written = sparse_study.tables["formula"].query("kind == 'gene'").set_index("column")
+    shares = written["coefficient"] / written["scale"] / pd.Series(ACTING)
+    assert 0.65 < shares.mean() < 1.1
+
+
+def test_comparators_get_the_same_blocks_as_the_default_learner():
+    ids = pd.Index([f"P{i}" for i in range(200)], name="id")
+    is_mutated = np.random.default_rng(1).random((200, 12)) < [0.35, *[0.2] * 11]
+    mutations = pd.DataFrame(is_mutated.astype(int), ids).add_prefix("M")
+    cohort = cohort_with(lambda _: 1.8 * mutations["M0"], 200, 300, blocks={"mut": mutations})
+    scores = run_study(cohort, **QUICK).tables["scores"].query("feature_set == 'clinical+genes'")
+    means = scores.groupby("model")["c_harrell"].mean()
+    assert set(means.index) == {"hybrid", "lasso", "relieff+forest"}
+    assert means.min() > 0.62
