@@ -1,11 +1,14 @@
 """Which genes a study's signature holds, and what its comparators are shown."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import QUICK, outcome
+from helpers import QUICK, case_tables, outcome
 from survrelief import Cohort, run_study
+from survrelief.report.formula import formula_blocks
 
 ACTING = {f"G{j}": 0.5 * (-1) ** j for j in range(8)}
 
@@ -52,3 +55,18 @@ def test_comparators_get_the_same_blocks_as_the_default_learner():
     means = scores.groupby("model")["c_harrell"].mean()
     assert set(means.index) == {"hybrid", "lasso", "relieff+forest"}
     assert means.min() > 0.62
+
+
+def test_the_written_model_gives_no_risk_past_a_stratum_s_follow_up():
+    clinical, _ = case_tables(160)
+    clinical["site"] = np.resize(["A", "B"], 160)
+    is_cut = (clinical["site"] == "A") & (clinical["months"] > 12)
+    clinical.loc[is_cut, ["months", "dead"]] = 12, 0
+    cohort = Cohort.from_frames(
+        clinical, time="months", time_unit="months", event="dead", strata="site"
+    )
+    _, _, baselines, worked, plot = formula_blocks(run_study(cohort, horizons="5y", **QUICK))
+    assert baselines.columns["H"][0] == "\N{EN DASH}"
+    assert re.search(r"in the stratum B, whose risk is \d+\.\d% by 5 years", worked.caption)
+    labels = [text.get_text() for text in plot.drawn().axes[0].texts]
+    assert [label for label in labels if label.startswith("Risk")] == ["Risk by 5 years, B"]

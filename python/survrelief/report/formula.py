@@ -1,5 +1,6 @@
 """The written model: its terms, its baseline and a worked patient, all from ``formula.csv``."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,15 @@ from survrelief.storage.run_folder import Run
 
 _MOST_COLUMNS_DRAWN = 32
 _MOST_STRATA_DRAWN = 3
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    name: str
+    """Empty in a model without strata."""
+    baselines: pd.DataFrame
+    times: dict[float, str]
+    """At which its risks are given, with their labels."""
 
 
 def _term_values(terms: pd.DataFrame, value: Any) -> np.ndarray:
@@ -65,6 +75,8 @@ def formula_blocks(result: Run) -> list[Block]:
         if summary["clinical"]
         else "."
     )
+    if summary["n_genes"]:
+        text += " Each fold's version has that fold's own signature."
     rule = "The risk by time t is 1 - exp(-H(t) exp(L)), with H from the table of baselines."
     if has_competing:
         rule = (
@@ -84,16 +96,27 @@ def formula_blocks(result: Run) -> list[Block]:
             if is_merged
             else " Genes are on training's log scale."
         )
-    times = [min(row["horizon"], baselines["time"].max()) for row in summary["horizons"]]
-    strata = list(baselines.groupby(baselines["level"].fillna(""), sort=False))
     blocks: list[Block] = [text, _terms_table(terms), _baseline_table(baselines, unit)]
-    if terms.empty:
+    strata = _strata(baselines, [row["horizon"] for row in summary["horizons"]], unit)
+    if terms.empty or not strata:
         return blocks
-    labels = {time: time_label(time, unit) for time in times}
-    blocks += _worked_patient(terms, strata[0][0], strata[0][1], labels)
+    blocks += _worked_patient(terms, strata[0])
     if terms["column"].nunique() <= _MOST_COLUMNS_DRAWN:
-        blocks += _nomograms(terms, strata[:_MOST_STRATA_DRAWN], labels)
+        blocks += _nomograms(terms, strata)
     return blocks
+
+
+def _strata(baselines: pd.DataFrame, horizons: list[float], unit: str | None) -> list[_Stratum]:
+    """Those that are followed to some horizon, with the longest followed first. A horizon that the
+    table lacks gives way to the latest time before it."""
+    tabled = baselines["time"]
+    times = sorted({tabled[tabled <= horizon].max() for horizon in horizons})
+    strata = []
+    for name, rows in baselines.groupby(baselines["level"].fillna(""), sort=False):
+        end = rows.loc[rows["cumulative_hazard"].notna(), "time"].max()
+        if labels := {time: time_label(time, unit) for time in times if time <= end}:
+            strata.append(_Stratum(str(name), rows, labels))
+    return sorted(strata, key=lambda stratum: -len(stratum.times))
 
 
 def _term_text(row: pd.Series) -> str:
@@ -134,9 +157,12 @@ def _baseline_table(baselines: pd.DataFrame, unit: str | None) -> Table:
     n_text_columns = len(columns)
     for cause, rows in baselines.groupby("cause", sort=False):
         columns["H" if cause == "event" else "H, competing events"] = numbers(
-            rows["cumulative_hazard"], ".5f"
+            rows["cumulative_hazard"], ".5g"
         )
-    return Table("Baseline cumulative hazards, for L = 0.", columns, n_text_columns, len(own) > 14)
+    caption = "Baseline cumulative hazards, for L = 0."
+    if baselines["cumulative_hazard"].isna().any():
+        caption += " A dash marks a time to which a stratum was not followed."
+    return Table(caption, columns, n_text_columns, len(own) > 14)
 
 
 def _example(terms: pd.DataFrame) -> Any:
@@ -144,14 +170,12 @@ def _example(terms: pd.DataFrame) -> Any:
     if pd.notna(first["level"]):
         return terms["level"][terms["center"].idxmax()]
     span = first["upper"] - first["lower"]
-    is_code = span <= 5 and first["lower"] % 1 == first["upper"] % 1 == 0
+    is_code = 1 <= span <= 5 and 0 in (first["lower"] % 1, first["upper"] % 1)
     value = first["lower"] + span * (0.6 if pd.isna(first["shift"]) else 0.3)
     return round(value, 0 if is_code else 1 - int(np.floor(np.log10(span or 1))))
 
 
-def _worked_patient(
-    terms: pd.DataFrame, stratum: str, baselines: pd.DataFrame, times: dict[float, str]
-) -> list[Block]:
+def _worked_patient(terms: pd.DataFrame, stratum: _Stratum) -> list[Block]:
     values = {
         name: _example(own)
         for name, own in terms[terms["cause"] == "event"].groupby("column", sort=False)
@@ -167,8 +191,11 @@ def _worked_patient(
         columns["Adds to L" if cause == "event" else "Adds to the competing L"] = numbers(
             [*parts, sum(parts)], "+z.4f"
         )
-    risks = [f"{_incidence(baselines, time, sums):.1%} by {label}" for time, label in times.items()]
-    where = f" in the stratum {stratum}" if stratum else ""
+    risks = [
+        f"{_incidence(stratum.baselines, time, sums):.1%} by {label}"
+        for time, label in stratum.times.items()
+    ]
+    where = f" in the stratum {stratum.name}" if stratum.name else ""
     return [Table(f"A made-up patient{where}, whose risk is {' and '.join(risks)}.", columns, 2)]
 
 
@@ -179,40 +206,37 @@ def _scale(name: str, terms: pd.DataFrame) -> Scale:
     return Scale.of_numbers(name, first["lower"], first["upper"], partial(_part, terms))
 
 
-def _nomograms(
-    terms: pd.DataFrame, strata: list[tuple[str, pd.DataFrame]], times: dict[float, str]
-) -> list[Block]:
+def _nomograms(terms: pd.DataFrame, strata: list[_Stratum]) -> list[Block]:
     scales = {
         cause: [_scale(name, own) for name, own in rows.groupby("column", sort=False)]
         for cause, rows in terms.groupby("cause", sort=False)
     }
     if not all(any(scale.span for scale in own) for own in scales.values()):
         return []
-    reading = "Read each variable's points off the top scale, and add them up."
+    reading = (
+        "Read each variable's points off the top scale, and add them up. A label that has no room"
+        " is left out."
+    )
     if len(scales) == 1:
-        risks = {
-            f"Risk by {label}" + (f", {stratum}" if stratum else ""): partial(
-                _one_cause, baselines, time
-            )
-            for stratum, baselines in strata
-            for time, label in times.items()
-        }
-        return [
-            Plot(
-                "nomogram",
-                f"The written model as a nomogram. {reading} The risks stand below the total.",
-                partial(nomogram, scales["event"], risks),
-            )
-        ]
-    stratum, baselines = strata[0]
+        risks = {}
+        for stratum in strata[:_MOST_STRATA_DRAWN]:
+            where = f", {stratum.name}" if stratum.name else ""
+            for time, label in stratum.times.items():
+                risks[f"Risk by {label}{where}"] = partial(_one_cause, stratum.baselines, time)
+        caption = f"The written model as a nomogram. {reading} The risks stand below the total"
+        if len(strata) > _MOST_STRATA_DRAWN:
+            caption += f", for {_MOST_STRATA_DRAWN} of the strata"
+        return [Plot("nomogram", f"{caption}.", partial(nomogram, scales["event"], risks))]
+    stratum = strata[0]
     risks = {
-        f"Risk by {label}": partial(_two_causes, baselines, time) for time, label in times.items()
+        f"Risk by {label}": partial(_two_causes, stratum.baselines, time)
+        for time, label in stratum.times.items()
     }
-    where = f" It is for the stratum {stratum}." if stratum else ""
+    where = f" It is for the stratum {stratum.name}." if stratum.name else ""
     return [
         Plot(
             "nomogram",
-            f"A nomogram of the event. {reading}",
+            f"A nomogram of the event's own hazard. {reading}",
             partial(nomogram, scales["event"], {}),
         ),
         Plot(

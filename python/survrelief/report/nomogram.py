@@ -16,8 +16,8 @@ _RISKS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
 _ROW_HEIGHT = 0.4
 _POINTS_PER_LETTER = 0.95
 _REACH = 0.42
-"""The total's scale spans this share of all possible totals on either side of the mean patient, or
-at most 3.5 in the log hazard ratio. Nobody is at one end of every scale."""
+"""The total's scale spans this share of all possible totals on either side of the mean patient, but
+from 2 to 3.5 in the log hazard ratio. Nobody is at one end of every scale."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Scale:
     @classmethod
     def of_numbers(cls, name: str, low: float, high: float, part: Callable[[float], float]) -> Self:
         """The ends come first, so that they are labelled where there is little room."""
-        is_whole = low % 1 == high % 1 == 0
+        is_whole = 0 in (low % 1, high % 1)  # A rare end of a code is a mean of several patients.
         ticks = np.asarray(
             MaxNLocator(7, integer=is_whole, steps=[1, 2, 5, 10]).tick_values(low, high)
         )
