@@ -34,7 +34,9 @@ def with_all_blocks(name):
 def lasso_path(offset, z, y, z_test):
     """An unpenalised column stands for the offset, whose coefficient is then put back to 1."""
     factors = np.append(0, np.ones(z.shape[1]))
-    lasso = Coxnet(1, n_alphas=15, alpha_min_ratio=0.2, penalty_factor=factors, tol=1e-6, n_jobs=1)
+    lasso = Coxnet(
+        1, n_alphas=15, alpha_min_ratio=0.2, penalty_factor=factors, tol=1e-6, cv=None, n_jobs=1
+    )
     return (z_test @ lasso.fit(np.column_stack([offset.astype(np.float32), z]), y).coef_path_[1:]).T
 
 
