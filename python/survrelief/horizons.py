@@ -10,6 +10,7 @@ from survrelief._types import Floats, Indices
 from survrelief.errors import DataError
 from survrelief.metrics.kaplan_meier import chance_observed
 from survrelief.outcome import Outcome
+from survrelief.rounding import multiple_above, multiple_up_to, round_step
 from survrelief.saved_state import saved
 
 PER_YEAR = {"days": 365.25, "months": 12.0, "years": 1.0}
@@ -17,6 +18,8 @@ _FEWEST_FOLLOWED = 10
 _LEAST_UNCENSORED = 0.1
 """With fewer at risk, or a smaller chance of being followed that long, one event moves the
 Kaplan-Meier estimate by a tenth or more."""
+_STEPS_TO_A_TIME = 20
+"""Rounding moves a time by no more than that part of it."""
 _FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
 
 
@@ -47,19 +50,23 @@ class Horizon:
         reach = min(
             times[is_followed].max(initial=time.min()), *(time[fold].max() for fold in folds)
         )
-        return replace(self, evaluation_time=float(min(self.evaluation_time, reach)))
+        return self if reach >= self.evaluation_time else replace(self, evaluation_time=_by(reach))
+
+
+def _by(time: float) -> float:
+    """A round time no later than this one. Horizons go into shared models, where no patient's own
+    follow-up may stand."""
+    return float(multiple_up_to(time, round_step(time / _STEPS_TO_A_TIME))) if time > 0 else 0.0
 
 
 def parse_horizons(texts: list[str], time_unit: str | None, time: Floats) -> list[Horizon]:
-    """In increasing order. With none given, the whole follow-up is the horizon, and absolute risk
-    is judged when a tenth of the patients are still followed."""
+    """In increasing order. With none given, the horizon is a round time just past all follow-up,
+    and absolute risk is judged when a tenth of the patients are still followed."""
     longest = float(time.max())
     if not texts:
-        return [
-            Horizon(
-                longest, "the end of follow-up", float(np.quantile(time, 0.9, method="lower")), True
-            )
-        ]
+        end = float(multiple_above(longest, round_step(longest / _STEPS_TO_A_TIME)))
+        judged = _by(np.quantile(time, 0.9, method="lower"))
+        return [Horizon(end, "the end of follow-up", judged, True)]
     horizons = {horizon.time: horizon for horizon in (_parse(text, time_unit) for text in texts)}
     last = max(horizons.values())
     if last.time > longest:
