@@ -61,6 +61,7 @@ add_library(survrelief STATIC
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
   cpp/genes/column_sums.cpp
+  cpp/genes/interpolation.cpp
   cpp/genes/rank_scores.cpp
   cpp/genes/scaling.cpp
   cpp/relief/coded_relief.cpp

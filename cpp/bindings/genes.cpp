@@ -1,6 +1,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
 #include "genes/column_sums.hpp"
+#include "genes/interpolation.hpp"
 #include "genes/rank_scores.hpp"
 #include "genes/scaling.hpp"
 
@@ -19,6 +20,15 @@ void bind_genes(py::module_& module) {
           return rank_scores(view, own_rows, own_knots, own_scores, run);
         });
     return to_array(std::move(result), {rows.size(), view.n_cols});
+  });
+  module.def("interpolate_columns", [](const py::array& x, const Array<float>& from,
+                                       const Array<float>& to, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto values = span_of(from), scores = span_of(to);
+    auto result = run_without_gil(
+        n_threads, 8.0 * static_cast<double>(x.size()),
+        [&](const RunContext& run) { return interpolate_columns(view, values, scores, run); });
+    return to_array(std::move(result), {view.n_rows, view.n_cols});
   });
   module.def("columns_of", [](const py::array& x, const Array<std::int32_t>& rows, int n_threads) {
     const MatrixView view = view_of(x);

@@ -63,6 +63,9 @@ def elastic_net_path(
 def rank_scores(
     x: _Matrix, rows: ArrayLike, knots: ArrayLike, scores: ArrayLike, n_threads: int, /
 ) -> NDArray[np.float32]: ...
+def interpolate_columns(
+    x: _Matrix, values: ArrayLike, scores: ArrayLike, n_threads: int, /
+) -> NDArray[np.float32]: ...
 def columns_of(x: _Matrix, rows: ArrayLike, n_threads: int, /) -> NDArray[np.float32]: ...
 def column_sums(
     x: _Matrix, rows: ArrayLike, weights: ArrayLike, n_threads: int, /
