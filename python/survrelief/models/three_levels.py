@@ -10,6 +10,8 @@ import pandas as pd
 from survrelief._types import Array, Flags, Floats, Indices
 from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
 from survrelief.models.encoding import encode_levels
+from survrelief.models.tails import tail_means
+from survrelief.rounding import nearest_multiple, round_step
 from survrelief.saved_state import saved
 
 _ROUNDS = 5
@@ -53,7 +55,7 @@ class ChainedImputer:
             x = (known - centre)[:, ~own]
             target = (known - centre)[:, own]
             coef = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ target)
-            steps.append((j, centre, coef, known[:, own].min(), known[:, own].max()))
+            steps.append((j, centre, coef, *tail_means(known[:, own].ravel())))
             _fill(design, own, is_missing[:, j], *steps[-1][1:])
         return cls(
             {
@@ -120,6 +122,16 @@ def level_edges(genes: Array, train: Indices) -> Array:
             high - (high - low) / 3,
             means,
         )
+    return edges
+
+
+def shared_edges(genes: Array) -> Array:
+    """The same for a model that is saved. Exact thirds of a range would give its extremes away, so
+    they are rounded to about a fiftieth of it."""
+    edges = level_edges(genes, np.arange(len(genes)))
+    third = edges[1] - edges[0]
+    varies = third > 0
+    edges[:2, varies] = nearest_multiple(edges[:2, varies], round_step(third[varies] / 12))
     return edges
 
 

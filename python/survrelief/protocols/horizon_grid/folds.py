@@ -22,6 +22,7 @@ from survrelief.models.three_levels import (
     Preparation,
     binned,
     level_edges,
+    shared_edges,
     three_levels,
 )
 from survrelief.prediction.model import StudyModel
@@ -150,7 +151,7 @@ def refit(
     """On all patients, from each horizon's model name and features."""
     chosen = [name for _, names in choices for name in names]
     narrow = cohort.with_genes(np.flatnonzero(pd.Index(cohort.expression.names).isin(chosen)))
-    edges = level_edges(narrow.expression.values, np.arange(len(cohort)))
+    edges = shared_edges(narrow.expression.values)
     preparation = Preparation(ChainedImputer.fit(cohort.clinical), dict(grid.options.bins), edges)
     table = preparation(narrow.X)
     estimators: list[SurvivalModel] = []
