@@ -14,7 +14,11 @@ import pandas as pd
 
 from real_cohorts import OPTIONS, real_cohort
 from survrelief import DataError, read_cohort
-from survrelief.prediction.inputs import Inputs
+from survrelief.errors import Problems
+from survrelief.prediction.model import FOR_PREDICTION
+from survrelief.prepare.block_schema import BlockRules
+from survrelief.prepare.schema import Schema
+from survrelief.settings.reading import NewCohortOptions
 
 KINDS = ("continuous", "counts", "binary")
 CLINICAL = ["age", "size", "nodes", "grade", "receptor", "site"]
@@ -82,12 +86,15 @@ def refused_patients(cohort, n_genes, most_patients=100):
     training = replace(cohort, clinical=cohort.clinical.iloc[train])
     training = training.with_values("genes", cohort.expression.values[train])
     genes = rng.permutation(cohort.expression.names)[:n_genes]
-    inputs = Inputs.of(training, {*cohort.clinical.columns, *genes})
-    table = cohort.features(test)
+    schema = Schema.of(training, {*cohort.clinical.columns, *genes})
+    table = cohort.X.iloc[test]
     messages = []
     for row in range(len(test)):
         try:
-            inputs.select(table.iloc[[row]])
+            frames = schema.read(NewCohortOptions(clinical_file=table.iloc[[row]]))
+            problems = Problems()
+            schema.conform(frames, FOR_PREDICTION, BlockRules(False, False), problems)
+            problems.raise_all()
         except DataError as error:
             messages.append(str(error))
     return messages, len(test)

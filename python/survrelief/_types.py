@@ -14,6 +14,9 @@ Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = Any
 """An array or a DataFrame, patients in rows."""
 
+FileOrFrame: TypeAlias = Any
+"""A file's path, or a DataFrame in its place."""
+
 Columns: TypeAlias = Sequence[str | int] | NDArray[Any] | str | None
 """Column names, positions, a mask or ``"all"``."""
 

@@ -47,6 +47,8 @@ class KnownScore:
     values: Array
     weights: Floats | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    """What its 0 and 1 stand for, if it was given as two words."""
 
     def scores(self, training: Indices | None) -> Floats:
         """The weights act on the genes' normal scores among the training patients, or else all."""

@@ -1,7 +1,6 @@
 """A cohort: clinical variables, blocks of molecular data and outcomes, joined by patient."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,14 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Indices
+from survrelief._types import Array, FileOrFrame, Flags, Indices
 from survrelief.blocks import GENES
 from survrelief.errors import DataError, listing
 from survrelief.io.cells import name_key
 from survrelief.io.checks.leaks import refuse_outcomes
-from survrelief.io.cohorts import read_cohorts
-from survrelief.io.frames import read_frames
+from survrelief.io.formats.sources import frame_of
+from survrelief.io.in_memory import PREPARED, frame_ids, frame_table
 from survrelief.io.origin import Reading
+from survrelief.io.plan import Plan
+from survrelief.io.reading import wanted_columns
+from survrelief.prepare.cohorts import read_cohorts
+from survrelief.settings.base import InMemory
 from survrelief.settings.reading import CohortOptions
 
 
@@ -45,9 +48,10 @@ class Cohort(Reading):
         ``time`` and ``event`` name columns of ``clinical``; its other columns are the predictors.
         ``blocks`` are further frames by name, which need not have every patient.
         """
-        return cls.of(
-            read_frames(clinical, genes, blocks or {}, options | {"time": time, "event": event})
-        )
+        given = {"clinical_file": clinical, "expression_file": genes, "time": time, "event": event}
+        settings = CohortOptions.checked(options | given | ({"block": blocks} if blocks else {}))
+        predictors = _other_columns(settings) or ["none"]
+        return cls.of(read_cohorts(settings.model_copy(update={"clinical": predictors})))
 
     def __len__(self) -> int:
         """The number of rows."""
@@ -59,8 +63,15 @@ class Cohort(Reading):
 
     @property
     def X(self) -> pd.DataFrame:
-        """Clinical columns, then each block's."""
-        return self.features(slice(None))
+        """Clinical columns, then each block's. Its ``attrs`` say that these are converted already,
+        so that a model does not convert them again."""
+        table = self.features(slice(None))
+        is_ranked = self.is_merged or bool(self.marks and self.marks.is_ranked)
+        table.attrs[PREPARED] = {
+            "edited": list(self.origin.edits),
+            "blocks": "ranked" if is_ranked else "log",
+        }
+        return table
 
     @property
     def y(self) -> Array:
@@ -71,11 +82,6 @@ class Cohort(Reading):
         """The ``id`` of each patient left out, and the ``reason``."""
         return self.origin.excluded
 
-    @property
-    def is_merged(self) -> bool:
-        """Whether it is several cohorts, whose features are normal scores within each."""
-        return len(self.cohort_names) > 1
-
     def require_simple(self, method: str) -> None:
         for has, feature in (
             (len(self.blocks) > 1, "--block"),
@@ -84,13 +90,6 @@ class Cohort(Reading):
         ):
             if has:
                 raise DataError(f"{method} cannot honour {feature}. The default study can.")
-
-    @property
-    def is_first_row(self) -> Flags:
-        """Marks one row of each patient."""
-        if self.patients is None:
-            return np.ones(len(self), dtype=bool)
-        return ~pd.Series(self.patients).duplicated().to_numpy()
 
     def without_second_samples(self, rows: Indices) -> Indices:
         """One row for each outcome of a patient. A learner that judges itself by leaving rows out
@@ -115,9 +114,14 @@ class Cohort(Reading):
     def with_genes(self, genes: Indices) -> Self:
         return replace(self, blocks={GENES: self.expression.take(genes)} if len(genes) else {})
 
-    def feature_names(self) -> Array:
-        blocks = [block.names for block in self.blocks.values()]
-        return np.concatenate([self.clinical.columns.to_numpy(dtype=object), *blocks])
+    def values_of(self, names: Array, rows: Indices) -> Array:
+        """Some patients' values of these features, in the order in which the blocks have them."""
+        parts = []
+        for block in self.blocks.values():
+            is_wanted = pd.Index(block.names).isin(names)
+            is_whole = is_wanted.all() and len(rows) == len(self)
+            parts.append(block.values if is_whole else block.values[np.ix_(rows, is_wanted)])
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def features(self, rows: Indices | slice) -> pd.DataFrame:
         clinical = self.clinical.iloc[rows]
@@ -174,6 +178,18 @@ class Cohort(Reading):
         return digest.hexdigest()
 
 
+def _other_columns(options: CohortOptions) -> list[str]:
+    """Those of a clinical DataFrame that no option has given another role."""
+    given = options.clinical_file
+    if not isinstance(given, InMemory):
+        raise DataError("Cohort.from_frames takes DataFrames. Give files to read_cohort.")
+    frame = frame_of(given)
+    taken = wanted_columns(options)
+    ids = options.id or frame_ids(frame_table(frame, given.name, Plan(options)), taken)[0].name
+    keys = {name_key(str(name)) for name in (*taken, *options.known.values(), ids)}
+    return [name for name in frame.columns if name_key(name) not in keys]
+
+
 def _describe_column(column: pd.Series) -> dict[str, Any]:
     facts = {"name": column.name, "n_missing": int(column.isna().sum())}
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -183,11 +199,12 @@ def _describe_column(column: pd.Series) -> dict[str, Any]:
 
 
 def read_cohort(
-    clinical_file: str | os.PathLike[str],
-    expression_file: str | os.PathLike[str] | None = None,
+    clinical_file: FileOrFrame,
+    expression_file: FileOrFrame | None = None,
     **options: Any,
 ) -> Cohort:
-    """Read, check and join a clinical table and an expression matrix.
+    """Read, check and join a clinical table and an expression matrix. Each is a file, or a
+    DataFrame that is indexed by patient.
 
     The options are those of ``survrelief study``, with underscores: ``time``, ``event`` and
     ``clinical`` are required. Raises `DataError` for input that could be misread.

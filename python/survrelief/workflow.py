@@ -13,32 +13,41 @@ import pandas as pd
 import survrelief
 from survrelief import limits
 from survrelief._threads import thread_count
-from survrelief.catalog import chosen_protocol, config_model
+from survrelief._types import FileOrFrame
+from survrelief.catalog import PROTOCOLS, chosen_protocol, config_model
 from survrelief.cohort import Cohort
 from survrelief.errors import DataError, listing
+from survrelief.evaluation.learners import LEARNERS
 from survrelief.evaluation.table_one import table_one
 from survrelief.execution.folder import lock_run_folder
+from survrelief.execution.identity import extension_identity
 from survrelief.execution.tasks import Progress, reproducibly, run_tasks, task_memory
-from survrelief.io.cohorts import read_cohorts
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import NewPatients, read_new_patients
-from survrelief.prediction.results import explanations_for, predictions_for
+from survrelief.prediction.results import NewPatients
+from survrelief.prepare.cohorts import read_cohorts
 from survrelief.protocols.base import Findings
 from survrelief.protocols.external import protocol as external
-from survrelief.protocols.external.overlap import validation_cohort
+from survrelief.protocols.external.cohort import overlap_counts, validation_cohort
 from survrelief.report.sentences import warning_sentences
 from survrelief.results import StudyResult, report_of
-from survrelief.settings.base import Options
-from survrelief.settings.reading import CohortOptions, NewCohortOptions
-from survrelief.storage.model_files import study_model
+from survrelief.selection.registry import SELECTORS
+from survrelief.settings.base import InMemory, Options
+from survrelief.settings.reading import (
+    PREDICT_OPTIONS,
+    VALIDATE_OPTIONS,
+    CohortOptions,
+    NewCohortOptions,
+    Source,
+)
+from survrelief.storage.model_files import study_model, with_training_patients
 from survrelief.storage.run_folder import plain
 
 File = str | os.PathLike[str]
 
 
 def run_study(
-    clinical_file: File | Cohort | None = None,
-    expression_file: File | None = None,
+    clinical_file: FileOrFrame | Cohort | None = None,
+    expression_file: FileOrFrame | None = None,
     *,
     config: File | None = None,
     progress: Progress | None = None,
@@ -48,8 +57,8 @@ def run_study(
 
     Parameters
     ----------
-    clinical_file, expression_file : path
-        The two files, or in their place one `Cohort`.
+    clinical_file, expression_file : path or DataFrame
+        The two tables, or in their place one `Cohort`. A DataFrame is indexed by patient.
     config : path, optional
         A TOML file of settings.
     progress : callable, optional
@@ -59,26 +68,44 @@ def run_study(
         is written. With it, an interrupted study resumes.
     """
     config_file = None if config is None else Path(config)
+    options["expression_file"] = expression_file
     if not isinstance(clinical_file, Cohort):
-        files = {"clinical_file": clinical_file, "expression_file": expression_file}
-        settings = config_model().load(config_file, options | files)
+        settings = config_model().load(config_file, options | {"clinical_file": clinical_file})
         return study_cohort(read_for_study(settings), settings, progress)
-    cohort = clinical_file
     settings = config_model().load(config_file, options)
     reading = settings.part(CohortOptions)
-    cohort = replace(cohort, time_unit=cohort.time_unit or reading.time_unit)
-    own = _reading_settings(cohort)
-    given = reading.scientific_settings()
-    if conflicts := [
-        k
-        for k in CohortOptions.model_fields
-        if k in options and given.get(k, options[k]) != own.get(k)
-    ]:
+    cohort = replace(clinical_file, time_unit=clinical_file.time_unit or reading.time_unit)
+    _refuse_other_reading(cohort, reading, settings.model_fields_set)
+    return study_cohort(cohort, settings, progress)
+
+
+def _refuse_other_reading(cohort: Cohort, reading: CohortOptions, given: set[str]) -> None:
+    """A keyword or a config may repeat how the cohort was read, but cannot change it."""
+    read_as = _reading_settings(cohort)
+    wanted = reading.scientific_settings()
+    files = reading.files()
+    conflicts = []
+    for key in (key for key in CohortOptions.model_fields if key in given and key != "data_dir"):
+        if key == "cohorts":
+            names = [*cohort.cohort_names, *cohort.validation]
+            is_same = sorted(names) == sorted(str(entry.get("name")) for entry in reading.cohorts)
+        elif key in wanted:
+            is_same = wanted[key] == read_as.get(key)
+        else:
+            is_same = key in files and _resolved(files[key]) == _resolved(
+                cohort.origin.files.get(key, "")
+            )
+        if not is_same:
+            conflicts.append(key)
+    if conflicts:
         raise DataError(
             f"{listing(conflicts)} cannot change a Cohort that is already read. Give it to"
             " read_cohort."
         )
-    return study_cohort(cohort, settings, progress)
+
+
+def _resolved(paths: str) -> list[Path]:
+    return [Path(path).resolve() for path in paths.splitlines()]
 
 
 def read_for_study(settings: Options) -> Cohort:
@@ -118,31 +145,42 @@ def study_identity(cohort: Cohort, options: Any) -> list[object]:
     """Everything that results depend on. Defaults are left out, so that adding an option changes no
     run's identity."""
     further = [cohort.column(name, "the config").to_csv() for name in options.further_columns()]
-    further += [hashlib.sha256(path.read_bytes()).hexdigest() for path in options.further_files()]
+    further += [_content_digest(source) for source in options.further_files()]
     settings = cohort.origin.settings | options.scientific_settings(with_defaults=False)
-    return [cohort.fingerprint(), settings | {"time_unit": cohort.time_unit}, further]
+    entry = PROTOCOLS[options.protocol]
+    extensions = extension_identity([LEARNERS, SELECTORS, entry.protocol(), entry.options])
+    return [cohort.fingerprint(), settings | {"time_unit": cohort.time_unit}, further, extensions]
+
+
+def _content_digest(source: Source) -> str:
+    content = (
+        repr(source.frame.to_numpy().tolist()).encode()
+        if isinstance(source, InMemory)
+        else source.read_bytes()
+    )
+    return hashlib.sha256(content).hexdigest()
 
 
 def predict_cohort(
     model: StudyModel | File,
-    clinical_file: File,
-    expression_file: File | None = None,
+    clinical_file: FileOrFrame,
+    expression_file: FileOrFrame | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """What ``survrelief predict`` does: each patient's ``id``, ``risk``, survival at each horizon,
-    the columns in which they are ``outside_training``, their ``gene_score`` and their
-    ``risk_group``.
+    the columns in which they are ``outside_training``, their ``gene_score``, their ``risk_group``
+    and the columns in which they are ``missing``. A DataFrame may stand for any file.
 
     ``attrs["notes"]`` of the result lists whatever was unknown or left out, and ``attrs["plan"]``
     how the files were read.
     """
-    return predictions_for(*model_and_patients(model, clinical_file, expression_file, **options))
+    return new_patients(model, clinical_file, expression_file, **options).predictions()
 
 
 def explain_cohort(
     model: StudyModel | File,
-    clinical_file: File,
-    expression_file: File | None = None,
+    clinical_file: FileOrFrame,
+    expression_file: FileOrFrame | None = None,
     *,
     background: bool = False,
     **options: Any,
@@ -152,25 +190,25 @@ def explain_cohort(
 
     With ``background``, a model saved by release 0.1.0 takes these patients as its background rows.
     """
-    model, new = model_and_patients(model, clinical_file, expression_file, **options)
-    return explanations_for(model, new, background)
+    return new_patients(model, clinical_file, expression_file, **options).explanations(background)
 
 
-def model_and_patients(
+def new_patients(
     model: StudyModel | File,
-    clinical_file: File,
-    expression_file: File | None = None,
+    clinical_file: FileOrFrame,
+    expression_file: FileOrFrame | None = None,
     **options: Any,
-) -> tuple[StudyModel, NewPatients]:
+) -> NewPatients:
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    return model, read_new_patients(model, NewCohortOptions.checked(files | options))
+    reading = NewCohortOptions.among(PREDICT_OPTIONS, "a prediction", files | options)
+    return NewPatients.read(model, reading)
 
 
 def validate_model(
     model: StudyModel | File,
-    clinical_file: File,
-    expression_file: File | None = None,
+    clinical_file: FileOrFrame,
+    expression_file: FileOrFrame | None = None,
     *,
     out: File | None = None,
     **options: Any,
@@ -181,16 +219,22 @@ def validate_model(
     """
     model = study_model(model)
     files = {"clinical_file": clinical_file, "expression_file": expression_file}
-    reading = NewCohortOptions.checked(files | options)
-    cohort, checks = validation_cohort(model, reading)
+    reading = NewCohortOptions.among(VALIDATE_OPTIONS, "a validation", files | options)
+    if reading.training_patients:
+        model = with_training_patients(model, reading.training_patients)
+    read = validation_cohort(model, reading)
+    cohort = read.cohort
     with reproducibly():
         findings = external.validate(model, cohort)
-    settings = reading.scientific_settings() | {"time_unit": cohort.time_unit}
-    facts = {"protocol": "validation", "warnings": [], "settings": settings} | checks
+    settings = reading.scientific_settings() | cohort.origin.settings
+    settings |= {"time_unit": cohort.time_unit, "standardize": bool(reading.standardize)}
+    facts = {"protocol": "validation", "warnings": [], "settings": settings}
+    facts["overlap"] = overlap_counts(read.overlap)
     if out is None:
         return _reported(findings, facts, cohort, None)
     risks = hashlib.sha256(findings.tables["predictions"]["risk"].to_numpy().tobytes()).hexdigest()
-    with lock_run_folder(Path(out), [cohort.fingerprint(), risks], external.TABLES):
+    identity = [cohort.fingerprint(), risks, facts["overlap"]]
+    with lock_run_folder(Path(out), identity, external.TABLES):
         return _reported(findings, facts, cohort, Path(out))
 
 
@@ -222,6 +266,8 @@ def _reported(
         "plan": cohort.origin.plan,
         "table_one": table_one(cohort),
     }
+    if len(cohort.origin.noted_patients):
+        tables["noted_patients"] = cohort.origin.noted_patients
     result = StudyResult(summary, tables, findings.models)
     result = replace(result, summary={"answer": report.answer(result)} | summary)
     if folder is not None:

@@ -42,6 +42,7 @@ def files(tmp_path_factory):
 def uninterrupted(files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
     run_study(*files, **STUDY, **SETTINGS, jobs=1, out=folder)
+    assert not (folder / ".tasks").exists()
     return results(folder)
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from helpers import CASE, QUICK, case_tables, write_tables
 from survrelief import DataError, run_study
-from survrelief.io.cohorts import read_cohorts
+from survrelief.prepare.cohorts import read_cohorts
 from survrelief.settings.reading import CohortOptions
 
 ALL = case_tables(110, 40, seed=1)
@@ -40,8 +40,8 @@ def test_a_table_in_a_config_is_read_whole_or_refused(tmp_path):
     assert options.cohorts == [{"id_length": 5}]
     with pytest.raises(DataError, match="not a table"):
         CohortOptions.checked({"event_values": {"dead": 1}})
-    with pytest.raises(DataError, match="not a table in memory"):
-        CohortOptions.checked({"clinical_file": A[0]})
+    with pytest.raises(DataError, match="a file's path or a DataFrame, not a ndarray"):
+        CohortOptions.checked({"clinical_file": A[0].to_numpy()})
 
 
 def test_a_misspelt_subgroup_is_answered_with_the_whole_header(tmp_path):
@@ -107,7 +107,7 @@ def test_cohorts_may_number_their_patients_alike(read_two):
 def test_a_validation_cohort_changes_nothing_of_the_training_one(read_two):
     both = read_two(B[0], B[1] - 5, role="validation")
     assert_allclose(both.expression.values, A[1], rtol=1e-6)
-    assert_allclose(np.median(both.validation["B"].expression.values, 0), A[1].median(), atol=0.1)
+    assert_allclose(both.validation["B"].expression.values.mean(axis=0), A[1].mean(), atol=1e-4)
 
 
 @pytest.mark.parametrize(

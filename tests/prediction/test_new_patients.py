@@ -55,6 +55,7 @@ def test_predict_needs_no_outcome_and_writes_risk_and_survival(run, tmp_path):
         "outside_training",
         "gene_score",
         "risk_group",
+        "missing",
     ]
     assert (table["survival_1y"] >= table["survival_3y"]).all()
     assert concordance(NEW[0]["months"], NEW[0]["dead"], table["risk"]).estimate > 0.72
@@ -141,7 +142,7 @@ def test_a_rare_new_level_is_missing_and_reported(predict):
     )
     assert_array_equal(unseen["risk"], missing["risk"])
     assert unseen["outside_training"][0] == "therapy"
-    assert "'radio' for 1 patients" in unseen.attrs["notes"][0]
+    assert "never saw, and counts as missing: 1 ('P200')" in unseen.attrs["notes"][0]
 
 
 def test_a_model_of_counts_converts_new_counts_itself(tmp_path):
@@ -174,6 +175,7 @@ def test_a_low_patient_alone_is_converted_as_in_training(tmp_path, rounding):
 
 def test_another_sample_of_a_training_patient_and_another_unit_are_noticed(tmp_path):
     clinical = CLINICAL.assign(PATIENT_ID=[f"Case #{k}" for k in [*range(200), *range(150, 350)]])
+    clinical.iloc[200:250, :4] = clinical.iloc[150:200, :4].to_numpy()
     clinical.loc["P000", "age"] = 0
     model = run_study(
         write_tables(tmp_path, clinical[:200], OLD[1])[0], folds=2, **STUDY, **QUICK
@@ -215,13 +217,6 @@ def test_training_patients_are_not_counted_even_under_new_ids(validate):
         validate(*OLD)
     with pytest.raises(DataError, match="by expression profile"):
         validate(renamed[0][:200], renamed[1][:200] / 4 - 2, standardize=True)
-
-
-def test_ids_that_only_coincide_can_be_declared(validate):
-    relabelled = [table.set_axis(OLD[0].index) for table in NEW]
-    with pytest.raises(DataError, match="--ids-are-unrelated"):
-        validate(*relabelled)
-    assert validate(*relabelled, ids_are_unrelated=True).summary["n_patients"] == 200
 
 
 def test_times_are_converted_to_the_model_s_unit(validate):

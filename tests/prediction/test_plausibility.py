@@ -1,6 +1,7 @@
 """New patients in another unit or on another scale, one at a time and many together."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -107,9 +108,8 @@ def test_logs_for_a_model_of_unlogged_values_are_refused_until_declared(tmp_path
     with pytest.raises(DataError, match="different scale"):
         predict_cohort(model, *files)
     as_logs = predict_cohort(model, *files, expression_scale="log")
-    assert_array_equal(
-        predict_cohort(model, *write_tables(tmp_path, NEW[0][:1], 2 ** NEW[1] - 1)), as_logs
-    )
+    unlogged = predict_cohort(model, *write_tables(tmp_path, NEW[0][:1], 2 ** NEW[1] - 1))
+    pd.testing.assert_frame_equal(unlogged, as_logs, atol=1e-6)
 
 
 def test_further_genes_in_a_panel_of_counts_change_nothing(tmp_path):

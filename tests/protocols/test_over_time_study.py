@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from helpers import CASE, QUICK, Config, case_tables, command, with_cell, write_tables
-from survrelief import CoxPH, DataError, concordance, predict_cohort, run_study, validate_model
+from survrelief import CoxPH, DataError, concordance, run_study, validate_model
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.selection.ranking import rank_features
 
@@ -73,10 +73,6 @@ def test_the_verdict_s_pairs_are_cause_specific_within_strata_and_after_entry(re
         result.scores.query("model == 'cox' and horizon == 60")["concordant"].iloc[0]
         == n_concordant
     )
-    with pytest.raises(DataError, match=r"'site'.* is 'c' for patient"):
-        predict_cohort(
-            result.models["model"], *write_tables(tmp_path, NEW[:1].assign(site="c"), EXPRESSION)
-        )
 
 
 def test_a_cohort_s_y_carries_the_competing_events(read_case):

@@ -52,7 +52,7 @@ def test_cohorts_are_left_out_in_turn_and_their_gains_pooled(four_cohorts):
         *((f"H{k}", "development", 130) for k in range(3)),
         ("H3", "validation", 130),
     ]
-    assert summary["n_genes"] == 26
+    assert summary["n_genes"] == 27
     rows = pd.DataFrame([own["horizons"][0] for own in summary["cohorts"]])
     expected = pool(rows["delta"].to_numpy(), rows["se"].to_numpy())
     (pooled,) = summary["pooled"]

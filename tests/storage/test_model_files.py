@@ -136,7 +136,7 @@ def test_a_cut_or_flipped_byte_is_refused_or_harmless(path):
 @pytest.mark.parametrize(
     ("key", "old", "new", "message"),
     [
-        ("format_version", "2", "3", "newer survrelief"),
+        ("format_version", "3", "4", "newer survrelief"),
         ("format", "survrelief", "pt", "did not write it"),
         ("content", '"hybrid_ensemble"', '"os.system"', "not a survrelief file"),
         ("content", '"blend"', '"predict"', "wrong parts.*'predict'"),

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import hashlib
 import os
 import sys
 from collections.abc import Iterable
@@ -23,13 +24,13 @@ from survrelief.cli.terminal import (
     show_table,
 )
 from survrelief.errors import DataError, listing
-from survrelief.files import refuse_to_lose, write_replaceable
+from survrelief.files import Subject, refuse_other_subjects, refuse_to_lose, write_replaceable
 from survrelief.settings.base import Options
 from survrelief.settings.reading import (
+    PREDICT_OPTIONS,
+    VALIDATE_OPTIONS,
     CohortOptions,
-    FileOptions,
     NewCohortOptions,
-    OutcomeOptions,
     TableOptions,
 )
 from survrelief.settings.study import StudyOptions
@@ -51,6 +52,9 @@ ConfigFile = Annotated[
 ]
 CsvOut = Annotated[
     Path | None, typer.Option(metavar="PATH", help="A CSV file to write, or a folder for it.")
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Overwrite earlier results, even for other patients.")
 ]
 
 
@@ -98,7 +102,7 @@ def demo(
 
 
 @app.command()
-@takes(NewCohortOptions, *FileOptions.model_fields, "standardize", "impute_genes")
+@takes(NewCohortOptions, *PREDICT_OPTIONS)
 def predict(
     model: Model,
     out: CsvOut = Path("predictions.csv"),
@@ -112,36 +116,32 @@ def predict(
             "--background", help="Explain a model of release 0.1.0 against these patients."
         ),
     ] = False,
+    replace: Replace = False,
     **options: Any,
 ) -> None:
     """Give new patients' risks and survival from a study's model."""
-    from survrelief.prediction.results import explanations_for, predictions_for
-    from survrelief.workflow import model_and_patients
+    from survrelief.workflow import new_patients
 
     inputs = [model, *options.values()]
     path = _destination(out, "predictions.csv", inputs)
     explained = _destination(explain, "contributions.csv", inputs, "--explain")
     if explained and path and explained.resolve() == path.resolve():
         raise DataError("--explain needs another file than --out.")
-    loaded, new = model_and_patients(model, options.pop("clinical_file", None), **options)
-    predictions = predictions_for(loaded, new)
+    new = new_patients(model, options.pop("clinical_file", None), **options)
+    subjects = new.subjects()
+    _keep_other_results(path, subjects, replace)
+    _keep_other_results(explained, subjects, replace, "--explain")
+    predictions = new.predictions()
     if explained:
-        _save(explanations_for(loaded, new, background), explained)
+        _save(new.explanations(background), explained, subjects)
     show_plan(predictions.attrs["plan"])
     for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
         say(note)
-    _save(predictions, path)
+    _save(predictions, path, subjects)
 
 
 @app.command()
-@takes(
-    NewCohortOptions,
-    *FileOptions.model_fields,
-    *OutcomeOptions.model_fields,
-    "standardize",
-    "impute_genes",
-    "ids_are_unrelated",
-)
+@takes(NewCohortOptions, *VALIDATE_OPTIONS)
 def validate(
     model: Model,
     out: Annotated[
@@ -166,6 +166,7 @@ def rank(
     ] = "relieff",
     top: Annotated[int, typer.Option(metavar="N", min=0, help="How many features to print.")] = 20,
     out: CsvOut = None,
+    replace: Replace = False,
     config: ConfigFile = None,
     **options: Any,
 ) -> None:
@@ -175,6 +176,8 @@ def rank(
 
     settings, cohort = _read(config, options)
     path = _destination(out, "ranking.csv", dict(settings).values())
+    subjects = [_subject(cohort)]
+    _keep_other_results(path, subjects, replace)
     ranking = rank_features(cohort, settings.part(StudyOptions), selector)
     for _, rows in ranking.groupby("horizon"):
         n_used = rows["n_patients"].iloc[0]
@@ -186,7 +189,7 @@ def rank(
             ["rank", "feature", "weight"],
             [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
         )
-    _save(ranking, path)
+    _save(ranking, path, subjects)
 
 
 @app.command()
@@ -199,6 +202,7 @@ def crosscheck(
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Forests per fold.")] = 5,
     trees: Annotated[int, typer.Option(metavar="N", min=1, help="Trees per forest.")] = 100,
     out: CsvOut = None,
+    replace: Replace = False,
     config: ConfigFile = None,
     **options: Any,
 ) -> None:
@@ -215,13 +219,15 @@ def crosscheck(
         settings = config_model().checked(options)
         data = {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")}
     path = _destination(out, "crosscheck.csv", dict(settings).values())
+    subjects = [_subject(cohort) for cohort in data.values()]
+    _keep_other_results(path, subjects, replace)
     results = {}
     for name, cohort in data.items():
         with progress_display() as progress:
             run = settings.part(StudyOptions)
             results[name] = check.crosscheck(cohort, run, seeds, trees, progress)
         show_crosscheck(name, results[name].to_dict("records"))
-    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path)
+    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path, subjects)
 
 
 @app.command()
@@ -295,11 +301,24 @@ def _named_files(value: Any) -> list[Path]:
     return [value] if isinstance(value, Path) else []
 
 
-def _save(table: Any, path: Path | None) -> None:
+def _subject(cohort: "Cohort") -> Subject:
+    """The same patients have the same ids and outcomes, whichever predictors are chosen."""
+    content = "\0".join(map(str, cohort.ids)).encode() + cohort.outcome.time.tobytes()
+    return (hashlib.sha256(content).hexdigest(),)
+
+
+def _keep_other_results(
+    path: Path | None, subjects: list[Subject], may_replace: bool, flag: str = "--out"
+) -> None:
+    if path and not may_replace:
+        refuse_other_subjects(path, subjects, flag)
+
+
+def _save(table: Any, path: Path | None, subjects: list[Subject]) -> None:
     from survrelief.storage.run_folder import csv_content
 
     if path is not None:
-        write_replaceable(path, csv_content(table))
+        write_replaceable(path, csv_content(table), subjects)
         say(f"\nWritten: {path}")
 
 

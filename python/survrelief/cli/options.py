@@ -67,7 +67,7 @@ def _parameters(model: type[Options], names: Collection[str]) -> dict[str, tuple
         panel = getattr(owner, "panel", None)
         info = typer.Option(flag or "--" + name.replace("_", "-"), rich_help_panel=panel, **about)
         parameters[name] = (
-            bool if field.annotation is bool else kind,
+            bool if field.default is False else kind,
             typer.Argument(**about) if flag == "argument" else info,
         )
     return parameters

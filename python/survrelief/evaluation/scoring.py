@@ -65,14 +65,12 @@ class Predicted:
 
 
 def predicted_curves(
-    model: Any, X: pd.DataFrame, horizons: list[Horizon], has_competing: bool, **how: Any
+    model: Any, X: pd.DataFrame, horizons: list[Horizon], has_competing: bool
 ) -> Floats:
     """Horizons x (survival, incidence) x patients."""
     times = np.array([horizon.evaluation_time for horizon in horizons])
-    survival = model.predict_survival_function(X, times=times, **how)
-    incidence = (
-        model.predict_cumulative_incidence(X, times, **how) if has_competing else 1 - survival
-    )
+    survival = model.predict_survival_function(X, times=times)
+    incidence = model.predict_cumulative_incidence(X, times) if has_competing else 1 - survival
     return np.stack([survival.T, incidence.T], axis=1)
 
 

@@ -20,7 +20,9 @@ _COMMON = (
     "report.html",
     "figures/*.svg",
     "*model.safetensors",
+    "training_patients.safetensors",
     "excluded.csv",
+    "noted_patients.csv",
     "plan.csv",
     "table_one.csv",
 )
@@ -37,8 +39,8 @@ def output_patterns(tables: Iterable[str]) -> list[str]:
 @contextmanager
 def lock_run_folder(folder: Path, identity: Any, tables: Iterable[str]) -> Iterator[Path]:
     """Holds the folder for the study that ``identity`` describes, and gives a place for its
-    finished tasks. A folder with the results of another study or release is refused, and left as
-    it was."""
+    finished tasks until it ends well. A folder with the results of another study or release is
+    refused, and left as it was."""
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     owner = f"{survrelief.__version__} {digest}".encode()
     mark = folder / _MARK
@@ -76,3 +78,4 @@ def lock_run_folder(folder: Path, identity: Any, tables: Iterable[str]) -> Itera
             write_atomically(mark, owner)
         checkpoints.mkdir(parents=True, exist_ok=True)
         yield checkpoints
+        shutil.rmtree(checkpoints.parent)  # They hold every patient, and the run has its results.

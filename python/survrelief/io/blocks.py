@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,8 @@ from survrelief.errors import DataError, listing
 from survrelief.io import scale as scales
 from survrelief.io.expression import Matrix
 from survrelief.io.formats.sources import OWN_FILE
+from survrelief.io.frames import Frames
 from survrelief.io.genes import by_gene, chosen_genes
-from survrelief.io.ids import person_names
-from survrelief.io.matrices import matrix_rows, open_matrix
-from survrelief.io.patients import Patients
 from survrelief.io.plan import Plan
 from survrelief.outcome import Outcome
 
@@ -25,16 +22,18 @@ _FEWEST_IN_A_BLOCK = 10
 
 
 def expression_blocks(
-    patients: Patients, clinical: pd.DataFrame, outcome: Outcome, plan: Plan
+    frames: Frames, clinical: pd.DataFrame, outcome: Outcome
 ) -> tuple[Block, Block]:
     """The chosen genes, and all of the file's. The scale and the totals rest on all."""
+    plan = frames.plan
     options = plan.options
-    whole = by_gene(patients.matrix, patients.matrix_row[clinical.index].to_numpy(), plan)
+    matrix = frames.genes.matrix
+    whole = by_gene(matrix, frames.genes.rows[clinical.index].to_numpy(), plan)
     if not len(whole.genes):
         return (Block(whole.values, whole.genes),) * 2
-    patterns = options.genes if patients.is_separate else []
-    is_chosen = chosen_genes(patients.matrix, whole.genes, patterns)
-    is_gene = is_chosen | ~pd.Index(whole.genes).isin(patients.table.cells.columns)
+    patterns = options.genes if frames.is_separate else []
+    is_chosen = chosen_genes(matrix, whole.genes, patterns)
+    is_gene = is_chosen | ~pd.Index(whole.genes).isin(frames.table.cells.columns)
     is_chosen = is_chosen[is_gene]
     block = _on_log_scale(whole.of_genes(is_gene), is_chosen, outcome, plan)
     chosen = block if is_chosen.all() else block.take(np.flatnonzero(is_chosen))
@@ -72,6 +71,7 @@ def block_plan(name: str, plan: Plan) -> Iterator[Plan]:
     except DataError as error:
         raise DataError(f"In the block {name!r}: {_with_own_advice(name, str(error))}") from None
     plan.notes += [f"In the block {name!r}: {note}" for note in inner.notes]
+    plan.noted_patients += inner.noted_patients
     plan.adopt(inner, name, {"--expression-scale": "--block-scale"})
 
 
@@ -85,19 +85,6 @@ def _with_own_advice(name: str, message: str) -> str:
     return text if usable == advice else ". ".join([cause, *usable, OWN_FILE]).replace(".. ", ". ")
 
 
-def block_rows(
-    given: Path | Matrix, patients: Patients, ids: pd.Index, plan: Plan
-) -> tuple[Matrix, Array]:
-    """A further block's matrix, and each patient's row in it or else -1."""
-    own = patients.own_ids[ids]
-    cells = patients.table.cells.loc[ids]
-    candidates = [own, *(names.fillna("") for names in person_names(own, cells))]
-    matrix, keys = (
-        (given, own) if isinstance(given, Matrix) else open_matrix(given, candidates, plan)
-    )
-    return matrix, matrix_rows(keys, matrix)
-
-
 def spread_over(is_present: Flags, values: Array) -> Array:
     """With a row of NaN for each patient who lacks the block."""
     whole = np.full((len(is_present), values.shape[1]), np.nan, np.float32)
@@ -105,16 +92,12 @@ def spread_over(is_present: Flags, values: Array) -> Array:
     return whole
 
 
-def further_blocks(
-    patients: Patients, ids: pd.Index, outcome: Outcome, plan: Plan, in_memory: dict[str, Matrix]
-) -> dict[str, Block]:
-    sources = plan.options.block | in_memory
-    if strangers := plan.options.block_scale.keys() - sources.keys():
-        raise DataError(f"--block-scale names {listing(strangers)}, which is no --block.")
+def further_blocks(frames: Frames, ids: pd.Index, outcome: Outcome) -> dict[str, Block]:
     blocks = {}
-    for name, path in sources.items():
-        with block_plan(name, plan) as own:
-            matrix, rows = block_rows(path, patients, ids, own)
+    for name, given in list(frames.blocks.items())[1:]:
+        with block_plan(name, frames.plan) as own:
+            matrix = given.matrix
+            rows = given.rows[ids].to_numpy()
             is_present = rows >= 0
             if is_present.sum() < _FEWEST_IN_A_BLOCK or not outcome.event[is_present].any():
                 raise DataError(

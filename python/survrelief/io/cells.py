@@ -39,6 +39,13 @@ def tidy(cell: Any) -> str:
     return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
 
 
+def cell_text(cell: Any) -> str:
+    """The same for a DataFrame's cell, whose number keeps every digit."""
+    if isinstance(cell, float) and cell == cell:
+        return repr(float(cell)).removesuffix(".0")
+    return tidy(cell)
+
+
 def is_missing_word(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 

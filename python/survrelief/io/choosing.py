@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import zip_longest
-from pathlib import Path
 
 import pandas as pd
 
@@ -13,10 +12,15 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, folded, number_of, tidy
 from survrelief.io.formats import sources
 from survrelief.io.formats.sheets import open_source
-from survrelief.io.ids import TCGA_BARCODE, could_be_row_numbers, refuse_misspelled
+from survrelief.io.ids import (
+    TCGA_BARCODE,
+    could_be_row_numbers,
+    is_named_like_an_id,
+    refuse_misspelled,
+)
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
-from survrelief.settings.reading import CohortOptions
+from survrelief.settings.reading import CohortOptions, Source
 
 LISTED = "listed in --exclude"
 _CONDITION = re.compile(r"(.+?)\s*(!=|==?|!?~|[<>]=?)\s*(.*)")
@@ -30,6 +34,20 @@ def condition_column(condition: str) -> str:
     return match[1] if match else condition
 
 
+def without_ids(table: TextTable, condition: str, keys: pd.Series) -> str:
+    """The condition as results show it, which is with no patient's id."""
+    match = _CONDITION.fullmatch(condition)
+    if not match or match[2] in _COMPARISONS:
+        return condition
+    column = table.column_text(table.find(match[1], "--where"))
+    is_text = not column.str.fullmatch(r"[\d.,+-]*").all()
+    is_distinct = 4 * column.nunique() > len(column) and (is_text or is_named_like_an_id(match[1]))
+    cells = filter(None, folded(column.unique()))
+    if (is_distinct or column.name == keys.name) and any(c in match[3].casefold() for c in cells):
+        return f"{match[1]}{match[2]}(named patients)"
+    return condition
+
+
 def meets(table: TextTable, condition: str) -> pd.Series:
     if not (match := _CONDITION.fullmatch(condition)):
         raise DataError(
@@ -39,7 +57,7 @@ def meets(table: TextTable, condition: str) -> pd.Series:
     name = table.find(match[1], "--where")
     relation = match[2]
     wanted = match[3]
-    column = table.cells[name]
+    column = table.column_text(name)
     if relation in _COMPARISONS:
         labels = table.labels(name)
         numbers = table.numbers(labels)
@@ -73,7 +91,7 @@ def _fits(cell: str, pattern: str) -> bool:
     return False
 
 
-def is_listed(path: Path, table: TextTable, keys: pd.Series, notes: list[str]) -> pd.Series:
+def is_listed(path: Source, table: TextTable, keys: pd.Series, plan: Plan) -> pd.Series:
     """Who is named in a list of ids, however it is laid out, or in a table's column of ids."""
     source = open_source(path, "further", Plan(CohortOptions()))
     rows = [list(map(tidy, row)) for row in source.rows()]
@@ -96,9 +114,7 @@ def is_listed(path: Path, table: TextTable, keys: pd.Series, notes: list[str]) -
             f" {listing(strangers)} are no ids. Give it a header, or one id to a line."
         )
     if len(strangers):
-        notes.append(
-            f"--exclude lists ids that the clinical table does not have: {listing(strangers)}."
-        )
+        plan.note_patients("Ids in --exclude that the clinical table does not have", strangers)
     return pd.Series(known.isin(names), keys.index)
 
 

@@ -9,7 +9,7 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import canonical, is_missing_word, name_key
 from survrelief.io.formats import gdc, geo
 from survrelief.io.formats.sheets import Role, Sheet, open_source
-from survrelief.io.formats.sources import has_table
+from survrelief.io.formats.sources import frame_of, has_table
 from survrelief.io.ids import (
     TCGA_BARCODE,
     could_be_row_numbers,
@@ -17,9 +17,12 @@ from survrelief.io.ids import (
     is_named_like_an_id,
     person_names,
 )
+from survrelief.io.in_memory import frame_table
 from survrelief.io.linking import linked, rough_keys
 from survrelief.io.plan import Plan
 from survrelief.io.tables import TextTable
+from survrelief.settings.base import InMemory
+from survrelief.settings.reading import Source
 
 
 def clinical_sheets(
@@ -41,10 +44,21 @@ def text_table(sheet: Sheet, plan: Plan, wanted: Sequence[str]) -> TextTable:
     return gdc.one_row_per_case(TextTable.of(sheet, sheet.text(), plan.options), wanted)
 
 
-def with_joined(table: TextTable, path: Path, plan: Plan, wanted: Sequence[str]) -> TextTable:
+def further_table(
+    given: Source, plan: Plan, wanted: Sequence[str], names: Sequence[str]
+) -> TextTable:
+    """As text. Its header is known by the ``names``."""
+    if isinstance(given, InMemory):
+        table = frame_table(frame_of(given), given.name, plan)
+        return table.with_cells(table.text.drop(columns="", errors="ignore"))
+    return text_table(clinical_sheets(given, plan, names, "further")[0], plan, wanted)
+
+
+def with_joined(table: TextTable, path: Source, plan: Plan, wanted: Sequence[str]) -> TextTable:
     """The table's own rows, with the columns of the file at ``path`` beside them."""
     lacking = [name for name in wanted if not table.has(name)]
-    other = text_table(clinical_sheets(path, plan, lacking, "further")[0], plan, wanted)
+    other = further_table(path, plan, wanted, lacking)
+    table = table.with_cells(table.text)
     ids, other_ids = _join_columns(table, other, plan)
     patients, samples = other_ids.str.extract(TCGA_BARCODE).T.to_numpy()
     if pd.notna(patients).any() and pd.isna(samples).all():
@@ -103,6 +117,8 @@ def with_joined(table: TextTable, path: Path, plan: Plan, wanted: Sequence[str])
         table.options,
         table.delimiter or other.delimiter,
         table.notes,
+        other.level_orders | table.level_orders,
+        other.nominal | table.nominal,
     )
 
 

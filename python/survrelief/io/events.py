@@ -50,9 +50,8 @@ class Outcomes:
     def of(self, ids: pd.Index) -> Outcome:
         kind = self.kind[ids].to_numpy(dtype=object)
         entry = None if self.entry is None else self.entry[ids].to_numpy(dtype=float)
-        return Outcome(
-            self.time[ids].to_numpy(dtype=float), kind == EVENT, kind == COMPETING, entry
-        )
+        time = self.time[ids].to_numpy(dtype=float)
+        return Outcome(time, kind == EVENT, kind == COMPETING, entry).with_near_ties_merged()
 
 
 def read_outcomes(table: TextTable) -> Outcomes:
@@ -67,7 +66,7 @@ def read_outcomes(table: TextTable) -> Outcomes:
     named = [*options.event_values, *options.censored_values, *options.competing_values]
     status = table.labels(columns[1], keep=named)
     if BLANK in map(canonical, named):
-        status = status.mask(table.cells[columns[1]] == "", BLANK)
+        status = status.mask(table.column_text(columns[1]) == "", BLANK)
     codes = status.map(canonical, na_action="ignore")
     spelling = dict(sorted(zip(codes.dropna(), status.dropna(), strict=True)))
     where = table.where(columns[1])
@@ -99,10 +98,10 @@ def _entries(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
     if is_bad.any():
         patient = is_bad.idxmax()
         raise DataError(
-            f"{table.where(name)} (from --entry) is {table.cells[name][patient]!r} for patient"
-            f" {patient!r} (one of {is_bad.sum()}), whose exit is at {exits[patient]:g}. An entry"
-            f" must come before the exit, on the same clock: 0 for a patient who was followed from"
-            f" the start."
+            f"{table.where(name)} (from --entry) is {table.column_text(name)[patient]!r} for"
+            f" patient {patient!r} (one of {is_bad.sum()}), whose exit is at {exits[patient]:g}. An"
+            " entry must come before the exit, on the same clock: 0 for a patient who was followed"
+            " from the start."
         )
     return entries
 
@@ -203,7 +202,7 @@ def _refuse_blank_as_a_status(
     """Where only events were filled in, leaving out the rest would leave out the survivors."""
     is_blank = kind.isna() & (times.notna() | (not (kind == CENSORED).any()))
     if is_blank.sum() > (kind == CENSORED).sum() and not table.options.waives("blank-status"):
-        word = table.cells[column][is_blank].mode()[0] or BLANK
+        word = table.column_text(column)[is_blank].mode()[0] or BLANK
         raise DataError(
             f"{table.where(column)} is {word} for {is_blank.sum()} patients (first:"
             f" {is_blank.idxmax()!r}), and only {(kind == CENSORED).sum()} are censored. If that"

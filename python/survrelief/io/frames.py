@@ -1,65 +1,58 @@
-"""DataFrames in memory, put through the same checks as files."""
+"""A clinical table and its blocks, joined by patient. Files and DataFrames both end here, and
+everything that is learned from patients or applied to them starts here."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 
-from survrelief.errors import DataError, listing
-from survrelief.io.cells import name_key, tidy
-from survrelief.io.edits import edited
+from survrelief.blocks import GENES
+from survrelief.io.edits import ColumnEdit
 from survrelief.io.expression import Matrix
-from survrelief.io.linking import linked
-from survrelief.io.origin import Reading
-from survrelief.io.patients import joined
 from survrelief.io.plan import Plan
-from survrelief.io.reading import checked_patients, wanted_columns
 from survrelief.io.tables import TextTable
-from survrelief.settings.reading import CohortOptions
 
 
-def read_frames(
-    clinical: pd.DataFrame,
-    genes: pd.DataFrame | None,
-    blocks: dict[str, pd.DataFrame],
-    given: dict[str, Any],
-) -> Reading:
-    clinical = clinical.rename(columns=str)
-    options = CohortOptions.checked(given)
-    CohortOptions.checked({"block": dict.fromkeys(blocks, "frame")})
-    not_predictors = set(map(name_key, [*wanted_columns(options), *options.known.values()]))
-    predictors = [name for name in clinical.columns if name_key(name) not in not_predictors]
-    nominal = [*options.categorical, *clinical.select_dtypes("category").columns]
-    changes = {"clinical": options.clinical or predictors or ["none"], "categorical": nominal}
-    plan = Plan(options.model_copy(update=changes))
-    cells = clinical.astype(object).map(lambda cell: "" if pd.isna(cell) else tidy(str(cell)))
-    cells = cells.astype(object).reset_index(drop=True)
-    keys = pd.Series(_labels(clinical.index), name=str(clinical.index.name or "id"), dtype=object)
-    if keys.name not in cells:
-        cells.insert(0, keys.name, keys)
-    table = TextTable("the clinical frame", cells, plan.options, None, plan.notes)
-    matrix = None if genes is None else _matrix("gene", genes, keys, plan)
-    further = {name: _matrix(name, frame, keys, plan) for name, frame in blocks.items()}
-    wanted = wanted_columns(plan.options)
-    table = edited(table, plan, [] if matrix is None else matrix.genes.tolist())
-    return checked_patients(
-        joined(table, keys, matrix, genes is not None, wanted, plan), plan, None, further
-    )
+@dataclass(frozen=True)
+class BlockFrame:
+    """One kind of molecular data, with its values as they were given."""
+
+    matrix: Matrix
+    rows: pd.Series
+    """Each patient's place in the matrix, by id; -1 if they lack this block."""
+    prepared: Literal["log", "ranked"] | None = None
+    """What has been done to it already, if it comes from ``Cohort.X``."""
 
 
-def _labels(index: pd.Index) -> np.ndarray:
-    return np.array(list(map(tidy, index)), dtype=object)
+@dataclass(frozen=True)
+class Frames:
+    table: TextTable
+    """The chosen rows that have a place in the expression matrix, indexed by id."""
+    own_ids: pd.Series
+    """Each row's id as it was given, which several rows may share."""
+    blocks: dict[str, BlockFrame]
+    """The genes come first. Their matrix has no columns if none were given."""
+    is_separate: bool
+    """Whether the genes came from a table of their own."""
+    excluded: pd.Series
+    """Reasons by id, in the order in which they were applied."""
+    edits: dict[str, ColumnEdit]
+    """What was done to the table's columns, under their new names."""
+    plan: Plan
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.table.cells.index
+
+    @property
+    def genes(self) -> BlockFrame:
+        return self.blocks[GENES]
 
 
-def _matrix(role: str, genes: pd.DataFrame, keys: pd.Series, plan: Plan) -> Matrix:
-    if words := [name for name, kind in genes.dtypes.items() if kind.kind not in "biuf"]:
-        raise DataError(f"The columns {listing(words)} of the {role} frame do not hold numbers.")
-    patients = linked(_labels(genes.index), f"the {role} frame", keys, plan)
-    if not keys.isin(patients).any():
-        raise DataError(
-            f"No patient is in both frames: their indexes hold {listing(keys, 3)} and"
-            f" {listing(patients, 3)}. Both need a row for each patient, indexed by id."
-        )
-    with np.errstate(over="ignore"):
-        values = genes.to_numpy(dtype=np.float32, na_value=np.nan)
-    return Matrix(f"the {role} frame", patients, _labels(genes.columns), values)
+@dataclass(frozen=True)
+class Expected:
+    """What a model tells the reader about its training data."""
+
+    edits: dict[str, ColumnEdit] = field(default_factory=dict)
+    features: list[str] = field(default_factory=list)
+    """Those to look for among the clinical table's columns, if no other table has them."""

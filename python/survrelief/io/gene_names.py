@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,11 @@ from survrelief.errors import DataError, listing
 from survrelief.io.cells import is_missing_word, tidy
 from survrelief.io.expression import GENE_NAME, Matrix
 from survrelief.io.formats.sheets import open_sheet
+from survrelief.io.formats.sources import frame_of
 from survrelief.io.formats.text import text_lines
 from survrelief.io.plan import Plan
+from survrelief.settings.base import InMemory
+from survrelief.settings.reading import Source
 
 _VERSION = re.compile(r"(?<![a-z])(ens[a-z]*\d{6,}|[nx][mrp]_\d{6,})\.\d+(?=$|\||\s)")
 """Of an Ensembl or RefSeq id. In any other name the ending counts: AL627309.1 and AL627309.5 are
@@ -87,7 +89,7 @@ def renamed_genes(matrix: Matrix, plan: Plan, wanted: Collection[str]) -> Matrix
 
 
 def _map_pairs(
-    path: Path, keys: pd.Index, matrix: Matrix, plan: Plan, wanted: Collection[str]
+    path: Source, keys: pd.Index, matrix: Matrix, plan: Plan, wanted: Collection[str]
 ) -> pd.DataFrame:
     """From the map's column that names the matrix's genes, to the one that names the model's; or
     else to its symbols."""
@@ -141,13 +143,24 @@ def _runs_leftwards(cells: pd.DataFrame, right: int, left: int, symbols: list[in
     return left in symbols and right not in symbols
 
 
-def read_gene_sets(path: Path, genes: Array) -> dict[str, tuple[Indices, int]]:
+def gene_set_lines(given: Source) -> list[str]:
+    """Those of a GMT file. A DataFrame has a row for each gene of a set: the set, then the gene."""
+    if not isinstance(given, InMemory):
+        return list(filter(str.strip, text_lines(given)))
+    frame = frame_of(given).map(tidy)
+    if frame.shape[1] != 2:
+        raise DataError(f"Give {given} two columns: the name of a set, and one of its genes.")
+    members = frame.iloc[:, 1].groupby(frame.iloc[:, 0].to_numpy(), sort=False)
+    return ["\t".join([name, "", *genes]) for name, genes in members]
+
+
+def read_gene_sets(path: Source, genes: Array) -> dict[str, tuple[Indices, int]]:
     """From a GMT file: each set's places among the genes, and how many it lists."""
     place_of: dict[str, list[int]] = {}
     for place, key in enumerate(spelling_keys(genes)):
         place_of.setdefault(key, []).append(place)
     sets = {}
-    for line in filter(str.strip, text_lines(path)):
+    for line in gene_set_lines(path):
         name, *cells = map(tidy, line.split("\t"))
         if name in sets:
             raise DataError(f"{path} (from --gene-sets) has two sets named {name!r}.")

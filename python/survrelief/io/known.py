@@ -8,7 +8,7 @@ import pandas as pd
 
 from survrelief.blocks import Block, KnownScore
 from survrelief.errors import DataError, listing
-from survrelief.io.cells import name_key, number_of
+from survrelief.io.cells import canonical, name_key, number_of
 from survrelief.io.checks.leaks import refuse_outcomes
 from survrelief.io.formats.sheets import Sheet, open_sheet
 from survrelief.io.gene_names import spelling_keys
@@ -16,8 +16,11 @@ from survrelief.io.plan import Plan
 from survrelief.io.predictors import predictor_column
 from survrelief.io.tables import TextTable
 from survrelief.outcome import Outcome
+from survrelief.settings.base import InMemory
+from survrelief.settings.reading import Source
 
 _WEIGHT_NAME = re.compile(r"weight|coef|beta|log.?(hr|hazard)", re.IGNORECASE)
+_SIGNATURE_NAME = re.compile(r"sig(nature)?s?\b|model|score|set|study|name", re.IGNORECASE)
 _LEAST_SHARE = 0.25
 """Of the weights' total size. With less, the score would not be the published one."""
 
@@ -32,7 +35,9 @@ def known_scores(
         )
     scores = {}
     for name, source in options.known.items():
-        if table.has(source):
+        if isinstance(source, InMemory):
+            scores[name] = _from_file(name, source, genes, plan)
+        elif table.has(source):
             scores[name] = _from_column(table, source, clinical, outcome)
         elif Path(source).is_file():
             scores[name] = _from_file(name, Path(source), genes, plan)
@@ -58,11 +63,15 @@ def _from_column(
             f"{where} holds {listing(column.dropna().unique())}, but a signature needs scores or"
             f" two classes. Number its classes in order with --recode '{source}:OLD=NEW'."
         )
-    numbers = column if column.dtype.kind == "f" else column.cat.codes.where(column.notna())
-    return KnownScore(numbers.to_numpy(np.float32)[:, None])
+    if column.dtype.kind == "f":
+        return KnownScore(column.to_numpy(np.float32)[:, None])
+    keys = column.astype(object).map(canonical, na_action="ignore")
+    classes = tuple(sorted(keys.dropna().unique()))
+    numbers = keys.map({key: float(code) for code, key in enumerate(classes)})
+    return KnownScore(numbers.to_numpy(np.float32)[:, None], classes=classes)
 
 
-def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
+def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
     given = plan.options.known_columns.get(name, "").split(":", 1)
     sheet = open_sheet(path, "further", Plan(plan.options))
     table = _signature_table(sheet, plan)
@@ -74,12 +83,13 @@ def _from_file(name: str, path: Path, genes: Block, plan: Plan) -> KnownScore:
             table.cells, key=lambda own: held.isin(spelling_keys(table.cells[own])).sum()
         )
         weight_column = _weight_column(name, table, gene_column)
+    table = _one_signature(name, table, gene_column, weight_column, plan)
     labels = table.labels(weight_column)
     weights = table.numbers(labels)
     _refuse_bad_weights(table, labels, weights)
     if weights.isna().any():
         unweighted = listing(table.cells[gene_column][weights.isna()])
-        plan.notes.append(f"Genes that have no weight in {path} are left out: {unweighted}.")
+        plan.notes.append(f"Genes that have no weight in {path.name} are left out: {unweighted}.")
     weights = weights[weights.notna() & (weights != 0)]
     are_ratios = 0 < weights.min() < 1 < weights.max() and 0.5 < weights.median() < 2
     if are_ratios and not plan.options.waives("known", name):
@@ -130,6 +140,34 @@ def _signature_table(sheet: Sheet, plan: Plan) -> TextTable:
     cells = pd.concat([pd.DataFrame([sheet.header], dtype=object), cells], ignore_index=True)
     named = cells.rename(columns=lambda j: str(j + 1))
     return TextTable(sheet.name, named, plan.options, sheet.delimiter)
+
+
+def _one_signature(
+    name: str, table: TextTable, gene_column: str, weight_column: str, plan: Plan
+) -> TextTable:
+    """A file may list several signatures, with a column that says whose each row is. Such a column
+    parts the rows into few groups, and is known by holding this signature's name, by a gene that is
+    in two groups, or by its header."""
+    cells = table.cells
+    for header in cells.columns.drop([gene_column, weight_column]):
+        column = cells[header]
+        if not 1 < column.nunique() <= len(column) / 2:
+            continue
+        if (is_meant := column.map(canonical) == canonical(name)).any():
+            plan.decide(name, "rows", f"those whose {header!r} is {name!r}", "known", "given")
+            return table.with_cells(cells[is_meant])
+        shares_genes = (column.groupby(cells[gene_column]).nunique() > 1).any()
+        signs = np.sign(cells[weight_column].map(number_of).astype(float)).groupby(column)
+        is_direction = column.nunique() == 2 and set(signs.mean()) == {-1, 1}
+        is_named_so = _SIGNATURE_NAME.search(header) and not is_direction
+        if (shares_genes or is_named_so) and not plan.options.waives("known", name):
+            raise DataError(
+                f"{table.where(header)} (from --known) seems to list several signatures:"
+                f" {listing(column.unique(), 12)}. Take one by its name, as in --known"
+                f" '{column.iloc[0]}=FILE'. If the rows are all one score, add --waive"
+                f" known:{name}."
+            )
+    return table
 
 
 def _weight_column(name: str, table: TextTable, gene_column: str) -> str:

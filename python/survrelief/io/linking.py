@@ -61,10 +61,9 @@ def linked(own_ids: Array, file: str, ids: pd.Series, plan: Plan) -> Array:
         links |= dict(pairs.loc[is_clear, ["own", "known"]].to_numpy())
     links |= _barcode_links(own, known, links, file, plan)
     if changed := {old: new for old, new in links.items() if old.casefold() != new.casefold()}:
-        old, new = next(iter(changed.items()))
-        plan.notes.append(
-            f"Ids in {file} that are written otherwise in the clinical table: {len(changed):,},"
-            f" such as {old!r} for {new!r}."
+        plan.note_patients(
+            f"Ids in {file} that are written otherwise in the clinical table",
+            (f"{old} for {new}" for old, new in changed.items()),
         )
     refuse_misspelled(
         known[~known.isin(list(links.values()))],
@@ -124,9 +123,9 @@ def _barcode_links(
         several += pairs.loc[pairs["key"].duplicated(), "key"].str[:12].tolist()
         links |= dict(pairs.drop_duplicates("key")[["own", "known"]].to_numpy())
     if several:
-        plan.notes.append(
-            f"Of several vials or aliquots, the first is matched in {file} for"
-            f" {listing(sorted(set(several)))}."
+        plan.note_patients(
+            f"Patients with several vials or aliquots in {file}, of which the first is matched",
+            sorted(set(several)),
         )
     if links and usual and sides[0][1].isna().all() != sides[1][1].isna().all():
         plan.notes.append(

@@ -10,15 +10,21 @@ from survrelief.errors import DataError, listing
 from survrelief.io.expression import Matrix, read_matrix
 from survrelief.io.formats import gdc
 from survrelief.io.formats.sheets import Sheet, open_sheet
+from survrelief.io.in_memory import frame_matrix
 from survrelief.io.linking import linked, rough_keys
 from survrelief.io.plan import Plan
+from survrelief.settings.base import InMemory
+from survrelief.settings.reading import Source
 
 
 def open_matrix(
-    given: Path | Sheet, candidates: list[pd.Series], plan: Plan
+    given: Source | Sheet, candidates: list[pd.Series], plan: Plan
 ) -> tuple[Matrix, pd.Series]:
     """The matrix, and which of the clinical table's ``candidates`` holds its patients' ids."""
-    if isinstance(given, Path) and given.is_dir():
+    if isinstance(given, InMemory):
+        matrix, counter = frame_matrix(given, candidates, plan)
+        ids = _best_ids(matrix, candidates if counter is None else [counter], plan)
+    elif isinstance(given, Path) and given.is_dir():
         matrix = gdc.folder_matrix(given, plan)
         ids = _best_ids(matrix, candidates, plan)
     elif gdc.is_maf(
@@ -42,7 +48,7 @@ def _best_ids(matrix: Matrix, candidates: list[pd.Series], plan: Plan) -> pd.Ser
     ids = max(candidates, key=lambda column: own.isin(rough_keys(column, length)).sum())
     if not own.isin(rough_keys(ids, length)).any():
         raise DataError(
-            f"No patient is in both files. The clinical table has {listing(ids, 3)}, and"
+            f"No patient is in both tables. The clinical table has {listing(ids, 3)}, and"
             f" {matrix.name} {listing(matrix.patients, 3)}."
         )
     return ids

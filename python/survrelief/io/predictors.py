@@ -33,10 +33,10 @@ def strata_column(table: TextTable, name: str) -> pd.Series:
     if labels.isna().any():
         patient = labels.isna().idxmax()
         raise DataError(f"{table.where(name)} (from --strata) is missing for patient {patient!r}.")
-    return _categories(labels)
+    return _categories(table, labels)
 
 
-def _with_bounds(table: TextTable, labels: pd.Series, numbers: pd.Series) -> pd.Series:
+def with_bounds(table: TextTable, labels: pd.Series, numbers: pd.Series) -> pd.Series:
     """A cell such as ``>89`` is read at its bound, if no number in the column lies beyond that."""
     read = numbers.copy()
     for cell in labels[numbers.isna()].dropna().unique():
@@ -54,6 +54,10 @@ def _with_bounds(table: TextTable, labels: pd.Series, numbers: pd.Series) -> pd.
 
 def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Series:
     """Floats or categories, with NaN where missing."""
+    is_nominal = name in table.nominal or name_key(name) in map(name_key, table.options.categorical)
+    is_nominal &= not is_numeric
+    if not is_nominal and (given := table.measurements(name)) is not None:
+        return _finite(table, given)
     labels = table.labels(name)
     where = table.where(name)
     if broken := [cell for cell in labels.dropna().unique() if _SPREADSHEET_ERROR.fullmatch(cell)]:
@@ -62,11 +66,11 @@ def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Se
             f" {(labels == broken[0]).idxmax()!r}. Correct the cell, or name it in"
             " --missing-values."
         )
-    if name_key(name) in map(name_key, table.options.categorical):
-        return _categories(labels)
+    if is_nominal:
+        return _categories(table, labels)
     numbers = table.numbers(labels)
     if is_numeric or numbers.notna().any():
-        numbers = _with_bounds(table, labels, numbers)
+        numbers = with_bounds(table, labels, numbers)
     is_word = labels.notna() & numbers.isna()
     if is_word.any() and numbers.isna().all():
         distinct = pd.Series(labels.dropna().unique(), dtype=object)
@@ -77,30 +81,38 @@ def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Se
                 " they are numbers, remove their units. If they are codes, name the column in"
                 " --categorical."
             )
-        return _categories(labels)
+        return _categories(table, labels)
     if is_word.any():
         raise DataError(
             f"{where} mixes numbers and words: patient {is_word.idxmax()!r} has"
             f" {labels[is_word].iloc[0]!r}. If the column holds codes, name it in --categorical. If"
             " that word means unknown, name it in --missing-values. Otherwise correct the cell."
         )
+    return _finite(table, numbers)
+
+
+def _finite(table: TextTable, numbers: pd.Series) -> pd.Series:
+    name = str(numbers.name)
     if (is_huge := numbers.abs() > np.finfo(np.float32).max).any():
         raise DataError(
-            f"{where} holds {labels[is_huge].iloc[0]!r} for patient {is_huge.idxmax()!r}. Values"
-            " must be finite."
+            f"{table.where(name)} holds {table.column_text(name)[is_huge].iloc[0]!r} for patient"
+            f" {is_huge.idxmax()!r}. Values must be finite."
         )
     return numbers
 
 
-def _categories(cells: pd.Series) -> pd.Series:
-    """Spellings that differ only in case, or as ``1`` does from ``1.0``, are one level."""
+def _categories(table: TextTable, cells: pd.Series) -> pd.Series:
+    """Spellings that differ only in case, or as ``1`` does from ``1.0``, are one level. Levels are
+    in the order that the table declares, or else in that of the alphabet."""
     counts = cells.value_counts()
     spellings = sorted(counts.index, key=lambda spelling: (-counts[spelling], spelling))
     key = str if _does_case_matter(spellings) else canonical
     label_of: dict[str, str] = {}
     for spelling in spellings:
         label_of.setdefault(key(spelling), spelling)
-    levels = [label_of[code] for code in sorted(label_of)]
+    declared = map(key, table.level_orders.get(str(cells.name), []))
+    order = dict.fromkeys([*declared, *sorted(label_of)])
+    levels = [label_of[code] for code in order if code in label_of]
     labels = cells.map({spelling: label_of[key(spelling)] for spelling in spellings})
     return pd.Series(
         pd.Categorical(labels, pd.Index(levels, dtype=object)), cells.index, name=cells.name

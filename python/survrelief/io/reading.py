@@ -1,4 +1,4 @@
-"""From files and options to the checked parts of a cohort."""
+"""From `Frames` to the checked parts of a cohort."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,14 +15,14 @@ from survrelief.io.checks.leaks import refuse_outcomes
 from survrelief.io.checks.repeats import find_repeats
 from survrelief.io.choosing import refuse_mixed_tissue
 from survrelief.io.events import Outcomes, read_outcomes
-from survrelief.io.expression import Matrix
+from survrelief.io.frames import Frames
 from survrelief.io.ids import person_names
+from survrelief.io.joining import read_frames
 from survrelief.io.known import known_scores
 from survrelief.io.missing import refuse_unknown_columns
 from survrelief.io.origin import Origin, Reading
-from survrelief.io.patients import Patients, read_patients
-from survrelief.io.plan import Plan
 from survrelief.io.predictors import predictor_column, strata_column
+from survrelief.io.spells import with_spells_joined
 from survrelief.io.tables import TextTable
 from survrelief.settings.reading import CohortOptions
 
@@ -34,24 +34,22 @@ _MOST_OTHER_COLUMNS = 1000
 def wanted_columns(options: CohortOptions) -> list[str]:
     named = [] if _is_none(options.clinical) else options.clinical or []
     group = None if options.group == AUTO else options.group
-    outcome = (options.time, options.event, options.censored_time, options.entry)
-    return list(filter(None, (*outcome, *named, options.strata, group)))
+    return [*outcome_columns(options), *filter(None, (*named, options.strata, group))]
 
 
-def read_files(options: CohortOptions, further: Sequence[str] | None = None) -> Reading:
-    """``further`` are the columns to keep beside the predictors; by default, all."""
-    plan = Plan(options)
-    return checked_patients(read_patients(plan, wanted_columns(options)), plan, further)
+def outcome_columns(options: CohortOptions) -> list[str]:
+    return list(filter(None, (options.time, options.event, options.censored_time, options.entry)))
 
 
-def checked_patients(
-    patients: Patients,
-    plan: Plan,
-    further: Sequence[str] | None = None,
-    blocks_in_memory: dict[str, Matrix] | None = None,
-) -> Reading:
-    refuse_unknown_columns(plan.options.missing_values, patients.table.cells.columns)
-    table = patients.measured()
+def read_development(options: CohortOptions, further: Sequence[str] | None = None) -> Reading:
+    """A cohort that is learned from, so its own values say what its columns and scales are.
+
+    ``further`` are the columns to keep beside the predictors; by default, all.
+    """
+    frames = read_frames(options, wanted_columns(options))
+    plan = frames.plan
+    table = frames.table
+    refuse_unknown_columns(options.missing_values, table.cells.columns)
     outcomes = read_outcomes(table)
     predictors = _predictor_names(table, outcomes.columns)
     kept = table.cells.index[outcomes.is_known]
@@ -76,49 +74,47 @@ def checked_patients(
         name = source.find(plan.options.strata, "--strata")
         strata = predictors.get(name, plan.options.strata)
         clinical[strata] = strata_column(source, name)
-    genes, all_genes = expression_blocks(patients, clinical, outcome, plan)
+    genes, all_genes = expression_blocks(frames, clinical, outcome)
     known = known_scores(source, clinical, all_genes, outcome, plan)
     blocks = {GENES: genes} if len(genes.names) else {}
-    if (plan.options.block or blocks_in_memory) and not blocks:
+    if options.block and not blocks:
         raise DataError(
             "--block adds to an expression file. With none, give one block as EXPRESSION."
         )
-    blocks |= further_blocks(patients, kept, outcome, plan, blocks_in_memory or {})
+    blocks |= further_blocks(frames, kept, outcome)
     if not predictors and not len(genes.names):
         raise DataError(
             "There is nothing to predict from: name columns with --clinical or --genes."
         )
     if leaks := pd.Index(genes.names).intersection(outcomes.columns).tolist():
         raise DataError(
-            f"{patients.matrix.name} holds the outcome {listing(leaks)} among its genes. Remove it,"
-            " or name the genes with --genes."
+            f"{frames.genes.matrix.name} holds the outcome {listing(leaks)} among its genes. Remove"
+            " it, or name the genes with --genes."
         )
     others = _other_columns(source, [*predictors, *outcomes.columns], further)
     reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
-    reading = checked_predictors(
-        patients, outcomes, clinical, blocks, reasons, plan, strata, others
-    )
-    return replace(reading, known=known)
+    reading = checked_predictors(frames, outcomes, clinical, blocks, reasons, strata)
+    origin = replace(reading.origin, other_columns=others)
+    return with_spells_joined(replace(reading, known=known, origin=origin))
 
 
 def checked_predictors(
-    patients: Patients,
+    frames: Frames,
     outcomes: Outcomes,
     clinical: pd.DataFrame,
     blocks: dict[str, Block],
     left_out: pd.Series,
-    plan: Plan,
     strata: str | None,
-    other_columns: dict[str, pd.Series | str],
 ) -> Reading:
     """The patients of ``clinical``, once no predictor is an outcome and nobody counts twice."""
     kept = clinical.index
-    cells = patients.table.cells.loc[kept].drop(columns=outcomes.columns)
-    source = patients.table.with_cells(cells)
+    plan = frames.plan
+    cells = frames.table.text.loc[kept].drop(columns=outcomes.columns)
+    source = frames.table.with_cells(cells)
     outcome = outcomes.of(kept)
     if strata:
         outcome = replace(outcome, strata=clinical[strata].cat.codes.to_numpy(dtype=np.intp))
-    files = " or ".join(dict.fromkeys((source.name, patients.matrix.name)))
+    files = " or ".join(dict.fromkeys((source.name, frames.genes.matrix.name)))
     genes = Reading(clinical, blocks, outcome).expression
     gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
     refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
@@ -136,9 +132,9 @@ def checked_predictors(
                 outcome[rows],
                 plan.options.not_outcomes,
             )
-    ids = patients.own_ids[kept]
+    ids = frames.own_ids[kept]
     refuse_mixed_tissue(source, ids)
-    found = find_repeats(cells, ids, clinical, genes.values, outcome, plan.notes)
+    found = find_repeats(cells, ids, clinical, genes.values, outcome, plan)
     patient_codes, groups, group_names = patients_and_groups(source, found)
     if patient_codes is not None:
         causes = pd.DataFrame({"event": outcome.event, "competing": outcome.competing}, kept)
@@ -148,21 +144,48 @@ def checked_predictors(
                 f" a competing one in another. Keep the one that came first."
             )
     patient_columns = [cells[repeats.column] for repeats in found if repeats.column in cells]
-    aliases = pd.concat([ids, *person_names(ids, cells), *patient_columns])
-    excluded = pd.concat([patients.excluded, left_out])
-    origin = Origin(
-        source.name,
-        plan.options.scientific_settings(with_defaults=False),
-        outcomes.meanings,
-        pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
-        tuple(dict.fromkeys(plan.notes)),
-        plan.table(),
-        tuple(aliases.dropna().unique()),
-        other_columns,
-    )
+    names = patient_names(ids, cells, patient_columns)
+    origin = _origin(frames, outcomes, clinical, left_out)
     unit = plan.options.time_unit
     return Reading(
-        clinical, blocks, outcome, strata, unit, groups, group_names, patient_codes, origin
+        clinical,
+        blocks,
+        outcome,
+        strata,
+        unit,
+        groups,
+        group_names,
+        patient_codes,
+        origin,
+        names=names,
+    )
+
+
+def patient_names(
+    ids: pd.Series, cells: pd.DataFrame, further: Sequence[pd.Series] = ()
+) -> pd.DataFrame:
+    """Each row's id, and whatever else names its patient; empty where nothing does."""
+    columns = [ids, *person_names(ids, cells), *further]
+    return pd.concat(columns, axis="columns", ignore_index=True).astype(object).fillna("")
+
+
+def _origin(
+    frames: Frames, outcomes: Outcomes, clinical: pd.DataFrame, left_out: pd.Series
+) -> Origin:
+    plan = frames.plan
+    excluded = pd.concat([frames.excluded, left_out])
+    edits = {name_key(name): edit for name, edit in frames.edits.items()}
+    return Origin(
+        frames.table.name,
+        plan.shown_settings(),
+        outcomes.meanings,
+        pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
+        plan.shown_notes(),
+        plan.table(),
+        plan.noted_table(),
+        plan.options.files(),
+        {name: edits[name_key(name)] for name in clinical if name_key(name) in edits},
+        plan.options.missing_values,
     )
 
 
@@ -193,12 +216,12 @@ def _is_none(names: list[str] | None) -> bool:
     return [name.casefold() for name in names or []] == ["none"]
 
 
-def _predictor_names(table: TextTable, outcome_columns: list[str]) -> dict[str, str]:
+def _predictor_names(table: TextTable, outcomes: list[str]) -> dict[str, str]:
     """From the header's spelling to the user's."""
     given = table.options.clinical
     if given is None:
-        taken = (*outcome_columns, table.cells.index.name)
-        others = [name for name in table.cells.columns if name not in taken]
+        taken = (*outcomes, table.cells.index.name)
+        others = [name for name in table.cells.columns if name and name not in taken]
         raise DataError(
             "Name the clinical predictors, or use --clinical none for genes only. Leave out every"
             " other outcome, such as vital status or time to relapse: it would leak the answer."
@@ -207,7 +230,7 @@ def _predictor_names(table: TextTable, outcome_columns: list[str]) -> dict[str, 
     if _is_none(given):
         return {}
     names = {table.find(name, "--clinical"): name for name in given}
-    if leaks := [name for name in names if name in outcome_columns]:
+    if leaks := [name for name in names if name in outcomes]:
         raise DataError(
             f"{listing(leaks)} in {table.name} is the outcome, so it cannot be in --clinical."
         )

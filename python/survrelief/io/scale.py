@@ -163,7 +163,11 @@ def to_logs_in_place(genes: Array, patient_totals: Floats | None = None) -> None
 def refuse_impossible(matrix: Matrix, scale: Scale) -> None:
     is_bad = np.isinf(matrix.values)
     remedy = "If that is log(0), use log(x + 1), or leave the cell empty."
-    if not is_bad.any() and scale != "log" and np.mean(matrix.values < 0) > 5 * _STRAY_SHARE:
+    if (
+        not is_bad.any()
+        and scale != "log"
+        and np.sum(matrix.values < 0) > 5 * _STRAY_SHARE * is_bad.size
+    ):
         is_bad = matrix.values < 0
         remedy = f"Expression on the scale {scale!r} cannot be negative; see --expression-scale."
     if is_bad.any():

@@ -4,6 +4,7 @@ Only the order of a gene's values counts, so logged, unlogged and z-scored copie
 the same scores, and a stray cell moves one patient in one gene.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,13 +13,13 @@ import pandas as pd
 from scipy import special
 
 from survrelief import _core
-from survrelief._types import Array, Indices
+from survrelief._types import Array, Flags, Indices
 from survrelief.saved_state import saved
 
 _OUTERMOST_SCORE = 2.4
 """The outer knots are the 0.8% and 99.2% quantiles, which a hundred patients can still place."""
 
-_KNOT_SHARES = special.ndtr(np.linspace(-_OUTERMOST_SCORE, _OUTERMOST_SCORE, _core.n_knots))
+KNOT_SHARES = special.ndtr(np.linspace(-_OUTERMOST_SCORE, _OUTERMOST_SCORE, _core.n_knots))
 """Evenly spaced in the score, so that rounding to a knot moves none by more than 0.04."""
 
 _CELLS_PER_CHUNK = 2**18
@@ -26,12 +27,24 @@ _CELLS_PER_CHUNK = 2**18
 
 def _score_table() -> Array:
     """By the number of knots below a value, and the number not above it. Ties take the mid-rank."""
-    edges = np.concatenate([[0], _KNOT_SHARES, [1]])
+    edges = np.concatenate([[0], KNOT_SHARES, [1]])
     middles = (edges[:-1] + edges[1:]) / 2
     return special.ndtri(np.add.outer(middles, middles) / 2).astype(np.float32)
 
 
 _SCORES = _score_table()
+LARGEST_SCORE = float(_SCORES[-1, -1])
+LARGEST_CODE = 4
+"""Mutations, genotypes, copy numbers and staining grades all lie within it."""
+
+
+def are_codes(genes: Array) -> Flags:
+    """Which columns hold only small whole numbers. Those mean the same in every cohort."""
+    is_code = np.fmax.reduce(genes) <= LARGEST_CODE
+    is_code &= np.fmin.reduce(genes) >= -LARGEST_CODE
+    is_code[is_code] = ~(genes[:1, is_code] % 1 > 0).any(axis=0)  # Spares a pass over most scores.
+    is_code[is_code] = ~(genes[:, is_code] % 1 > 0).any(axis=0)
+    return is_code
 
 
 def order_statistics(genes: Array, shares: Array, rows: Indices | None = None) -> Array:
@@ -59,7 +72,7 @@ class GeneRanks:
 
     @classmethod
     def fit(cls, genes: Array, rows: Indices | None = None) -> Self:
-        return cls(order_statistics(genes, _KNOT_SHARES, rows))
+        return cls(order_statistics(genes, KNOT_SHARES, rows))
 
     def of_genes(self, genes: Indices | slice) -> Self:
         return type(self)(self.knots[genes])
@@ -71,21 +84,19 @@ class GeneRanks:
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same for a table of clinical columns and then the genes."""
-        n_clinical = table.shape[1] - len(self.knots)
-        genes = table.iloc[:, n_clinical:]
-        scores = pd.DataFrame(self.scores(genes.to_numpy(np.float32)), genes.index, genes.columns)
-        return pd.concat([table.iloc[:, :n_clinical], scores], axis="columns")
+        return beside_clinical(table, len(self.knots), self.scores)
+
+
+def beside_clinical(
+    table: pd.DataFrame, n_genes: int, score: Callable[[Array], Array]
+) -> pd.DataFrame:
+    """A table of clinical columns and then genes, with the genes scored."""
+    n_clinical = table.shape[1] - n_genes
+    genes = table.iloc[:, n_clinical:]
+    scores = pd.DataFrame(score(genes.to_numpy(np.float32)), genes.index, genes.columns, copy=False)
+    return pd.concat([table.iloc[:, :n_clinical], scores], axis="columns")
 
 
 def normal_scores(genes: Array) -> Array:
     """Each gene's scores among these same patients."""
     return GeneRanks.fit(genes).scores(genes)
-
-
-def on_scale_of(reference: Array, genes: Array) -> Array:
-    """Each value replaced by the reference patients' value of the same rank, gene by gene."""
-    ordered = np.sort(reference, axis=0)
-    n_known = np.sum(~np.isnan(reference), axis=0)
-    shares = special.ndtr(np.nan_to_num(normal_scores(genes)))
-    values = np.take_along_axis(ordered, (shares * n_known).astype(np.intp), axis=0)
-    return np.where(np.isnan(genes), genes, values)

@@ -1,1 +1,1 @@
-"""A study's model, and the checks on new patients."""
+"""A study's model, and what it says of new patients."""

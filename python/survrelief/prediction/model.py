@@ -1,6 +1,7 @@
 """The model that a study leaves behind: refitted on all patients, with one curve for each."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,52 +12,64 @@ from numpy.typing import ArrayLike
 from survrelief._types import Array, Floats
 from survrelief.blocks import GENES
 from survrelief.cohort import Cohort
-from survrelief.errors import DataError
-from survrelief.evaluation.scoring import scores_and_groups
+from survrelief.errors import DataError, Problems, UnseenLevelWarning, listing, warn
 from survrelief.horizons import Horizon
+from survrelief.io.frames import Frames
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.chained import ChainedModels
-from survrelief.models.cox.formula import FormulaCox
-from survrelief.models.curves import SurvivalModel
-from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.gene_ranks import GeneRanks
 from survrelief.models.hazards import risk_thirds
-from survrelief.models.three_levels import Preparation
+from survrelief.models.score_curves import ScoreCurves
 from survrelief.outcome import Outcome
-from survrelief.prediction.inputs import Inputs
-from survrelief.prediction.training_patients import TrainingPatients
+from survrelief.prediction.absent_genes import refuse_absent_genes
+from survrelief.prediction.anonymous import put_on_grid, time_grid
+from survrelief.prediction.predictor import Estimator, Predictor, last_model
+from survrelief.prepare.block_schema import BlockRules
+from survrelief.prepare.columns import LevelColumn, Tolerance
+from survrelief.prepare.schema import Conformed, Schema
+from survrelief.prepare.training_patients import TrainingPatients
+from survrelief.rounding import multiple_below, round_step
 from survrelief.saved_state import saved
-from survrelief.settings.reading import checked_waivers
+from survrelief.settings.reading import FRAME_OPTIONS, NewCohortOptions
 from survrelief.vectors import checked_vector
 
-Estimator = HybridEnsemble | FormulaCox | ChainedModels
+Preparation = Callable[[pd.DataFrame], pd.DataFrame]
+FOR_PREDICTION = Tolerance(unseen=0.5, implausible=0)
+_SAMPLE_PATIENTS = 256
 
 
 @saved(
     "study_model",
-    "horizons estimator clinical_estimator preparation inputs training_patients time_unit"
-    " median_time has_competing_events gives_absolute_risk risk_cuts",
+    "horizons estimator clinical_estimator preparation schema=inputs time_unit median_time"
+    " has_competing_events gives_absolute_risk risk_cuts grid clinical_shares",
 )
 @dataclass(frozen=True, eq=False)
 class StudyModel:
-    """Its methods take a DataFrame of clinical columns and log-scale genes, such as ``Cohort.X``.
-    Columns are matched by name. ``waive`` names checks to skip, as ``--waive`` does."""
+    """Its methods take one DataFrame of the clinical columns and the genes, matched by name. That
+    is read as `predict_cohort` reads a file, with the same checks, and its options are theirs:
+    ``waive``, ``standardize``, ``impute_genes``, ``recode`` and so on. The genes may also be on the
+    model's log scale, as in ``Cohort.X``."""
 
     horizons: list[Horizon]
     estimator: Estimator
     clinical_estimator: Estimator | None
     """The same without genes, if the study has them; external validation compares the two."""
-    preparation: Preparation | GeneRanks | None
-    inputs: Inputs
-    training_patients: TrainingPatients
+    preparation: Preparation | None
+    inputs: Schema
     time_unit: str | None
     median_time: float
     has_competing_events: bool
     gives_absolute_risk: bool = True
     """Format 1 kept no hazard for competing events, so such a model only ranks."""
     risk_cuts: Floats | None = None
-    """For each horizon, the two risks that part the low, middle and high groups. Format 1 has
+    """For each horizon, the two values that part the low, middle and high groups. Format 1 has
     none."""
+    grid: Floats | None = None
+    """The times at which its curves are kept. Formats 1 and 2 kept every event time."""
+    clinical_shares: dict[str, float] | None = None
+    """Each column's share of the variance of the clinical form's terms, if that is known."""
+    training_patients: TrainingPatients | None = None
+    """Never saved with the model, but in a file of their own beside it."""
 
     def __repr__(self) -> str:
         return (
@@ -71,42 +84,52 @@ class StudyModel:
         horizons: list[Horizon],
         estimator: Estimator,
         clinical_estimator: Estimator | None = None,
-        preparation: Preparation | GeneRanks | None = None,
+        preparation: Preparation | None = None,
     ) -> Self:
-        names = set(estimator.feature_names_in_)
-        _forget_cores(estimator, clinical_estimator)
+        """The estimators lose the training patients' times, in place."""
+        # The folds' follow-up limited where the study was judged, but not what a model predicts.
+        horizons = [
+            h if h.is_whole_follow_up else replace(h, evaluation_time=h.time) for h in horizons
+        ]
+        median_time = float(np.median(cohort.outcome.time))
         model = cls(
-            # The folds' follow-up limited where the study was judged, but not what a model
-            # predicts.
-            [h if h.is_whole_follow_up else replace(h, evaluation_time=h.time) for h in horizons],
+            horizons,
             estimator,
-            clinical_estimator,
-            preparation,
-            Inputs.of(cohort, names | set(cohort.clinical.columns) if preparation else names),
-            TrainingPatients.of(cohort),
+            None,
+            None,
+            Schema.of(cohort, set()),
             cohort.time_unit,
-            float(np.median(cohort.outcome.time)),
+            median_time and float(multiple_below(median_time, round_step(median_time / 10))),
             bool(cohort.outcome.competing.any()),
+            grid=time_grid(horizons, cohort.time_unit),
+            training_patients=TrainingPatients.of(cohort),
         )
-        if isinstance(estimator, ChainedModels):
-            return replace(
-                model, risk_cuts=risk_thirds(model.risks(cohort.X, waive=["units", "scale"]))
-            )
-        return replace(model, risk_cuts=estimator.risk_cuts_)
+        return model.with_estimator(cohort, estimator, preparation, clinical_estimator)
 
     def with_estimator(
-        self, cohort: Cohort, estimator: HybridEnsemble | FormulaCox, preparation: GeneRanks | None
+        self,
+        cohort: Cohort,
+        estimator: Estimator,
+        preparation: Preparation | None,
+        clinical_estimator: Estimator | None = None,
     ) -> Self:
-        """Another model of the same training patients."""
-        _forget_cores(estimator)
-        inputs = Inputs.of(cohort, set(estimator.feature_names_in_))
-        return replace(
-            self,
-            estimator=estimator,
-            preparation=preparation,
-            inputs=inputs,
-            risk_cuts=estimator.risk_cuts_,
-        )
+        """Another model of the same training patients; by default, with this one's clinical
+        form."""
+        assert self.grid is not None
+        for part in filter(None, (estimator, clinical_estimator)):
+            put_on_grid(part, self.grid)
+        names = set(estimator.feature_names_in_)
+        inputs = Schema.of(cohort, names | set(cohort.clinical.columns) if preparation else names)
+        if isinstance(preparation, GeneRanks):
+            rows = cohort.without_second_samples(np.arange(len(cohort)))
+            preparation = ScoreCurves.of(preparation, cohort.values_of(inputs.genes, rows))
+        model = replace(self, estimator=estimator, preparation=preparation, inputs=inputs)
+        if clinical_estimator:
+            shares = _clinical_shares(clinical_estimator, cohort)
+            model = replace(model, clinical_estimator=clinical_estimator, clinical_shares=shares)
+        if isinstance(estimator, ChainedModels):
+            return replace(model, risk_cuts=risk_thirds(model.predictor(cohort.X).risks))
+        return replace(model, risk_cuts=estimator.risk_cuts_)
 
     @property
     def feature_names_in_(self) -> Any:
@@ -116,16 +139,20 @@ class StudyModel:
     def strata(self) -> str | None:
         return getattr(self.estimator, "strata", None)
 
-    def predict(self, X: pd.DataFrame, *, waive: Sequence[str] = ()) -> Floats:
-        """A log hazard ratio for the last horizon; larger means an earlier event."""
-        return self.risks(X, waive=waive)[:, -1]
+    @property
+    def key(self) -> str:
+        """Tells this fit from any other, by nothing but what its file holds."""
+        cuts = b"" if self.risk_cuts is None else self.risk_cuts.tobytes()
+        about = (self.median_time, *self.feature_names_in_)
+        return hashlib.sha256(cuts + repr(about).encode()).hexdigest()
 
-    def risks(
-        self, X: pd.DataFrame, clinical_only: bool = False, *, waive: Sequence[str] = ()
-    ) -> Floats:
+    def predict(self, X: pd.DataFrame, **options: Any) -> Floats:
+        """A log hazard ratio for the last horizon; larger means an earlier event."""
+        return self.predictor(self._conformed(X, options)).risks[:, -1]
+
+    def risks(self, X: pd.DataFrame, clinical_only: bool = False, **options: Any) -> Floats:
         """Patients x horizons."""
-        estimator, table = self._prepared(X, clinical_only, waive)
-        return estimator.predict_at_horizons(table)
+        return self.predictor(self._conformed(X, options), clinical_only).risks
 
     def predict_survival_function(
         self,
@@ -133,11 +160,11 @@ class StudyModel:
         *,
         times: ArrayLike | None = None,
         clinical_only: bool = False,
-        waive: Sequence[str] = (),
+        **options: Any,
     ) -> Floats:
         """Of staying free of any event, as patients x ``times``: by default, the horizons."""
-        estimator, table = self._prepared(X, clinical_only, waive)
-        return estimator.predict_survival_function(table, times=self._times(times))
+        at = self.curve_times(times)
+        return self.predictor(self._conformed(X, options), clinical_only).survival(at)
 
     def predict_cumulative_incidence(
         self,
@@ -145,63 +172,100 @@ class StudyModel:
         times: ArrayLike | None = None,
         *,
         clinical_only: bool = False,
-        waive: Sequence[str] = (),
+        **options: Any,
     ) -> Floats:
         """The same for having had the event."""
-        estimator, table = self._prepared(X, clinical_only, waive)
-        return estimator.predict_cumulative_incidence(table, self._times(times))
+        at = self.curve_times(times)
+        return self.predictor(self._conformed(X, options), clinical_only).incidence(at)
 
-    def scores_and_groups(self, X: pd.DataFrame, *, waive: Sequence[str] = ()) -> dict[str, Array]:
+    def scores_and_groups(self, X: pd.DataFrame, **options: Any) -> dict[str, Array]:
         """As horizons x patients: ``gene_score``, the genes' part of the Cox model, and
         ``risk_group``, by cuts that training fixed. Either is absent if the model has none."""
-        estimator, table = self._prepared(X, False, waive)
-        return scores_and_groups(
-            estimator, table, estimator.predict_at_horizons(table).T, self.risk_cuts
-        )
+        return self.predictor(self._conformed(X, options)).scores_and_groups()
 
     def shap_values(
-        self, X: pd.DataFrame, background: pd.DataFrame | None = None, *, waive: Sequence[str] = ()
+        self, X: pd.DataFrame, background: pd.DataFrame | None = None, **options: Any
     ) -> Floats:
         """Patients x ``feature_names_in_``, as for any estimator. A row sums to `predict` less
         ``expected_value_``."""
-        last = self._last_estimator
-        rows, typical = (
-            None if own is None else self._prepared(own, False, waive)[1][last.feature_names_in_]
-            for own in (X, background)
+        typical = (
+            None if background is None else self.predictor(self._conformed(background, options))
         )
-        parts = pd.DataFrame(
-            last.log_hazard_contributions(rows, typical)[0], columns=last.feature_names_in_
-        )
+        return self.contributions(self.predictor(self._conformed(X, options)), typical)
+
+    def contributions(self, patients: Predictor, background: Predictor | None) -> Floats:
+        parts = patients.contributions(background)
         return parts.reindex(columns=self.feature_names_in_, fill_value=0.0).to_numpy()
 
     @property
     def expected_value_(self) -> float:
-        return self._last_estimator.expected_log_hazard_ratio()
-
-    @property
-    def _last_estimator(self) -> SurvivalModel:
-        return (
-            self.estimator.models[-1]
-            if isinstance(self.estimator, ChainedModels)
-            else self.estimator
-        )
+        return last_model(self.estimator).expected_log_hazard_ratio()
 
     def gene_shares(self) -> pd.Series:
         """Each gene's share of the sum of the sizes of the genes' standardised coefficients. They
         are equal in a model that has none."""
         sizes = pd.Series(1.0, self.inputs.genes)
-        if hasattr(self._last_estimator, "gene_sizes"):
-            sizes = self._last_estimator.gene_sizes().reindex(self.inputs.genes, fill_value=0.0)
+        if hasattr(last := last_model(self.estimator), "gene_sizes"):
+            sizes = last.gene_sizes().reindex(self.inputs.genes, fill_value=0.0)
         return sizes / (sizes.sum() or 1)
+
+    def share_of(self, genes: Array) -> float:
+        """The weight that these genes carry together. Any that the model lacks carry none."""
+        shares = self.gene_shares()
+        return float(shares[shares.index.isin(genes)].sum())
 
     def score(self, X: pd.DataFrame, y: Any) -> float:
         """Harrell's concordance of `predict`: cause-specific, and within any strata."""
-        strata = None if self.strata is None else pd.factorize(X[self.strata])[0]
-        return concordance_of(
-            replace(Outcome.of(y, len(X)), strata=strata), self.predict(X)
-        ).estimate
+        table = self._conformed(X, {})
+        strata = None
+        if self.strata:
+            labels = X[self.strata] if self.strata in X else table[self.strata]
+            strata = pd.factorize(labels, use_na_sentinel=False)[0]
+        outcome = replace(Outcome.of(y, len(X)), strata=strata)
+        return concordance_of(outcome, self.predictor(table).risks[:, -1]).estimate
 
-    def _times(self, times: ArrayLike | None) -> Floats:
+    def admit(
+        self,
+        frames: Frames,
+        tolerance: Tolerance = FOR_PREDICTION,
+        further_genes: Sequence[str] = (),
+        may_be_logged: bool = False,
+    ) -> Conformed:
+        """Through the schema, if the patients have enough of the genes."""
+        options = frames.plan.options
+        assert isinstance(options, NewCohortOptions)
+        problems = Problems()
+        rules = BlockRules(bool(options.standardize), options.impute_genes, may_be_logged)
+        conformed = self.inputs.conform(frames, tolerance, rules, problems, further_genes)
+        absent = conformed.marks.absent_genes
+        if len(absent):
+            with problems.noted():
+                refuse_absent_genes(self.inputs, absent, self.share_of(absent), frames)
+        problems.raise_all()
+        if conformed.genes.size and np.isnan(conformed.genes.to_numpy()).all() and not len(absent):
+            raise DataError(
+                "Every gene that the model needs is empty, such as"
+                f" {listing(self.inputs.genes, 3)}."
+            )
+        return conformed
+
+    def predictor(self, table: pd.DataFrame, clinical_only: bool = False) -> Predictor:
+        """For a table that has passed through the schema."""
+        estimator = self.clinical_estimator if clinical_only else self.estimator
+        if estimator is None:
+            raise DataError("This model has no form without genes.")
+        if not clinical_only:
+            table = table[self.feature_names_in_]
+            table = self.preparation(table) if self.preparation else table
+        if self.strata:
+            levels = self.inputs.columns[self.strata]
+            assert isinstance(levels, LevelColumn)
+            table = table.copy(deep=False)
+            table[self.strata] = levels.as_levels(table[self.strata])
+        return Predictor(estimator, table[estimator.feature_names_in_], self.grid, self.risk_cuts)
+
+    def curve_times(self, times: ArrayLike | None = None) -> Floats:
+        """By default, those of the horizons. Raises `DataError` if the model has no curve there."""
         if not self.gives_absolute_risk:
             raise DataError(
                 "This model was saved by release 0.1.0, with no hazard for its competing events, so"
@@ -213,44 +277,34 @@ class StudyModel:
             raise DataError(f"The model reaches to time {end:g}, not {wanted.max():g}.")
         return wanted
 
-    def _prepared(
-        self, X: pd.DataFrame, clinical_only: bool, waive: Sequence[str]
-    ) -> tuple[Estimator, pd.DataFrame]:
-        estimator = self.clinical_estimator if clinical_only else self.estimator
-        if estimator is None:
-            raise DataError("This model has no form without genes.")
-        table = self.inputs.select(X, checked_waivers(waive))
-        table = self.preparation(table) if self.preparation else table
-        return estimator, table[estimator.feature_names_in_]
+    def _conformed(self, X: pd.DataFrame, given: dict[str, Any]) -> pd.DataFrame:
+        if not hasattr(X, "columns"):
+            raise DataError("A study's model matches columns by name, so it takes a DataFrame.")
+        job = "a model's methods, which predict for every row of one DataFrame"
+        options = NewCohortOptions.among(FRAME_OPTIONS, job, given | {"clinical_file": X})
+        frames = self.inputs.read(options, keeps_every_row=True)
+        conformed = self.admit(frames, may_be_logged=True)
+        for name, levels in conformed.unseen_levels.items():
+            problem = f"Column {name!r} holds {listing(levels)}, which training never saw."
+            warn(UnseenLevelWarning(f"{problem} They are treated as missing."), 3)
+        return conformed.table
 
     def check_state(self) -> None:
         for estimator in filter(None, (self.estimator, self.clinical_estimator)):
             estimator.check_state()
-        blocks = self.inputs.blocks.values()
-        means = np.concatenate([block.gene_range.scaling.means for block in blocks])
-        typical = dict.fromkeys(self.inputs.clinical, np.nan) | dict(
-            zip(self.inputs.genes, means, strict=True)
-        )
-        table = pd.DataFrame([list(typical.values())], columns=list(typical))
-        if self.strata:
-            table[self.strata] = self.inputs.levels[self.strata][0]
-        if self.risks(table, waive=["scale"]).shape != (1, len(self.horizons)):
-            raise ValueError("it needs one risk per horizon")
-        self.inputs.marks(table)
-        self.scores_and_groups(table, waive=["scale"])
         if next(iter(self.inputs.blocks)) != GENES:
             raise ValueError("its first block must be the genes")
-        for gene_range in (
-            own for block in blocks for own in (block.gene_range, block.panel) if own
-        ):
-            gene_range.problem(pd.DataFrame([gene_range.scaling.means], columns=gene_range.genes))
-        profiles = self.training_patients.profiles
-        profiles.matches(np.zeros((1, len(profiles.genes)), dtype=np.float32))
+        typical = self.predictor(self.inputs.typical_patient())
+        if typical.risks.shape != (1, len(self.horizons)):
+            raise ValueError("it needs one risk per horizon")
+        typical.scores_and_groups()
+        if self.gives_absolute_risk:
+            typical.survival(self.curve_times())
 
 
-def _forget_cores(*estimators: Estimator | None) -> None:
-    """The number of cores here says nothing about the machine that will load them."""
-    for own in filter(None, estimators):
-        for model in own.models if isinstance(own, ChainedModels) else [own]:
-            for part in filter(None, (model, getattr(model, "competing_", None))):
-                part.n_jobs = None
+def _clinical_shares(estimator: Estimator, cohort: Cohort) -> dict[str, float]:
+    model = last_model(estimator)
+    rows = cohort.clinical[model.feature_names_in_].iloc[:: 1 + len(cohort) // _SAMPLE_PATIENTS]
+    variances = model.log_hazard_contributions(rows)[0].var(axis=0)
+    shares = (variances / (variances.sum() or 1)).round(3)
+    return dict(zip(model.feature_names_in_.tolist(), shares.tolist(), strict=True))

@@ -1,56 +1,118 @@
 """The tables that ``survrelief predict`` writes."""
 
-from typing import Any
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from survrelief.errors import listing
+from survrelief.files import Subject
+from survrelief.io.frames import Frames
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import UNCHECKED, NewPatients
+from survrelief.prediction.predictor import Predictor
+from survrelief.prepare.schema import Conformed
+from survrelief.settings.reading import NewCohortOptions
 
 
-def predictions_for(model: StudyModel, new: NewPatients) -> pd.DataFrame:
-    table = new.table
-    columns = {"id": table.index.to_numpy(), "risk": model.predict(table, waive=UNCHECKED)}
-    curves: dict[str, Any] = {"survival": model.predict_survival_function}
-    if model.has_competing_events:
-        curves["incidence"] = model.predict_cumulative_incidence
-    for name, curve in curves.items() if model.gives_absolute_risk else ():
-        values = curve(table, waive=UNCHECKED).T
-        columns |= {f"{name}_{h.tag}": own for h, own in zip(model.horizons, values, strict=True)}
-    columns["outside_training"] = new.marks
-    columns |= {
-        name: own[-1] for name, own in model.scores_and_groups(table, waive=UNCHECKED).items()
-    }
-    left_out = new.patients.excluded
-    notes = [
-        f"Left out ({reason}): {listing(ids, 10)}."
-        for reason, ids in left_out.groupby(left_out.to_numpy()).groups.items()
-    ]
-    if not model.gives_absolute_risk:
-        notes.append("This model has no hazard for its competing events, so it only ranks.")
-    elif model.has_competing_events:
-        notes.append("Incidence is the risk of the event. Survival is free of competing ones too.")
-    if n_marked := sum(map(bool, new.marks)):
-        notes.append(
-            f"Patients with values that training hardly saw, or never: {n_marked:,}. The column"
-            " outside_training names them."
+@dataclass(frozen=True)
+class NewPatients:
+    model: StudyModel
+    frames: Frames
+    conformed: Conformed
+
+    @classmethod
+    def read(cls, model: StudyModel, options: NewCohortOptions) -> Self:
+        frames = model.inputs.read(options)
+        return cls(model, frames, model.admit(frames))
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return self.model.predictor(self.conformed.table)
+
+    def predictions(self) -> pd.DataFrame:
+        model = self.model
+        predictor = self._predictor
+        marks = self.conformed.marks
+        table = pd.DataFrame({"id": self.frames.ids.to_numpy(), "risk": predictor.risks[:, -1]})
+        outside = marks.outside.to_numpy()
+        if model.gives_absolute_risk:
+            times = model.curve_times()
+            curves = {"survival": predictor.survival(times)}
+            if model.has_competing_events:
+                curves["incidence"] = predictor.incidence(times)
+            for name, values in curves.items():
+                table[[f"{name}_{horizon.tag}" for horizon in model.horizons]] = values
+            is_past = np.isnan(curves["survival"]).any(axis=1)
+            if model.strata:
+                is_past &= self.conformed.clinical[model.strata].notna().to_numpy()
+                past = f"follow-up of {model.strata}"
+                outside = np.where(is_past, outside + np.where(outside, "; ", "") + past, outside)
+        table["outside_training"] = outside
+        for name, values in predictor.scores_and_groups().items():
+            table[name] = values[-1]
+        table["missing"] = marks.missing.to_numpy()
+        table.attrs["notes"] = self._notes(table)
+        table.attrs["plan"] = self.frames.plan.table().to_dict("records")
+        return table
+
+    def explanations(self, is_background: bool) -> pd.DataFrame:
+        model = self.model
+        predictor = self._predictor
+        parts = model.contributions(predictor, predictor if is_background else None)
+        start = pd.DataFrame({"id": self.frames.ids.to_numpy(), "risk": predictor.risks[:, -1]})
+        start["expected_value"] = model.expected_value_
+        names = [f"{name} (column)" if name in start else name for name in model.feature_names_in_]
+        return pd.concat([start, pd.DataFrame(parts, columns=names)], axis="columns")
+
+    def subjects(self) -> list[Subject]:
+        """Each patient, by their id with their clinical row, and by their id with their genes."""
+        frames = self.frames
+        rows = pd.util.hash_pandas_object(frames.table.text, index=True).tolist()
+        if not frames.genes.matrix.values.size:
+            return [(f"{row:x}",) for row in rows]
+        genes = frames.genes.matrix.values
+        profiles = (
+            hashlib.sha256(name.encode() + np.sort(genes[place]).tobytes()).hexdigest()[:16]
+            for name, place in frames.genes.rows.items()
         )
-    predictions = pd.DataFrame(columns)
-    predictions.attrs["notes"] = new.plan.notes + notes
-    predictions.attrs["plan"] = new.plan.table().to_dict("records")
-    return predictions
+        return [(f"{row:x}", profile) for row, profile in zip(rows, profiles, strict=True)]
 
-
-def explanations_for(model: StudyModel, new: NewPatients, is_background: bool) -> pd.DataFrame:
-    table = new.table
-    parts = model.shap_values(table, table if is_background else None, waive=UNCHECKED)
-    start = pd.DataFrame(
-        {
-            "id": table.index.to_numpy(),
-            "risk": model.predict(table, waive=UNCHECKED),
-            "expected_value": model.expected_value_,
-        }
-    )
-    names = [f"{name} (column)" if name in start else name for name in model.feature_names_in_]
-    return pd.concat([start, pd.DataFrame(parts, columns=names)], axis="columns")
+    def _notes(self, table: pd.DataFrame) -> list[str]:
+        """For the console, where they may name patients."""
+        model = self.model
+        plan = self.frames.plan
+        notes = list(dict.fromkeys(plan.notes))
+        noted = pd.DataFrame(plan.noted_patients, columns=["id", "subject"])
+        for subject, ids in noted.groupby("subject")["id"]:
+            notes = [f"{n[:-1]} ({listing(ids)})." if f"{subject}:" in n else n for n in notes]
+        left_out = self.frames.excluded
+        for reason, ids in left_out.groupby(left_out.to_numpy()).groups.items():
+            notes.append(f"Left out ({reason}): {listing(ids, 10)}.")
+        if not model.gives_absolute_risk:
+            notes.append("This model has no hazard for its competing events, so it only ranks.")
+        elif model.has_competing_events:
+            notes.append(
+                "Incidence is the risk of the event. Survival is free of competing ones too."
+            )
+        for column, subject in (
+            ("outside_training", "values that training hardly saw, or never"),
+            ("missing", "missing values, which the model does without"),
+        ):
+            if n_marked := (table[column] != "").sum():
+                notes.append(
+                    f"Patients with {subject}: {n_marked:,}. The column {column} names them."
+                )
+        if n_blank := table.filter(regex="^survival_").isna().any(axis="columns").sum():
+            notes.append(
+                f"Patients whose stratum is new, missing or not followed so long in training:"
+                f" {n_blank:,}. They have a risk, but no survival there."
+            )
+        if start := getattr(model.estimator, "curve_start_", 0):
+            notes.append(
+                f"Survival is for a patient who is free of events at time {start:g}. Too few in"
+                " training were observed before then."
+            )
+        return notes

@@ -29,7 +29,10 @@ def patient_blocks(result: Run) -> list[Block]:
         " follow-up, whose median is the reverse Kaplan-Meier estimate."
     )
     blocks.append(Table(caption, {"Variable": names, "": table["level"], **table.iloc[:, 2:]}, 2))
-    return [*blocks, *summary["notes"], *summary["warnings"]]
+    noted = []
+    if "noted_patients" in result.tables:
+        noted = ["The patients whom these notes count are listed in noted_patients.csv."]
+    return [*blocks, *summary["notes"], *noted, *summary["warnings"]]
 
 
 def plan_blocks(result: Run) -> list[Block]:

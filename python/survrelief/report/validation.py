@@ -4,7 +4,15 @@ import pandas as pd
 
 from survrelief.protocols.external.protocol import SAVED
 from survrelief.report.absolute_risk import absolute_risk_sections, calibration_sentences
-from survrelief.report.blocks import Block, Plot, Sections, Table, gain_table, intervals
+from survrelief.report.blocks import (
+    Block,
+    Plot,
+    Sections,
+    Table,
+    baseline_heading,
+    gain_table,
+    intervals,
+)
 from survrelief.report.cohort import patient_blocks, plan_blocks
 from survrelief.report.sentences import change, paragraph
 from survrelief.storage.run_folder import Run
@@ -31,6 +39,13 @@ def answer(result: Run) -> list[str]:
         if summary["has_competing_model"] and not summary["n_competing"]:
             reason = "training had competing events. Name this cohort's with --competing-values"
         sentences.append(f"Absolute risks are not judged, since {reason}.")
+    if summary.get("gain_withheld"):
+        sentences.append(f"No gain is given for this cohort. {summary['gain_withheld']}")
+    if start := summary.get("curve_start"):
+        sentences.append(
+            f"Its risks are for patients who are still free of events at time {start:g}: before"
+            " then too few training patients were at risk."
+        )
     if summary["imputed_share"]:
         sentences.append(
             f"Genes that carry {summary['imputed_share']:.0%} of the weight of its gene score are"
@@ -51,9 +66,24 @@ def sections(result: Run) -> Sections:
         "Events": rows["n_events"],
         "C (95% interval)": intervals(rows["c"], rows["c_ci"].str[0], rows["c_ci"].str[1]),
     }
-    blocks: list[Block] = [Table("Harrell's C.", columns)]
+    for heading, key, spec in (
+        ("Uno's C", "c_uno", ".3f"),
+        ("Calibration slope", "calibration_slope", "z.2f"),
+    ):
+        if f"{key}_ci" in rows:  # Runs of release 0.2.0 have none.
+            ends = rows[f"{key}_ci"].str
+            columns[heading] = intervals(rows[key], ends[0], ends[1], spec)
+    blocks: list[Block] = [
+        Table("Harrell's and Uno's C, and the Cox slope, with 95% intervals.", columns)
+    ]
     if "delta" in rows:
-        blocks.append(gain_table("The model against its own form without genes.", horizons))
+        blocks.append(
+            gain_table(
+                "The model against its own form without genes.",
+                horizons,
+                baseline_heading(result.summary),
+            )
+        )
     absolute = absolute_risk_sections(result, SAVED)
     lead: list[Block] = [
         own for own in absolute["Calibration and accuracy"] if isinstance(own, Plot)

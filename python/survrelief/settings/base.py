@@ -1,6 +1,7 @@
 """How an option is declared. Its flag, config key, keyword and help all come from that."""
 
 import csv
+import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -41,13 +42,42 @@ FILES = (
     "gene_map",
     "gene_sets",
 )
-PLACES = (*FILES, "join", "out", "data_dir")
+PLACES = (*FILES, "join", "out", "data_dir", "training_patients")
+_NAMED_SOURCES = ("block", "known")
+
+
+class InMemory:
+    """A DataFrame that is given in place of a file."""
+
+    def __init__(self, frame: Any, name: str) -> None:
+        self.frame = frame
+        self.name = name
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "shape")
+
+
+def file_or_frame(role: str) -> BeforeValidator:
+    """Lets an option take a DataFrame, which messages then call "the ``role`` frame"."""
+
+    def named(value: Any) -> Any:
+        if _is_frame(value):
+            return InMemory(value, f"the {role} frame")
+        if not isinstance(value, str | os.PathLike | InMemory | None):
+            raise ValueError(f"give a file's path or a DataFrame, not a {type(value).__name__}")
+        return value
+
+    return BeforeValidator(named)
 
 
 def as_pairs(value: Any) -> Any:
     """A table of names may be written as a list of ``NAME=VALUE``."""
     if isinstance(value, dict):
-        return {name: own if isinstance(own, str) else str(own) for name, own in value.items()}
+        return {name: _text_or_frame(name, item) for name, item in value.items()}
     pairs = [
         entry.partition("=") for entry in ([value] if isinstance(value, str) else as_list(value))
     ]
@@ -55,6 +85,12 @@ def as_pairs(value: Any) -> Any:
     if not all(name and own for name, _, own in pairs) or len(set(names)) < len(names):
         raise ValueError("each entry must be NAME=VALUE, with a name of its own")
     return {name.strip(): own.strip() for name, _, own in pairs}
+
+
+def _text_or_frame(name: str, value: Any) -> str | InMemory:
+    if _is_frame(value):
+        return InMemory(value, f"the {name} frame")
+    return value if isinstance(value, InMemory) else str(value)
 
 
 def as_entries(value: Any) -> Any:
@@ -80,7 +116,7 @@ def as_column_entries(value: Any) -> Any:
 
 
 def as_files(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
+    return [value] if isinstance(value, str | Path | InMemory) or _is_frame(value) else value
 
 
 def _with_underscores(values: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +151,7 @@ def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
     panel: ClassVar[str] = "Run"
     """The heading in ``--help`` of the options that this class declares."""
 
@@ -149,12 +185,31 @@ class Options(BaseModel):
         """The options that one of its bases declares."""
         return kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
 
+    def files(self) -> dict[str, str]:
+        """The paths that each option names, one to a line."""
+        files = {}
+        for key in (*FILES, "join", *_NAMED_SOURCES, "genes"):
+            value = getattr(self, key, None)
+            given = list(value.values()) if isinstance(value, dict) else as_files(value) or []
+            if key == "genes":
+                given = [entry[1:] for entry in given if entry[:1] == "@"]
+            if paths := [path for path in given if not isinstance(path, InMemory)]:
+                files[key] = "\n".join(map(str, paths))
+        return files
+
     def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
         """The settings that can change a result: not where files are, nor how work is shared."""
-        exclude = {*PLACES, "jobs", "scheduler", "cohorts"}
+        exclude = {*PLACES, *_NAMED_SOURCES, "jobs", "scheduler", "cohorts"}
         settings = self.model_dump(mode="json", exclude=exclude, exclude_defaults=not with_defaults)
-        for key in settings.keys() & {"block", "known"}:
-            settings[key] = {name: Path(own).name for name, own in settings[key].items()}
+        for key in _NAMED_SOURCES:
+            sources = getattr(self, key, None)
+            if sources or (with_defaults and sources is not None):
+                settings[key] = {name: Path(str(source)).name for name, source in sources.items()}
+        if "genes" in settings:
+            settings["genes"] = [
+                f"@{Path(entry[1:]).name}" if entry[:1] == "@" else entry
+                for entry in settings["genes"]
+            ]
         return settings
 
 
@@ -166,9 +221,4 @@ def _explain(problem: Any) -> str:
         return f"The setting {key!r} is required."
     if problem["type"] == "value_error":
         return f"In {key!r}, {problem['ctx']['error']}."
-    if problem["type"] == "path_type" and hasattr(problem["input"], "shape"):
-        return (
-            f"{key!r} takes a file's path, not a table in memory. Save the table with to_csv; or"
-            " give it to Cohort.from_frames for a study, or to a loaded model's predict."
-        )
     return f"Setting {key!r} is {problem['input']!r}: {problem['msg']}."

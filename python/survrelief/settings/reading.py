@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from survrelief.errors import DataError, listing
 from survrelief.settings.base import (
+    InMemory,
     Options,
     Words,
     as_column_entries,
@@ -15,9 +16,11 @@ from survrelief.settings.base import (
     as_files,
     as_list,
     as_pairs,
+    file_or_frame,
     option,
 )
 
+Source = Path | InMemory
 Scale = Literal["log", "linear", "counts", "log-counts"]
 
 CHECKS = (
@@ -54,7 +57,7 @@ def _as_delimiter(value: Any) -> Any:
 Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
 
 
-def _block_names(blocks: dict[str, Path]) -> dict[str, Path]:
+def _block_names(blocks: dict[str, Source]) -> dict[str, Source]:
     reserved = ("genes", "clinical", "signature")
     if taken := [n for n in blocks if n in reserved or not n.replace("-", "_").isidentifier()]:
         raise ValueError(
@@ -66,9 +69,10 @@ def _block_names(blocks: dict[str, Path]) -> dict[str, Path]:
 Entries = Annotated[list[str], BeforeValidator(as_entries)]
 ColumnEntries = Annotated[list[str], BeforeValidator(as_column_entries)]
 Pairs = Annotated[dict[str, str], BeforeValidator(as_pairs)]
-Blocks = Annotated[dict[str, Path], BeforeValidator(as_pairs), AfterValidator(_block_names)]
+Blocks = Annotated[dict[str, Source], BeforeValidator(as_pairs), AfterValidator(_block_names)]
 Scales = Annotated[dict[str, Scale], BeforeValidator(as_pairs)]
-Files = Annotated[list[Path], BeforeValidator(as_files)]
+Files = Annotated[list[Annotated[Source, file_or_frame("joined")]], BeforeValidator(as_files)]
+Known = Annotated[dict[str, str | InMemory], BeforeValidator(as_pairs)]
 Waivers = Annotated[list[str], BeforeValidator(checked_waivers)]
 
 
@@ -80,8 +84,12 @@ class TableOptions(Options):
 
 
 class FileOptions(TableOptions):
-    clinical_file: Path | None = option("CLINICAL", "The clinical table.", flag="argument")
-    expression_file: Path | None = option("[EXPRESSION]", "The expression matrix.", flag="argument")
+    clinical_file: Annotated[Source | None, file_or_frame("clinical")] = option(
+        "CLINICAL", "The clinical table.", flag="argument"
+    )
+    expression_file: Annotated[Source | None, file_or_frame("gene")] = option(
+        "[EXPRESSION]", "The expression matrix.", flag="argument"
+    )
     id: str | None = option("COL", "The patient id. Default: the first column.")
     genes: Words = option(
         "A:B,ENSG*",
@@ -93,8 +101,10 @@ class FileOptions(TableOptions):
         "Use only these rows. Also COL!=VALUE, COL=A|B, COL>=50 and COL~PATTERN.",
         [],
     )
-    exclude_file: Path | None = option("FILE", "The ids to leave out.", flag="--exclude")
-    samples_file: Path | None = option(
+    exclude_file: Annotated[Source | None, file_or_frame("exclusions")] = option(
+        "FILE", "The ids to leave out.", flag="--exclude"
+    )
+    samples_file: Annotated[Source | None, file_or_frame("samples")] = option(
         "FILE", "cBioPortal's or GDC's sample file.", flag="--samples"
     )
     join: Files = option("FILE...", "A further clinical table, joined by id.", [])
@@ -104,7 +114,9 @@ class FileOptions(TableOptions):
     )
     recode: Entries = option("COL:OLD=NEW...", "Read a column's value as another.", [])
     multiply: ColumnEntries = option("COL:FACTOR...", "Convert a column to another unit.", [])
-    gene_map: Path | None = option("FILE", "Two columns of gene names, or a GEO platform file.")
+    gene_map: Annotated[Source | None, file_or_frame("gene map")] = option(
+        "FILE", "Two columns of gene names, or a GEO platform file."
+    )
     block: Blocks = option("NAME=FILE...", "Further data, such as mutations or miRNA.", {})
     block_scale: Scales = option("NAME=SCALE...", "A block's scale, as for the expression.", {})
     missing_values: ColumnEntries = option(
@@ -146,21 +158,52 @@ class CohortOptions(FileOptions, OutcomeOptions):
         "COL", "A patient or site whose rows must share a fold; 'auto' finds patients."
     )
 
-    known: Pairs = option(
+    known: Known = option(
         "NAME=SOURCE...", "A published signature: a column, or a file of genes and weights.", {}
     )
     known_columns: Pairs = option("NAME=GENES:WEIGHTS...", "The two columns of such a file.", {})
     data_dir: Path | None = option("DIR", "Where the config's files are. Default: beside it.")
+    shared_genes: bool = option("", "Develop on the genes that validation cohorts have too.", False)
     cohorts: list[dict[str, Any]] = []  # noqa: RUF012
 
 
-class NewCohortOptions(CohortOptions):
+class ListedCohortOptions(CohortOptions):
+    """One of a config's ``cohorts``."""
+
+    standardize: bool | None = None
+    """By default, a validation cohort's block is standardised if it is on another scale."""
+    ids_are_unrelated: bool = False
+
+
+class NewCohortOptions(ListedCohortOptions):
     panel = "New patients"
     takes_groups: ClassVar[bool] = False
-    group: None = None
-    strata: None = None
-    standardize: bool = option("", "Give each gene its training mean and spread.", False)
+    standardize: bool | None = option("", "Give each gene its training mean and spread.", False)
     impute_genes: bool = option(
         "", "Do without genes that the file lacks, up to half the weight.", False
     )
     ids_are_unrelated: bool = option("", "An id that training also had is another patient.", False)
+    training_patients: Path | None = option(
+        "FILE", "The study's training_patients.safetensors. Default: beside the model."
+    )
+
+    @classmethod
+    def among(cls, allowed: Sequence[str], job: str, values: dict[str, Any]) -> Self:
+        """Refuses a study's option that this ``job`` would ignore."""
+        given = {key: value for key, value in values.items() if value is not None}
+        if idle := [key for key in given if key in cls.model_fields and key not in allowed]:
+            raise DataError(f"{listing(idle, 12)} cannot apply to {job}. Leave it out.")
+        return cls.checked(given)
+
+
+PREDICT_OPTIONS = (*FileOptions.model_fields, "standardize", "impute_genes")
+FRAME_OPTIONS = (
+    *("clinical_file", "waive", "standardize", "impute_genes", "missing_values", "decimal"),
+    *("rename", "recode", "multiply", "gene_map", "expression_scale"),
+)
+VALIDATE_OPTIONS = (
+    *PREDICT_OPTIONS,
+    *OutcomeOptions.model_fields,
+    "ids_are_unrelated",
+    "training_patients",
+)

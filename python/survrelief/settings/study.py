@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from survrelief.settings.base import Options, Words, option
+from survrelief.settings.reading import Source
 
 
 class StudyOptions(Options):
@@ -22,6 +23,6 @@ class StudyOptions(Options):
         """Those of the clinical table that the protocol uses beside the predictors."""
         return []
 
-    def further_files(self) -> list[Path]:
+    def further_files(self) -> list[Source]:
         """Those that the protocol reads itself."""
         return []

@@ -20,9 +20,10 @@ from survrelief._types import Array
 from survrelief.errors import DataError
 from survrelief.files import write_atomically
 from survrelief.saved_state import restore, state_of, tag_of, unfitted
-from survrelief.storage import format_1
+from survrelief.storage import format_1, format_2
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_UPGRADES = {1: format_1.upgraded, 2: format_2.upgraded}
 
 
 def write_archive(value: Any, path: Path) -> None:
@@ -53,7 +54,7 @@ def read_archive(path: Path) -> Any:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(metadata["content"], tensors) != metadata["sha256"]:
             raise ValueError("it was altered or damaged after it was saved")
-        reader = _Reader(tensors, format_1.upgraded if version == 1 else restore)
+        reader = _Reader(tensors, _UPGRADES.get(version, restore))
         return reader.decode(json.loads(metadata["content"]))
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot load {path}: {error}.") from None

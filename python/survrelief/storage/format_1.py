@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats
+from survrelief._types import Array, Floats, Indices
 from survrelief.blocks import GENES, Depth
 from survrelief.io.cells import words_of
-from survrelief.io.checks.number_range import NumberRange
 from survrelief.io.missing import remembered_codes
 from survrelief.models.chained import ChainedModels
 from survrelief.models.ensemble.hybrid import Stage
 from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
 from survrelief.models.gene_space import GeneScaling
-from survrelief.prediction.block_inputs import BlockInputs
-from survrelief.prediction.gene_range import GeneRange
-from survrelief.prediction.inputs import Inputs
-from survrelief.prediction.training_patients import FEWEST_TO_RESCALE, TrainingPatients
-from survrelief.saved_state import restore, saved
+from survrelief.prepare.block_schema import BlockSchema
+from survrelief.prepare.gene_range import GeneRange
+from survrelief.prepare.number_range import NumberRange
+from survrelief.prepare.schema import Schema
+from survrelief.prepare.training_patients import FEWEST_TO_RESCALE
+from survrelief.saved_state import saved
+from survrelief.storage import format_2
 
 _TAGS = {
     "CoxPH": "cox",
@@ -53,8 +54,10 @@ def upgraded(name: str, attributes: dict[str, Any]) -> Any:
     if name == "Inputs":
         return _inputs(**attributes)
     if name == "Roster":
-        return TrainingPatients(attributes.pop("hashed_ids"), ProfileSketches(**attributes))
-    return restore(_TAGS.get(name) or "_".join(words_of(name)), attributes)
+        state = {"hashed_ids": attributes.pop("hashed_ids")}
+        state["profiles"] = ProfileSketches(**attributes)
+        return format_2.upgraded("training_patients", state)
+    return format_2.upgraded(_TAGS.get(name) or "_".join(words_of(name)), attributes)
 
 
 def _inputs(
@@ -67,7 +70,7 @@ def _inputs(
     n_genes_in_file: int,
     missing_values: list[str],
     gene_patterns: list[str],
-) -> Inputs:
+) -> Schema:
     """Format 1 kept less of the training values, so cautious figures stand in for the rest."""
     numbers = {}
     for name, (low, quartile, median, high) in quantiles.items():
@@ -80,21 +83,17 @@ def _inputs(
     shift_sd = min(1.0, 0.25 + 1.25 / n_genes**0.5)
     limits = np.array([5 * shift_sd + 2 / n_genes, 2 + 10 / n_genes, 0.25 + 2.5 / n_genes, 1])
     reach = 4 * np.nan_to_num(scaling.scales, posinf=0)
-    gene_range = GeneRange(
-        genes, scaling, scaling.means - reach, scaling.means + reach, limits, shift_sd
-    )
+    means = scaling.means
+    is_zero_or_one = np.isclose(reach**2 / 16, means * (1 - means), rtol=1e-4, atol=1e-9)
+    low, high = np.where(is_zero_or_one, [[0], [1]], [means - reach, means + reach])
+    gene_range = GeneRange(genes, scaling, low, high, is_zero_or_one, limits, shift_sd)
     depth = (
         Depth(genes[:0], np.empty(0), n_genes_in_file, gene_patterns) if scale == "counts" else None
     )
     everywhere = dict.fromkeys([*clinical, GENES], (np.inf, -np.inf))
     missing_values = remembered_codes(missing_values, everywhere)
-    return Inputs(
-        clinical,
-        levels,
-        numbers,
-        {GENES: BlockInputs(gene_range, None, scale, depth)},
-        missing_values,
-    )
+    blocks = {GENES: BlockSchema(gene_range, None, scale, depth, False)}
+    return format_2.schema(clinical, levels, numbers, blocks, missing_values, False)
 
 
 @saved("capped_models")
@@ -127,7 +126,7 @@ class ProfileSketches:
     directions: Array
     sketches: Array
 
-    def matches(self, values: Array) -> Flags | None:
+    def twins(self, values: Array) -> Indices | None:
         is_at_hand = ~np.isnan(values).all(axis=0)
         if np.isfinite(self.scaling.scales).sum() < 10 or is_at_hand.mean() < 0.9:
             return None
@@ -144,12 +143,13 @@ class ProfileSketches:
             *([GeneScaling.fit(values)] if len(values) >= FEWEST_TO_RESCALE else []),
         ]
         known = self.sketches.view(np.uint64)
-        is_known = np.zeros(len(values), dtype=bool)
+        twins = np.full(len(values), -1)
         for z in (scaling(values) for scaling in scalings):
             sketches = np.packbits(z @ self.directions > 0, axis=1).view(np.uint64)
-            nearest = np.array([np.bitwise_count(known ^ s).sum(axis=1).min() for s in sketches])
-            is_known |= (nearest <= most) & z.any(axis=1)
-        return is_known if is_at_hand.all() or len(self.genes) >= 50 else None
+            for row in np.flatnonzero(z.any(axis=1)):
+                n_differing = np.bitwise_count(known ^ sketches[row]).sum(axis=1)
+                twins[row] = n_differing.argmin() if n_differing.min() <= most else twins[row]
+        return twins if is_at_hand.all() or len(self.genes) >= 50 else None
 
 
 def _estimator_state(name: str, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """Saving and loading estimators and a study's models."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,8 @@ from survrelief.saved_state import tag_of
 from survrelief.selection import registry  # noqa: F401
 from survrelief.storage.archive import read_archive, write_archive
 
+TRAINING_PATIENTS = "training_patients.safetensors"
+
 
 # The imports above that nothing names declare the classes that a file may hold.
 def _is_model(value: object) -> bool:
@@ -24,7 +29,8 @@ def _is_model(value: object) -> bool:
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator, or a study's model, as a safetensors file."""
+    """Write a fitted estimator, or a study's model, as a safetensors file. What recognises a
+    study's training patients is never written with it."""
     if not _is_model(model):
         raise DataError(
             f"Only survrelief's own estimators can be saved, not a {type(model).__name__}."
@@ -36,6 +42,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a file that `save` or a study wrote. No code in it is run, and every index is checked.
+    A study's model takes up its training patients if their file lies beside it.
 
     Raises `DataError` if it is cut short, altered or from a newer release.
     """
@@ -48,7 +55,31 @@ def load(path: str | os.PathLike[str]) -> Any:
             model.check_state()
     except Exception as error:  # Parts that do not fit together can fail in any way.
         raise DataError(f"Cannot load {path}: its parts do not fit together ({error}).") from None
+    if isinstance(model, StudyModel) and not model.training_patients:
+        # Without them a model predicts as well, and `validate` says what it could not check.
+        with suppress(DataError):
+            return with_training_patients(model, path.with_name(TRAINING_PATIENTS))
     return model
+
+
+def save_training_patients(models: Iterable[StudyModel], path: Path) -> None:
+    """Those of one study's models, with the keys by which each is known to be theirs."""
+    known = {model.key: model.training_patients for model in models if model.training_patients}
+    if known and not path.exists():
+        write_archive({"models": list(known), "patients": next(iter(known.values()))}, path)
+
+
+def with_training_patients(model: StudyModel, path: Path) -> StudyModel:
+    """Raises `DataError` unless that file is of the model's own study."""
+    content = read_archive(path)
+    try:
+        keys, patients = content["models"], content["patients"]
+        patients.check_state()
+    except Exception:  # As in `load`.
+        raise DataError(f"{path} is not a study's {TRAINING_PATIENTS}.") from None
+    if model.key not in keys:
+        raise DataError(f"{path} holds the training patients of another study than this model's.")
+    return replace(model, training_patients=patients)
 
 
 def study_model(model: StudyModel | str | os.PathLike[str]) -> StudyModel:

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import sparse, stats
 
 from survrelief._types import Array, Floats, Indices
-from survrelief.errors import listing
 from survrelief.io.cells import number_of
 from survrelief.io.checks.twin_profiles import nearest_profiles
 from survrelief.io.ids import MOST_ROWS_PER_PATIENT, is_named_like_an_id, person_names
+from survrelief.io.plan import Plan
 from survrelief.outcome import Outcome
 
 _CHANCE = 1e-4
@@ -44,7 +44,7 @@ def find_repeats(
     clinical: pd.DataFrame,
     genes: Array,
     outcome: Outcome,
-    notes: list[str],
+    plan: Plan,
 ) -> list[Repeats]:
     """``cells`` are the clinical table's columns other than the outcome's."""
     time = outcome.time
@@ -67,7 +67,7 @@ def find_repeats(
         if rows.names_patients(column)
     )
     found += _by_copies(rows, genes)
-    found += _by_profile(rows, genes, ids, notes)
+    found += _by_profile(rows, genes, ids, plan)
     return [repeats for repeats in found if len(repeats.pairs)]
 
 
@@ -176,7 +176,7 @@ def _by_copies(rows: _Rows, genes: Array) -> Iterator[Repeats]:
         yield Repeats(copies, "are equal in the outcome and every predictor")
 
 
-def _by_profile(rows: _Rows, genes: Array, ids: pd.Series, notes: list[str]) -> Iterator[Repeats]:
+def _by_profile(rows: _Rows, genes: Array, ids: pd.Series, plan: Plan) -> Iterator[Repeats]:
     nearest = nearest_profiles(genes, rows.time)
     pairs = nearest.pairs
     is_shared = rows.share_outcome(pairs)
@@ -191,9 +191,10 @@ def _by_profile(rows: _Rows, genes: Array, ids: pd.Series, notes: list[str]) -> 
     is_certain = nearest.is_copy | (nearest.is_twin & (is_shared | rows.are_many(twins)))
     yield Repeats(_distinct(pairs[is_certain]), "have nearly identical expression")
     if len(others := _distinct(pairs[nearest.is_twin & ~is_certain])):
-        notes.append(
-            "These pairs have nearly identical expression but different outcomes, as mislabelled"
-            f" samples do: {listing(' and '.join(ids.iloc[pair]) for pair in others)}."
+        plan.note_patients(
+            "Pairs with nearly identical expression but different outcomes, as mislabelled samples"
+            " have",
+            (" and ".join(ids.iloc[pair]) for pair in others),
         )
 
 

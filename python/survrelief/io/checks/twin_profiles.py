@@ -49,7 +49,7 @@ def nearest_profiles(genes: Array, time: Floats) -> NearestProfiles:
     pairs = []
     is_twin = []
     for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _ROWS_PER_BLOCK):
-        nearest, is_close = _nearest(scores[block], None, len(rows))
+        nearest, is_close = _nearest(scores[block], len(rows))
         pairs.append(np.column_stack([rows[block], rows[block[nearest]]]))
         is_twin.append(is_close)
     first, second = np.vstack(pairs).T
@@ -60,22 +60,9 @@ def nearest_profiles(genes: Array, time: Floats) -> NearestProfiles:
     return NearestProfiles(np.vstack(pairs), are_twins, is_copy)
 
 
-def twins_among(scores: Array, others: Array) -> Flags:
-    """Which rows are far nearer to one of the ``others`` than a stranger would be."""
-    if len(others) < 2 * _FAR_NEIGHBOUR or not scores.size:
-        return np.zeros(len(scores), dtype=bool)
-    blocks = np.array_split(scores, 1 + len(scores) * len(others) // _ROWS_PER_BLOCK**2)
-    return np.concatenate(
-        [_nearest(block, others, len(scores) + len(others))[1] for block in blocks]
-    )
-
-
-def _nearest(scores: Floats, others: Floats | None, n_rows: int) -> tuple[Indices, Flags]:
-    """Among the ``others``, or else among the rows themselves."""
-    squares = squared_distances(scores, scores if others is None else others)
-    if others is None:
-        np.fill_diagonal(squares, np.inf)
-        others = scores
+def _nearest(scores: Floats, n_rows: int) -> tuple[Indices, Flags]:
+    squares = squared_distances(scores, scores)
+    np.fill_diagonal(squares, np.inf)
     nearest = squares.argmin(axis=1)
     ranks = [0, _FAR_NEIGHBOUR - 1, 2 * _FAR_NEIGHBOUR - 1]
     first, tenth, twentieth = np.sqrt(np.partition(squares, ranks, axis=1)[:, ranks].T) + 1e-5
@@ -87,7 +74,7 @@ def _nearest(scores: Floats, others: Floats | None, n_rows: int) -> tuple[Indice
     # Sparse profiles, such as mutations, can be equal by having nothing in them.
     enough = 2 * np.log(n_rows**2 / _CHANCE)
     for row in np.flatnonzero(is_close):
-        gaps = np.abs(others[:: 1 + len(others) // 200] - scores[row])
-        as_near = np.sum(gaps <= np.abs(others[nearest[row]] - scores[row]), axis=0)
+        gaps = np.abs(scores[:: 1 + len(scores) // 200] - scores[row])
+        as_near = np.sum(gaps <= np.abs(scores[nearest[row]] - scores[row]), axis=0)
         is_close[row] = -np.log(np.maximum(as_near, 1) / len(gaps)).sum() > enough
     return nearest, is_close

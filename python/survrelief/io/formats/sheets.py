@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, Literal
 
 import fastnumbers
@@ -20,6 +19,8 @@ from survrelief.io.formats import objects, sources, workbooks
 from survrelief.io.formats.text import text_source
 from survrelief.io.missing import MissingCodes
 from survrelief.io.plan import Plan
+from survrelief.settings.base import InMemory
+from survrelief.settings.reading import Source
 
 Role = Literal["clinical", "expression", "further"]
 """A further file has no options of its own."""
@@ -39,7 +40,9 @@ _FEWEST_COLUMNS_PER_GROUP = 1.5
 _PROSE = re.compile(r"[*#\u2020\u2021].*|.*\s.*|.*:", re.DOTALL)
 
 
-def open_source(path: Path, role: Role, plan: Plan) -> sources.Source:
+def open_source(path: Source, role: Role, plan: Plan) -> sources.Source:
+    if isinstance(path, InMemory):
+        return sources.frame_source(path.name, sources.frame_of(path))
     options = plan.options
     prefix = "expression_" if role == "expression" else ""
     part = None if role == "further" else getattr(options, prefix + "sheet")
@@ -62,7 +65,7 @@ def open_source(path: Path, role: Role, plan: Plan) -> sources.Source:
     return source
 
 
-def open_sheet(path: Path, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
+def open_sheet(path: Source, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
     return Sheet(open_source(path, role, plan), role, plan, wanted)
 
 

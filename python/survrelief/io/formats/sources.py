@@ -12,6 +12,7 @@ import pandas as pd
 
 from survrelief.errors import DataError
 from survrelief.io.cells import tidy
+from survrelief.settings.base import InMemory
 
 OWN_FILE = "Save the one table that is meant in a file of its own, with a plain header."
 """The remedy for a file that has no reading options."""
@@ -63,6 +64,20 @@ def is_comment(text: str) -> bool:
 def has_table(source: Source) -> bool:
     rows = (row for row in source.rows() if any(row) and not is_comment(row[0]))
     return next(rows, None) is not None and next(rows, None) is not None
+
+
+def frame_of(given: InMemory) -> pd.DataFrame:
+    """As pandas has it, with names that are text."""
+    frame = given.frame
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame(frame.to_dict(as_series=False))  # A polars frame.
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+        raise DataError(f"The index or the columns of {given} have several levels. Keep one.")
+    if not len(frame):
+        raise DataError(f"There are no rows in {given}.")
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(list(map(tidy, frame.columns.tolist())), dtype=object)
+    return frame
 
 
 def frame_source(name: str, frame: pd.DataFrame) -> Source:

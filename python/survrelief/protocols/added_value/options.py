@@ -1,11 +1,11 @@
 """The options of the added-value protocol."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from survrelief.settings.base import Words, as_list, option
+from survrelief.settings.base import Words, as_list, file_or_frame, option
+from survrelief.settings.reading import Source
 from survrelief.settings.study import StudyOptions
 
 Lengths = Annotated[list[Annotated[int, Field(ge=1, le=500)]], BeforeValidator(as_list)]
@@ -19,11 +19,13 @@ class AddedValueOptions(StudyOptions):
     )
     permutations: int = option("N", "Reruns for a permutation test.", 0, ge=0, le=100_000)
     reference: References = option("A,B", "scikit-survival's forest, coxnet or boosting.", [])
-    gene_sets: Path | None = option("FILE.gmt", "Test each of these sets for information.")
+    gene_sets: Annotated[Source | None, file_or_frame("gene sets")] = option(
+        "FILE.gmt", "Test each of these sets for information."
+    )
     subgroups: Words = option("A,B", "Columns by which to report performance.", [])
 
     def further_columns(self) -> list[str]:
         return self.subgroups
 
-    def further_files(self) -> list[Path]:
+    def further_files(self) -> list[Source]:
         return [self.gene_sets] if self.gene_sets else []

@@ -1,5 +1,6 @@
 """Plans the folds, and turns their scores into a verdict, a signature and models."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,13 @@ from survrelief.cohort import Cohort
 from survrelief.errors import DataError
 from survrelief.evaluation import absolute_risk
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE, Fold
-from survrelief.evaluation.contrasts import CHANCE, Contrast, HeldOut
+from survrelief.evaluation.contrasts import (
+    CHANCE,
+    Contrast,
+    HeldOut,
+    confirmed_by_information,
+    shows_information,
+)
 from survrelief.evaluation.hazard_ratios import GENE_SCORE, hazard_ratios
 from survrelief.evaluation.heat_map import heat_map
 from survrelief.evaluation.learners import HYBRID
@@ -19,7 +26,7 @@ from survrelief.evaluation.splits import describe_splits, planned_splits
 from survrelief.evaluation.subgroups import subgroup_labels, subgroup_rows
 from survrelief.execution.tasks import Task
 from survrelief.io.gene_names import read_gene_sets
-from survrelief.models.cox.formula import FormulaCox
+from survrelief.prediction import written
 from survrelief.prediction.model import StudyModel
 from survrelief.protocols.added_value import elsewhere, signature
 from survrelief.protocols.added_value.design import Design
@@ -35,7 +42,7 @@ class AddedValue(StudyProtocol):
     tables = (
         *("scores", "predictions", "permutations", *absolute_risk.TABLES),
         *("signature", "signature_lengths", "heat_map", "heat_map_tree", "further_rows"),
-        *("gene_sets", "formula", "hazard_ratios", "subgroups", "drivers"),
+        *("gene_sets", *written.TABLES, "hazard_ratios", "subgroups", "drivers"),
     )
     takes_any_cohort = True
 
@@ -60,6 +67,7 @@ class AddedValue(StudyProtocol):
             if is_given and not cohort.blocks:
                 raise DataError(f"--{name} tests the genes, but none were given.")
         self.gene_sets = read_gene_sets(options.gene_sets, genes) if options.gene_sets else {}
+        self.withheld: dict[str, str] = {}
         self.subgroups = {name: subgroup_labels(cohort, name) for name in options.subgroups}
 
     def tasks(self) -> list[Task]:
@@ -106,6 +114,8 @@ class AddedValue(StudyProtocol):
             "horizons": rows,
         }
         summary |= describe_splits(self.splits)
+        models, narrow = kept_models(cohort, self.horizons, self.options.seed, facts, last)
+        self.withheld = elsewhere.crippled_cohorts(cohort, models["model"])
         for key, contrasts in (("blocks", self.design.blocks), ("known", self.design.known)):
             summary[key] = [
                 {"name": name}
@@ -113,7 +123,6 @@ class AddedValue(StudyProtocol):
                 | {label: self._gain(contrast, last) for label, contrast in own.items()}
                 for name, own in contrasts.items()
             ]
-        models, narrow = kept_models(cohort, self.horizons, self.options.seed, facts, last)
         if cohort.blocks:
             summary["signature"] = self._signature(facts, narrow, last, tables)
         else:
@@ -121,14 +130,16 @@ class AddedValue(StudyProtocol):
         summary["formula"] = self._formula(models.get("formula_model"), last, tables)
         tables |= self._usual_tables(last, tables)
         summary |= self._elsewhere(held_out, rows, models, tables)
+        _confirm_verdicts(summary)
         return Findings(summary, tables, models)
 
     def _gain(self, contrast: Contrast, held_out: HeldOut) -> dict[str, Any]:
         """At the last horizon; pooled, if cohorts were left out."""
         if not self.cohort.is_merged:
             return contrast.gain(held_out).fields()
-        entries = elsewhere.left_out_rows("cohort", contrast, {self.horizons[-1]: held_out})
-        return elsewhere.pooled_gain([entry["horizons"][0] for entry in entries], 1)
+        entries = elsewhere.left_out_rows("cohort", contrast, {self.horizons[-1]: held_out}, {})
+        rows = [entry["horizons"][0] for entry in entries if entry["name"] not in self.withheld]
+        return elsewhere.pooled_gain(rows, 1)
 
     def _signature(
         self, facts: dict[str, Any], narrow: Fold, last: HeldOut, tables: Tables
@@ -141,7 +152,7 @@ class AddedValue(StudyProtocol):
         tables["signature"]["fold_frequency"] = frequency[genes]
         if len(genes):
             combined = last.of(self.contrast.arm).query("repeat == 1").set_index("id")
-            groups = combined["risk_group"][self.cohort.ids].map(RISK_GROUPS.index).to_numpy()
+            groups = pd.Index(RISK_GROUPS).get_indexer(combined["risk_group"][self.cohort.ids])
             tables |= heat_map(
                 "heat_map",
                 narrow.cohort,
@@ -154,12 +165,13 @@ class AddedValue(StudyProtocol):
         kept = signature.gain_kept(self.contrast, last, len(self.horizons))
         if self.cohort.is_merged:
             kept |= self._gain(Contrast(self.contrast.baseline, signature.ARM), last)
+        is_kept = kept["keeps_gain"] and kept["delta_ci"][0] > 0 and len(genes) > 0
         return kept | {
             "horizon": narrow.horizon.time,
             "label": narrow.horizon.label,
             "selector": facts["selector"],
             "length": len(genes),
-            "keeps_gain": kept["keeps_gain"] and kept["delta_ci"][0] > 0 and len(genes) > 0,
+            "keeps_gain": is_kept and shows_information(_simes(facts["blocks"])),
             "lengths_in_folds": [min(sizes), max(sizes)],
             "stability": signature.stability(frequency, len(self.splits)),
             "overlap_between_halves": facts["overlap_between_halves"],
@@ -167,8 +179,8 @@ class AddedValue(StudyProtocol):
 
     def _formula(self, model: StudyModel | None, last: HeldOut, tables: Tables) -> dict[str, Any]:
         arm = signature.FORMULA_ARM if self.cohort.blocks else signature.CLINICAL_FORMULA_ARM
-        if model and isinstance(model.estimator, FormulaCox):
-            tables["formula"] = model.estimator.written([h.evaluation_time for h in model.horizons])
+        if model:
+            tables |= written.written_tables(model)
         horizon = self.horizons[-1]
         return {"horizon": horizon.time, "label": horizon.label} | self._gain(
             Contrast(self.contrast.baseline, arm), last
@@ -226,17 +238,25 @@ class AddedValue(StudyProtocol):
         cohort = self.cohort
         summary = {}
         if "group" in tables["scores"]:
-            summary["groups"] = elsewhere.left_out_rows("group", self.contrast, held_out)
+            summary["groups"] = elsewhere.left_out_rows("group", self.contrast, held_out, {})
         if not cohort.cohort_names:
             return summary
-        entries = elsewhere.development_entries(self.contrast, held_out)
+        entries = elsewhere.development_entries(self.contrast, held_out, self.withheld)
         if cohort.is_merged:
             for row, pooled in zip(
                 rows, elsewhere.pooled_rows(entries, self.horizons), strict=True
             ):
                 row |= pooled
+        refit = partial(
+            elsewhere.refit_without,
+            cohort=cohort,
+            arm=self.contrast.arm,
+            model=models["model"],
+            horizons=self.horizons,
+            seed=self.options.seed,
+        )
         for name, own in cohort.validation.items():
-            entry, further = elsewhere.validation_entry(name, own, models)
+            entry, further = elsewhere.validation_entry(name, own, models, refit)
             entries.append(entry)
             tables |= {
                 key: pd.concat([tables.get(key), table], ignore_index=True)
@@ -269,6 +289,15 @@ class AddedValue(StudyProtocol):
         largest = (permuted - clinical).max(axis="columns")
         for row, gain in zip(rows, combined - clinical, strict=True):
             row["permutation_p_value"] = (1 + np.sum(largest >= gain)) / (1 + len(largest))
+
+
+def _confirm_verdicts(summary: dict[str, Any]) -> None:
+    """Wherever a study says that the genes add value, they must also carry information."""
+    entries = [summary, *summary.get("groups", []), *summary.get("cohorts", [])]
+    rows = [row for entry in entries for row in entry["horizons"]] + summary.get("pooled", [])
+    for row in rows:
+        if "genes_add_value" in row:
+            row.update(confirmed_by_information(row, summary["p_information"]))
 
 
 def _is_shown(rows: pd.DataFrame) -> pd.Series:

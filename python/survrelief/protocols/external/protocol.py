@@ -10,15 +10,15 @@ from survrelief.errors import DataError, listing
 from survrelief.evaluation import absolute_risk
 from survrelief.evaluation.arms import CLINICAL, COMBINED, Arm
 from survrelief.evaluation.contrasts import Contrast, HeldOut
+from survrelief.evaluation.crippled import why_crippled
 from survrelief.evaluation.inference import Estimate
-from survrelief.evaluation.scoring import FoldScores, predicted_curves
+from survrelief.evaluation.scoring import FoldScores
 from survrelief.evaluation.splits import Split
+from survrelief.evaluation.validation_measures import ValidationMeasures
 from survrelief.horizons import Horizon, short_number
-from survrelief.models.cox.model import CoxPH
 from survrelief.prediction.model import StudyModel
-from survrelief.prediction.new_patients import UNCHECKED
 from survrelief.protocols.base import Findings
-from survrelief.protocols.external.overlap import FEWEST_EVENTS
+from survrelief.protocols.external.cohort import FEWEST_EVENTS
 
 SAVED = "saved"
 TABLES = ("scores", "predictions", *absolute_risk.TABLES)
@@ -41,6 +41,8 @@ def validate(
         )
     has_genes = len(model.inputs.genes) > 0
     baseline = Arm(name, CLINICAL) if model.clinical_estimator and has_genes else None
+    withheld = _why_withheld(model, cohort) if baseline else None
+    baseline = None if withheld else baseline
     contrast = Contrast(baseline, Arm(name, COMBINED if has_genes else CLINICAL))
     everyone = np.arange(len(cohort))
     scores = FoldScores(cohort, Split(repeat, repeat, everyone[:0], everyone, 0))
@@ -52,18 +54,27 @@ def validate(
     # A risk with competing events and one without them are different quantities.
     is_comparable = model.gives_absolute_risk and model.has_competing_events == has_competing
     for arm in filter(None, (contrast.arm, baseline)):
-        how: dict[str, Any] = {"clinical_only": arm is baseline, "waive": UNCHECKED}
-        risks = model.risks(table, **how)
+        predictor = model.predictor(table, clinical_only=arm is baseline)
+        risks = predictor.risks
         curves = np.full((len(horizons), 2, len(cohort)), np.nan)
         if is_comparable:
-            curves = predicted_curves(model, table, horizons, has_competing, **how)
+            times = np.array([horizon.evaluation_time for horizon in horizons])
+            survival = predictor.survival(times)
+            incidence = predictor.incidence(times) if has_competing else 1 - survival
+            curves = np.stack([survival.T, incidence.T], axis=1)
         curves[[planned in unjudged for planned in usable]] = np.nan
-        further = {} if arm is baseline else model.scores_and_groups(table, waive=UNCHECKED)
+        further = {} if arm is baseline else predictor.scores_and_groups()
         for planned, horizon, own in zip(usable, horizons, curves, strict=True):
             k = model.horizons.index(planned)
             columns = {name: values[k] for name, values in further.items()}
             scores.add(horizon, arm.labels, risks[:, k], own, columns)
     tables = scores.tables()
+    marks = cohort.marks
+    if marks:
+        ids = tables["predictions"]["id"]
+        rows = cohort.clinical.index.get_indexer(ids)
+        tables["predictions"]["outside_training"] = marks.outside.to_numpy()[rows]
+        tables["predictions"]["missing"] = marks.missing.to_numpy()[rows]
     held_out = {h: HeldOut.at(h, cohort, tables["predictions"]) for h in horizons}
     summary = {
         "horizons": [
@@ -75,9 +86,27 @@ def validate(
         "has_competing_model": model.has_competing_events,
         "has_comparable_risks": is_comparable,
         "has_risk_groups": model.risk_cuts is not None,
+        "curve_start": getattr(model.estimator, "curve_start_", 0),
+        "is_ranked_by_cohort": model.inputs.is_ranked_by_cohort,
+        "is_standardized": bool(marks and marks.is_standardized),
+        "imputed_share": model.share_of(marks.absent_genes) if marks else 0.0,
+        "gain_withheld": withheld,
     }
     return Findings(
         summary, tables | absolute_risk.absolute_risk_tables(cohort, tables["predictions"])
+    )
+
+
+def _why_withheld(model: StudyModel, cohort: Cohort) -> str | None:
+    if cohort.marks is None:
+        return None
+    columns = {
+        name: column for name, column in model.inputs.columns.items() if name != model.strata
+    }
+    return why_crippled(
+        cohort.marks.losses[list(columns)].mean().to_dict(),
+        {name: column.missing_share for name, column in columns.items()},
+        model.clinical_shares,
     )
 
 
@@ -92,12 +121,11 @@ def _figures(
 ) -> dict[str, Any]:
     ((rows, c),) = held_out.by_split(contrast.arm)
     se = np.sqrt(held_out.jackknife_variance(rows, c.influence))
-    slope = CoxPH(1e-6).fit(held_out.of(contrast.arm)[["risk"]], held_out.outcome)
     row = horizon.describe() | {
         "n_events": held_out.cohort.count(held_out.outcome.event),
         "c": c.estimate,
         "c_ci": np.clip(Estimate(c.estimate, se, np.inf).interval(), 0, 1),
-        "calibration_slope": slope.coef_[0],
+        **ValidationMeasures.of(held_out.cohort, held_out.of(contrast.arm)).fields(),
     }
     has_gain = contrast.baseline or not held_out.cohort.clinical.shape[1]
     return row | (contrast.verdict(held_out, horizon, n_horizons) if has_gain else {})

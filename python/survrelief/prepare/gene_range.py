@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats
+from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.models.gene_ranks import are_codes
 from survrelief.models.gene_space import GeneScaling
+from survrelief.models.tails import FEWEST_POOLED, outer_limits
 from survrelief.saved_state import saved
 
 _MOST_GENES = 1000
@@ -19,21 +21,28 @@ _MOST_GENES = 1000
 _FAR_Z = 5.0
 _MARGIN = 1.5
 _LIMIT_IN_SD = 5.0
+_SPREAD_BY_GENE = _LIMIT_IN_SD * np.array([1.25, 0.8, 0.2, 0.2])
+"""How far each measure of a profile may stray, times the root of its number of genes."""
 _FEWEST_FOR_SPREAD = 10
 _SPREAD_RATIO = 1.6
 """Cohorts of one platform differ by less in their genes' typical spread."""
+_NEAR_LIMIT = 1.5
+"""In standard deviations. So near to its mean lies the floor of a tenth of a normal gene."""
+_FLOOR_SHARE = 0.1
 _MOST_NAMED = 50
 """A model of no more genes marks each one that is outside its range. Among thousands, some are for
 every patient."""
 
 
-@saved("gene_range", "genes scaling low high limits shift_sd")
+@saved("gene_range", "genes scaling low high is_code limits shift_sd")
 @dataclass(frozen=True)
 class GeneRange:
     genes: Array
     scaling: GeneScaling
     low: Array
     high: Array
+    """Round numbers just beyond each gene's training values, unless many patients share them."""
+    is_code: Flags
     limits: Floats
     """For each of the measures of one profile."""
     shift_sd: float
@@ -42,8 +51,10 @@ class GeneRange:
     @classmethod
     def of(cls, names: Array, genes: Array) -> Self:
         scaling = GeneScaling.fit(genes)
-        low = np.fmin.reduce(genes)
-        high = np.fmax.reduce(genes)
+        is_code = are_codes(genes)
+        low, high = (limit.astype(np.float32) for limit in outer_limits(genes))
+        low[is_code] = np.fmin.reduce(genes[:, is_code])
+        high[is_code] = np.fmax.reduce(genes[:, is_code])
         measures = _profile_measures(genes, scaling)
         shift_sd = float(np.sqrt(np.mean(measures[:, 0] ** 2)))
         n_genes = max(np.isfinite(scaling.scales).sum(), 1)
@@ -55,7 +66,9 @@ class GeneRange:
             max(far + 0.1, 2.5 / n_genes),
             max(zeros + 0.1, 2.5 / n_genes),
         ]
-        return cls(names, scaling, low, high, np.array(limits), shift_sd)
+        return cls(
+            names, scaling, low, high, is_code, np.ceil(np.multiply(limits, 100)) / 100, shift_sd
+        )
 
     def problem(self, table: pd.DataFrame) -> str | None:
         """What shows that these patients' genes are on another scale, if anything does."""
@@ -69,7 +82,8 @@ class GeneRange:
             "lie far outside training's values in {:.0%} of cases",
             "are exactly 0 in {:.0%} of cases, as if gaps had been filled with it",
         )
-        for values, limit, description in zip(measures.T, self.limits, descriptions, strict=True):
+        limits = self._limits(np.sum(~np.isnan(genes[:, np.isfinite(self.scaling.scales)]), axis=1))
+        for values, limit, description in zip(measures.T, limits, descriptions, strict=True):
             if (is_past := np.abs(values) > limit).any():
                 first = is_past.argmax()
                 others = f" (one of {is_past.sum():,})" if is_past.sum() > 1 else ""
@@ -81,6 +95,12 @@ class GeneRange:
         distinct = ~pd.DataFrame(genes[:, :: 1 + len(self.genes) // 50]).duplicated().to_numpy()
         rows = is_measured & distinct
         return self._batch_problem(genes[rows], measures[rows, 0]) if rows.sum() > 1 else None
+
+    def _limits(self, n_known: Indices) -> Floats:
+        """Measures x patients. A median of fewer genes than training's varies more."""
+        n_genes = np.clip(np.isfinite(self.scaling.scales).sum(), 1, _MOST_GENES)
+        further_variance = np.maximum(1 / np.maximum(n_known, 1) - 1 / n_genes, 0)
+        return np.hypot(self.limits[:, None], np.outer(_SPREAD_BY_GENE, np.sqrt(further_variance)))
 
     def _batch_problem(self, genes: Array, shifts: Floats) -> str | None:
         n_rows = len(genes)
@@ -106,9 +126,7 @@ class GeneRange:
                 f" and {self.genes[is_usable][gaps.argmax()]!r} lies {gaps.max():.3g} from its own."
             )
         # A gene that is mostly at its floor, as a mutation is, may well be constant in a batch.
-        is_graded = (means - self.low[is_usable] > 1.5 * scales) & (
-            self.high[is_usable] - means > 1.5 * scales
-        )
+        is_graded = ~self._is_near(self.low)[is_usable] & ~self._is_near(self.high)[is_usable]
         is_constant = np.isinf(own.scales) & is_graded
         if is_constant.sum() > len(gaps) / 10:
             return (
@@ -123,6 +141,39 @@ class GeneRange:
         if abs(np.log(spread)) > np.log(_SPREAD_RATIO) + 2 / n_rows**0.5:
             return f"These genes' spread is {spread:.2g} times that in training."
         return None
+
+    def _is_near(self, limit: Array) -> Flags:
+        """Whether many of a gene's training values lie at this end of its range."""
+        return ~(np.abs(self.scaling.means - limit) > _NEAR_LIMIT * self.scaling.scales)
+
+    def distance(self, genes: Array) -> float:
+        """The sum of the sizes of these values' z-scores, in which no stray one counts much."""
+        gaps = np.abs(genes - self.scaling.means) / self.scaling.scales
+        return float(np.nansum(np.minimum(gaps, 2 * _FAR_Z)))
+
+    def keeps_codes(self, genes: Array) -> Flags:
+        """The genes that are codes both in training and here, and so mean the same in both. That
+        is none if most are counted from another number, as 1 and 2 are against 0 and 1."""
+        is_kept = self.is_code & are_codes(genes)
+        steps = np.sign(np.fmin.reduce(genes) - self.low) + np.sign(
+            np.fmax.reduce(genes) - self.high
+        )
+        is_shifted = abs(np.sum(steps[is_kept] == 2) - np.sum(steps[is_kept] == -2))
+        return is_kept & (2 * is_shifted <= is_kept.sum())
+
+    def standardized(self, genes: Array) -> Array:
+        """Each gene moved from this cohort's mean and spread to training's. Codes keep their
+        values. Where both cohorts have a floor, that goes to training's floor in place of the mean:
+        just above it lie patients of a much higher rank."""
+        cohort = GeneScaling.fit(genes)
+        floor = np.fmin.reduce(genes)
+        n_on_floor = np.sum(genes == floor, axis=0)
+        has_floor = self._is_near(self.low) & np.isfinite(cohort.scales)
+        has_floor &= n_on_floor >= np.maximum(_FLOOR_SHARE * len(genes), FEWEST_POOLED)
+        start = np.where(has_floor, floor, cohort.means)
+        end = np.where(has_floor, self.low, self.scaling.means)
+        moved = (genes - start) / cohort.scales * np.nan_to_num(self.scaling.scales, posinf=0) + end
+        return np.where(self.keeps_codes(genes), genes, moved).astype(np.float32)
 
     def is_outside(self, genes: Array) -> Flags:
         is_outside = (genes < self.low) | (genes > self.high)

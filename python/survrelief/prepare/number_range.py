@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import special
 
 from survrelief._types import Flags, Floats
+from survrelief.models.tails import outer_limits
+from survrelief.rounding import nearest_multiple, round_step
 from survrelief.saved_state import saved
 
 _TAIL = 0.025
@@ -15,6 +17,8 @@ _FARTHEST_Z = 5.0
 _OTHER_UNIT = 5.0
 """The usual slips are factors of 10 (cm and mm), 12 (years and months) or more."""
 _UNUSUAL_RATIO = 3.0
+_STEPS = 25
+"""The quantiles are rounded to about that part of their size, or of their spread if it is less."""
 _MOST_CODES = 5
 """A column with no more distinct values is a code or a grade."""
 
@@ -23,6 +27,8 @@ _MOST_CODES = 5
 @dataclass(frozen=True)
 class NumberRange:
     low: float
+    """This and ``high`` lie a little beyond the training values, unless many patients share
+    them."""
     lower_tail: float
     median: float
     upper_tail: float
@@ -35,7 +41,14 @@ class NumberRange:
         distinct = np.sort(column.dropna().unique())
         are_codes = 1 < len(distinct) <= _MOST_CODES and not (distinct % 1).any()
         low, lower, median, upper, high = column.quantile([0, _TAIL, 0.5, 1 - _TAIL, 1])
-        return cls(low, lower, median, upper, high, distinct if are_codes else np.empty(0))
+        if are_codes or not low < high:
+            return cls(low, lower, median, upper, high, distinct if are_codes else np.empty(0))
+        (low,), (high,) = outer_limits(column.to_numpy()[:, None])
+        inner = np.array([lower, median, upper])
+        spread = (upper - lower) or (high - low)
+        step = round_step(np.minimum(np.where(inner == 0, spread, np.abs(inner)), spread) / _STEPS)
+        lower, median, upper = nearest_multiple(inner, step).clip(low, high)
+        return cls(low, lower, median, upper, high, np.empty(0))
 
     def is_outside(self, values: Floats) -> Flags:
         return (values < self.low) | (values > self.high)

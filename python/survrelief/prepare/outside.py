@@ -1,0 +1,134 @@
+"""A cohort that a model is only scored on, whether ``validate`` is given it or a config lists
+it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from survrelief.blocks import Block
+from survrelief.errors import DataError, Problems
+from survrelief.horizons import in_unit
+from survrelief.io.events import EVENT, Outcomes, read_outcomes
+from survrelief.io.frames import Frames
+from survrelief.io.origin import Reading
+from survrelief.io.predictors import strata_column
+from survrelief.io.reading import NO_OUTCOME, checked_predictors, patient_names
+from survrelief.io.spells import with_spells_joined
+from survrelief.prepare.columns import LevelColumn
+from survrelief.prepare.schema import Conformed, Schema
+from survrelief.prepare.training_patients import Identities, Records
+from survrelief.settings.reading import CohortOptions
+
+MOST_UNSEEN = 0.1
+"""Of a column, in a cohort whose gain is to be measured. More is a difference in coding."""
+_MOST_FOLLOW_UP_RATIO = {True: 9, False: 4}
+"""Between two cohorts' median times, by whether their units were given."""
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Development's, which shows if another cohort's times are in another unit."""
+
+    unit: str | None
+    median: float
+
+    def refuse_other_unit(self, time: np.ndarray, file: str, options: CohortOptions) -> None:
+        """``time`` has been converted, if both units are known."""
+        most = _MOST_FOLLOW_UP_RATIO[bool(options.time_unit and self.unit)]
+        median = np.median(time)
+        if not self.median or 1 / most < median / self.median < most:
+            return
+        if not options.waives("units", options.time or ""):
+            remedy = "Check --time-unit, or time_unit in a config."
+            if not self.unit:
+                remedy = "Convert it to the training data's unit, or train with a time_unit."
+            raise DataError(
+                f"The median time in {file} comes to {median:.4g} {self.unit or 'units'}, against"
+                f" {self.median:.4g} in training. {remedy} If it is right as it is, add --waive"
+                f" 'units:{options.time}'."
+            )
+
+
+@dataclass(frozen=True)
+class OutsideCohort:
+    schema: Schema
+    frames: Frames
+    conformed: Conformed
+    outcomes: Outcomes
+    """With times in development's unit."""
+    follow_up: FollowUp
+
+    @classmethod
+    def of(
+        cls, schema: Schema, frames: Frames, conform: Callable[[], Conformed], follow_up: FollowUp
+    ) -> "OutsideCohort":
+        """Patients are conformed before their outcomes are read, so that those can change
+        nothing."""
+        problems = Problems()
+        with problems.noted():
+            conformed = conform()
+        with problems.noted():
+            outcomes = read_outcomes(frames.table)
+        problems.raise_all()
+        units = frames.plan.options.time_unit, follow_up.unit
+        entry = None if outcomes.entry is None else in_unit(outcomes.entry, *units)
+        outcomes = replace(outcomes, time=in_unit(outcomes.time, *units), entry=entry)
+        return cls(schema, frames, conformed, outcomes, follow_up)
+
+    def identities(self) -> Identities:
+        time = self.outcomes.time.where(self.outcomes.is_known).to_numpy(float)
+        status = (self.outcomes.kind == EVENT).to_numpy()
+        return Identities(
+            patient_names(self.frames.own_ids, self.frames.table.text),
+            Records.of(self.conformed.clinical, time, status),
+            self.conformed.logs,
+        )
+
+    def reading(self, left_out: pd.Series, fewest_events: int) -> Reading:
+        """Of the patients who have an outcome, less those ``left_out`` for the reasons given."""
+        frames = self.frames
+        reasons = pd.Series(None, frames.ids, dtype=object).mask(
+            ~self.outcomes.is_known, NO_OUTCOME
+        )
+        reasons = reasons.mask(frames.ids.isin(left_out.index), left_out.reindex(frames.ids))
+        rows = np.flatnonzero(reasons.isna())
+        kept = frames.ids[rows]
+        if (n_events := np.sum(self.outcomes.kind[kept] == EVENT)) < fewest_events:
+            counts = reasons.value_counts().items()
+            why = "".join(f" {count:,} are left out ({reason})." for reason, count in counts)
+            raise DataError(
+                f"Validation needs {fewest_events} events among patients that the model was not"
+                f" trained on, but {frames.table.name} has {n_events} among {len(kept)}.{why}"
+            )
+        options = frames.plan.options
+        self.follow_up.refuse_other_unit(
+            self.outcomes.time[kept].to_numpy(), frames.table.name, options
+        )
+        marks = self.conformed.marks.take(rows)
+        if n_marked := np.sum(marks.outside != ""):
+            frames.plan.notes.append(
+                f"Patients with values that training hardly saw, or never: {n_marked:,}."
+            )
+        blocks = {
+            name: Block(self.conformed.genes[block.genes].to_numpy()[rows], block.genes)
+            for name, block in self.schema.blocks.items()
+            if len(block.genes)
+        }
+        reasons = reasons.dropna().sort_values(ascending=False, kind="stable")
+        reading = checked_predictors(
+            frames, self.outcomes, self._clinical(kept), blocks, reasons, self.schema.strata
+        )
+        return with_spells_joined(replace(reading, time_unit=self.follow_up.unit, marks=marks))
+
+    def _clinical(self, ids: pd.Index) -> pd.DataFrame:
+        """Pairs are compared within the cohort's own strata, whether or not training had them."""
+        clinical = self.conformed.clinical.loc[ids]
+        name = self.schema.strata
+        if name is None or not isinstance(known := self.schema.columns.get(name), LevelColumn):
+            return clinical
+        table = self.frames.table.with_cells(self.frames.table.cells.loc[ids])
+        labels = known.respelled(strata_column(table, table.find(name, "--strata")))
+        levels = pd.Index([*known.levels, *sorted(labels.unique())], dtype=object).unique()
+        return clinical.assign(**{name: labels.astype(pd.CategoricalDtype(levels))})

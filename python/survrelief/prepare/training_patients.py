@@ -1,0 +1,246 @@
+"""What recognises a cohort's patients in another. It holds a row for each, so it is kept apart from
+the models, which are meant for sharing."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from typing import Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from survrelief._types import Array, Floats, Indices
+from survrelief.blocks import Block
+from survrelief.io.cells import canonical
+from survrelief.io.checks.twin_profiles import informative_genes, squared_distances
+from survrelief.io.ids import loosely
+from survrelief.io.origin import Reading
+from survrelief.models.gene_ranks import order_statistics
+from survrelief.saved_state import saved
+
+FEWEST_TO_RESCALE = 20
+_FEWEST_GENES = 8
+_MOST_GENES = 256
+_OCTILES = np.arange(1, 8) / 8
+_MATCH_SHARE = 0.3
+"""Of the squared distance between the closest strangers in training."""
+_ROWS_PER_BLOCK = 500
+_TIME_SLACK = 1 / 500
+"""Of the median time. Another unit or rounding moves a time by about so much."""
+_NUMBER_SLACK = 0.1
+"""Likewise for a clinical number, in standard deviations."""
+
+
+@saved("patient_records", "clinical time status")
+@dataclass(frozen=True)
+class Records:
+    """Clinical values and outcomes, by row."""
+
+    clinical: pd.DataFrame
+    """Numbers are floats, and levels are text in one spelling."""
+    time: Floats
+    status: Floats
+    """1 for the event and otherwise 0. It and the time are NaN if they are unknown."""
+
+    @classmethod
+    def of(cls, clinical: pd.DataFrame, time: Floats, status: Array) -> Self:
+        columns = {
+            name: values.to_numpy()
+            if values.dtype.kind == "f"
+            else values.map(canonical, na_action="ignore").to_numpy(dtype=object)
+            for name, values in clinical.items()
+        }
+        return cls(pd.DataFrame(columns, range(len(time))), time, status.astype(float))
+
+    def agreement(self, rows: Indices, others: Indices, other: "Records") -> list[Floats]:
+        """For pairs of rows: 1, 0 or NaN in the outcome, and then in each clinical column."""
+        gaps = np.abs(self.time[rows] - other.time[others])
+        is_alike = (gaps <= other.time_slack) & (self.status[rows] == other.status[others])
+        agreement = [np.where(np.isnan(gaps), np.nan, is_alike)]
+        for name in self._shared_columns(other):
+            ours = self.clinical[name].to_numpy()[rows]
+            theirs = other.clinical[name].to_numpy()[others]
+            if ours.dtype.kind == theirs.dtype.kind == "f":
+                is_alike = np.abs(ours - theirs) <= _NUMBER_SLACK * other.clinical[name].std()
+            else:
+                is_alike = ours == theirs
+            agreement.append(np.where(pd.isna(ours) | pd.isna(theirs), np.nan, is_alike))
+        return agreement
+
+    def value_codes(self, other: "Records") -> tuple[Indices, Indices]:
+        """For the rows of both, a code that is equal where all their clinical values are."""
+        names = self._shared_columns(other)
+        codes = np.zeros(len(self.time) + len(other.time), dtype=np.intp)
+        for name in names:
+            values = np.append(self.clinical[name].to_numpy(), other.clinical[name].to_numpy())
+            levels = pd.factorize(values.astype(np.float32) if values.dtype.kind == "f" else values)
+            codes = pd.factorize(codes * (len(levels[1]) + 1) + levels[0])[0]
+        return codes[: len(self.time)], codes[len(self.time) :]
+
+    def count_outcomes(self, other: "Records", codes: Indices, other_codes: Indices) -> Indices:
+        """For each row, how many of the other's have its code, status and time."""
+        slack = other.time_slack
+        stretch = np.nanmax([*self.time, *other.time]) + 3 * slack + 1
+        ours = (2 * codes + self.status) * stretch + self.time
+        theirs = np.sort((2 * other_codes + other.status) * stretch + other.time)
+        return np.searchsorted(theirs, ours + slack, "right") - np.searchsorted(
+            theirs, ours - slack
+        )
+
+    @property
+    def time_slack(self) -> float:
+        return _TIME_SLACK * float(np.median(self.time))
+
+    def _shared_columns(self, other: "Records") -> list[str]:
+        return [
+            name
+            for name in self.clinical.columns.intersection(other.clinical.columns)
+            if self.clinical[name].notna().any() and other.clinical[name].notna().any()
+        ]
+
+
+@dataclass(frozen=True)
+class Identities:
+    """All that could show who a cohort's patients are."""
+
+    names: pd.DataFrame
+    """Indexed by id: each row's id as it was given, and then any other name of its patient."""
+    records: Records
+    genes: pd.DataFrame
+
+    @classmethod
+    def of(cls, cohort: Reading) -> Self:
+        genes = cohort.expression
+        return cls(
+            cohort.aliases,
+            Records.of(cohort.clinical, cohort.outcome.time, cohort.outcome.event),
+            pd.DataFrame(genes.values, cohort.clinical.index, genes.names, copy=False),
+        )
+
+
+class Profiles(Protocol):
+    @property
+    def genes(self) -> Array: ...
+
+    def twins(self, values: Array) -> Indices | None:
+        """For each row, the training sample that it is, or -1. None if too few of the genes are at
+        hand to tell.
+
+        ``values`` has a column for each of `genes`, which is NaN if it is not at hand.
+        """
+
+
+@saved("profile_codes", "genes cuts codes n_patients")
+@dataclass(frozen=True)
+class ProfileCodes:
+    """For some genes, the eighth of the cohort in which each training sample lies."""
+
+    genes: Array
+    cuts: Array
+    codes: Array
+    n_patients: int
+    """So many leading rows are of different patients."""
+
+    @classmethod
+    def of(cls, block: Block, order: Indices, n_patients: int) -> Self:
+        genes = block.take(informative_genes(block.values, _MOST_GENES))
+        cuts = order_statistics(genes.values, _OCTILES)
+        return cls(genes.names, cuts, _codes(genes.values, cuts)[order], n_patients)
+
+    def twins(self, values: Array) -> Indices | None:
+        is_at_hand = ~np.isnan(values).all(axis=0)
+        if is_at_hand.sum() < _FEWEST_GENES:
+            return None
+        known = self.codes[:, is_at_hand].astype(np.float32)
+        between = squared_distances(
+            known[: min(self.n_patients, _ROWS_PER_BLOCK)], known[: self.n_patients]
+        )
+        np.fill_diagonal(between, np.inf)
+        limit = _MATCH_SHARE * np.quantile(between.min(axis=1), 0.05, method="lower")
+        if not 0 < limit < np.inf:
+            return None
+        twins = np.full(len(values), -1)
+        for rows, distances in self.distances(values):
+            is_twin = distances.min(axis=1) <= limit
+            twins[rows] = np.where(is_twin, distances.argmin(axis=1), twins[rows])
+        return np.where(np.isnan(values).all(axis=1), -1, twins)
+
+    def distances(self, values: Array) -> Iterable[tuple[slice, Array]]:
+        """Some rows' squared distances to every training sample: by training's cuts, and then by
+        these patients' own, since the same samples may have been normalised again."""
+        is_at_hand = ~np.isnan(values).all(axis=0)
+        values = values[:, is_at_hand]
+        known = self.codes[:, is_at_hand].astype(np.float32)
+        all_cuts = [self.cuts[is_at_hand]]
+        if len(values) >= FEWEST_TO_RESCALE:
+            all_cuts.append(order_statistics(values, _OCTILES))
+        for cuts, first in product(all_cuts, range(0, len(values), _ROWS_PER_BLOCK)):
+            rows = slice(first, first + _ROWS_PER_BLOCK)
+            yield rows, squared_distances(_codes(values[rows], cuts).astype(np.float32), known)
+
+
+def _codes(values: Array, cuts: Array) -> Array:
+    """From -7 to 7, with ties and gaps in the middle of their range."""
+    is_above = values[:, :, None] > cuts
+    is_below = values[:, :, None] < cuts
+    return (is_above.sum(axis=2) - is_below.sum(axis=2)).astype(np.int8)
+
+
+@saved("training_patients", "hashed_ids id_rows records profiles")
+@dataclass(frozen=True)
+class TrainingPatients:
+    hashed_ids: Array
+    """Of every name of each patient, in increasing order."""
+    id_rows: Indices
+    """The row of each, among the records and the profiles."""
+    records: Records | None
+    """None for a model of format 1 or 2, whose ids are not tied to its rows either."""
+    profiles: Profiles
+
+    @classmethod
+    def of(cls, cohort: Reading, genes: Block | None = None) -> Self:
+        """Profiles are taken from ``genes``: by default, all of the cohort's."""
+        order = np.argsort(~cohort.is_first_row, kind="stable")
+        names = cohort.aliases.to_numpy()[order]
+        rows, columns = np.nonzero(names != "")
+        hashed, first = np.unique(_hashed(map(loosely, names[rows, columns])), return_index=True)
+        outcome = cohort.outcome[order]
+        return cls(
+            hashed,
+            rows[first],
+            Records.of(cohort.clinical.iloc[order], outcome.time, outcome.event),
+            ProfileCodes.of(genes or cohort.expression, order, int(cohort.is_first_row.sum())),
+        )
+
+    def rows_named(self, names: pd.DataFrame) -> Indices:
+        """For each row of ``names``, that of a training patient who has any of them, or -1. Format
+        1 hashed an id as it was spelled."""
+        rows = np.full(len(names), -1)
+        known = pd.Index(self.hashed_ids)
+        for (_, column), spelling in product(names.items(), (loosely, str.casefold)):
+            places = known.get_indexer(_hashed(map(spelling, column)))
+            is_found = (rows < 0) & (places >= 0) & (column != "").to_numpy()
+            rows[is_found] = self.id_rows[places[is_found]]
+        return rows
+
+    def check_state(self) -> None:
+        """Raise unless its parts fit together. Loading calls this."""
+        self.profiles.twins(np.zeros((1, len(self.profiles.genes)), dtype=np.float32))
+        self.rows_named(pd.DataFrame(["id"]))
+        if self.records:
+            self.records.agreement(self.id_rows, self.id_rows, self.records)
+
+    def share_nearer(self, values: Array, rows: Indices) -> Floats:
+        """For each profile, the share of training's that lie nearer to it than that of its row."""
+        assert isinstance(self.profiles, ProfileCodes)
+        shares = np.ones(len(values))
+        for part, distances in self.profiles.distances(values):
+            to_namesake = np.take_along_axis(distances, rows[part, None], axis=1)
+            shares[part] = np.minimum(shares[part], np.mean(distances < to_namesake, axis=1))
+        return shares
+
+
+def _hashed(ids: Iterable[str]) -> Array:
+    digests = (hashlib.sha256(name.encode()).digest()[:8] for name in ids)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
