@@ -94,3 +94,25 @@ def test_a_validation_has_one_slope_and_the_plain_log_rank_test(read_case, tmp_p
     p_value = compare_groups(outcome_of(rows), rows["risk_group"].to_numpy(str))[1]
     assert main_rows(check, "risk_groups")["p_value"].iloc[-1] == pytest.approx(p_value)
     assert "doubled" not in (tmp_path / "check/report.html").read_text()
+
+
+def test_a_stratum_that_is_not_followed_to_the_horizon_is_left_out_and_counted(read_case, tmp_path):
+    is_cut = (SITE == "B") & (CLINICAL["months"] > 12)
+    clinical = CLINICAL.assign(
+        site=SITE, months=CLINICAL["months"].mask(is_cut, 12), dead=CLINICAL["dead"].mask(is_cut, 0)
+    )
+    cohort = read_case(clinical, EXPRESSION, strata="site")
+    result = run_study(cohort, horizons="12,60", out=tmp_path / "run", **SETTINGS)
+    rows = main_rows(result, "predictions")
+    is_past = (rows["horizon"] == 60) & rows["id"].isin(clinical.index[SITE == "B"])
+    assert (rows["incidence"].isna() == is_past).all()
+    assert (rows["risk_group"].isna() == is_past).all()
+    assert np.isfinite(main_rows(result, "scores")[["auc", "brier"]]).all(axis=None)
+    summary = main_rows(result, "calibration_summary")
+    assert summary["n_without_risk"].tolist() == [0, 150]
+    assert summary["observed"].iloc[1] == observed_risk(cohort.outcome[SITE == "A"], 60)[0]
+    assert_allclose(summary["observed_over_expected"], 1, atol=0.1)
+    assert "the other 150 have none" in (tmp_path / "run/report.html").read_text()
+    for model in result.models.values():
+        survival = model.predict_survival_function(cohort.X)
+        assert (np.isnan(survival) == np.outer(SITE == "B", [False, True])).all()
