@@ -1,0 +1,90 @@
+"""Every pair of features works together or is refused by name. A new feature joins `FEATURES`."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cohorts import listed, plain, study
+from survrelief import DataError, StudyResult, predict_cohort
+
+FEATURES = {
+    "competing events": {
+        "event": "cause",
+        "event_values": "1",
+        "competing_values": "2",
+        "censored_values": "0",
+    },
+    "late entry": {"entry": "start"},
+    "strata": {"strata": "site"},
+    "groups": {"group": "family"},
+    "blocks": {},
+    "known scores": {"known": "old=published"},
+    "development cohorts": {},
+    "validation cohorts": {},
+}
+REFUSED = {("groups", "development cohorts"): "--group joins different patients"}
+
+
+def hospital(pair, seed, name, is_shuffled=False):
+    rng = np.random.default_rng(seed)
+    clinical, genes = plain(90, seed, name, 14)
+    clinical = clinical.assign(
+        cause=clinical["died"] * rng.choice([1, 1, 1, 2], 90),
+        start=(clinical["months"] * rng.choice([0, 0, 0.3], 90)).round(3),
+        site=rng.choice(["north", "south"], 90),
+        family=np.arange(90) // 3,
+        published=genes["G0"] + rng.standard_normal(90),
+    )
+    protein = pd.DataFrame(rng.standard_normal((80, 5)), clinical.index[10:]).add_prefix("P")
+    tables = [clinical, genes, protein]
+    if is_shuffled:
+        tables = [
+            t.sample(frac=1, random_state=1).sample(frac=1, axis=1, random_state=2) for t in tables
+        ]
+    return listed(name, *tables[:2], block={"protein": tables[2]} if "blocks" in pair else {})
+
+
+def run(pair, is_disturbed=False, **options):
+    """A disturbed study has every table's rows and columns in another order, and its validation
+    patients have each other's outcomes."""
+    names = "AB" if "development cohorts" in pair else "A"
+    cohorts = [hospital(pair, seed, name, is_disturbed) for seed, name in enumerate(names)]
+    if "validation cohorts" in pair:
+        cohorts.append(hospital(pair, 7, "V", is_disturbed) | {"role": "validation"})
+        clinical = cohorts[-1]["clinical_file"]
+        for column in ("months", "died", "cause", "start") if is_disturbed else ():
+            clinical[column] = clinical[column].to_numpy()[::-1]
+    for feature in pair:
+        options |= FEATURES[feature]
+    if len(cohorts) > 1:
+        return study(cohorts=cohorts, **options)
+    (only,) = cohorts
+    return study(only["clinical_file"], only["expression_file"], block=only["block"], **options)
+
+
+@pytest.mark.parametrize("pair", list(combinations(FEATURES, 2)), ids=" with ".join)
+def test_a_pair_of_features_keeps_the_invariants_or_is_refused(pair, tmp_path):
+    if pair in REFUSED:
+        with pytest.raises(DataError, match=REFUSED[pair]):
+            run(pair)
+        return
+    result, disturbed = run(pair), run(pair, is_disturbed=True)
+    assert result.summary["horizons"] == disturbed.summary["horizons"]
+    assert result.summary["horizons"][0]["c_combined"] > 0.55
+    columns = ["id", "model", "feature_set", "risk", "survival", "incidence", "risk_group"]
+    pd.testing.assert_frame_equal(result.predictions[columns], disturbed.predictions[columns])
+    result.save(tmp_path)
+    reloaded = StudyResult.load(tmp_path)
+    new = hospital(pair, 8, "N")
+    for name in result.models:
+        given = new["clinical_file"], new["expression_file"]
+        blocks = new["block"] if name == "model" else {}
+        expected, *others = (
+            predict_cohort(source.models[name], *given, block=blocks)
+            for source in (result, reloaded, disturbed)
+        )
+        assert expected["risk"].notna().all()
+        for table in others:
+            pd.testing.assert_frame_equal(table, expected, check_exact=True)
