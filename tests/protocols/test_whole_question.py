@@ -202,6 +202,9 @@ def test_a_notebook_shows_any_saved_run(protocol):
     assert len(repr(result)) < 1500
     assert "<table" in result._repr_html_()
     figures = result.figures()
+    assert protocol != "added-value" or {"calibration", "risk_groups", "decision_curves"} < {
+        *figures
+    }
     assert {type(figure) for figure in figures.values()} == {Figure}
     assert isinstance(result.figure(next(iter(figures))), Figure)
 

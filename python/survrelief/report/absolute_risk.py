@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from survrelief.evaluation.absolute_risk import FEWEST_EVENTS_FOR_A_CURVE
 from survrelief.evaluation.arms import CLINICAL, COMBINED, SIGNATURE
+from survrelief.evaluation.hazard_ratios import HELD_OUT_VARIANCE
 from survrelief.evaluation.scoring import RISK_GROUPS
 from survrelief.io.cohorts import DEVELOPMENT
 from survrelief.report.blocks import Block, Plot, Sections, Table, intervals, numbers
@@ -51,6 +52,8 @@ class _View:
 
     def table(self, name: str) -> pd.DataFrame:
         table = self.result.tables[name]
+        if name == "risk_groups" and "test" not in table:
+            table = self._with_tests(table)
         cohort = table.get("cohort", pd.Series("", table.index))
         labels = [self._labels.get(name, name) for name in cohort]
         rows = [
@@ -69,6 +72,18 @@ class _View:
         is_early = [row["evaluation_time"] != row["horizon"] for row in rows]
         return table.assign(
             cohort=cohort, label=labels, when=times, title=titles, is_early=is_early
+        )
+
+    def _with_tests(self, groups: pd.DataFrame) -> pd.DataFrame:
+        """Release 0.2.0 ran the same tests, but did not name them."""
+        cohorts = self.result.summary.get("cohorts", [])
+        validating = [entry["name"] for entry in cohorts if entry["role"] != DEVELOPMENT]
+        is_validating = groups.get("cohort", pd.Series("", groups.index)).isin(validating)
+        return groups.assign(
+            test="Gray" if "competing" in self.result.predictions else "log-rank",
+            variance_factor=np.where(
+                self.is_cross_validated & ~is_validating, HELD_OUT_VARIANCE, 1
+            ),
         )
 
     def main_rows(self, name: str) -> pd.DataFrame:
@@ -158,8 +173,7 @@ def absolute_risk_sections(result: Run, model: str) -> Sections:
     """``model`` names the rows of the predictions to show."""
     view = _View(result)
     if _has_earlier_measures(result):
-        note = "An earlier release saved this run: see its own report.html, or run it again."
-        return {"Calibration and accuracy": [note]}
+        return _earlier_sections(view, model)
     is_judged = "calibration_summary" in result.tables
     return {
         "Calibration and accuracy": _calibration_blocks(view) if is_judged else [],
@@ -168,10 +182,33 @@ def absolute_risk_sections(result: Run, model: str) -> Sections:
     }
 
 
+def _earlier_sections(view: _View, model: str) -> Sections:
+    """Its figures, which mean what they did. Its measures are in its own tables and report."""
+    note = "Release 0.2.0 saved this run. Its own report.html has its measures of these."
+    is_judged = "calibration_summary" in view.result.tables
+    has_groups = "risk_groups" in view.result.tables
+    return {
+        "Calibration and accuracy": [note, _calibration_plot(view)] if is_judged else [],
+        "Risk groups": _risk_groups(view, model)[:1] if has_groups else [],
+        "Decision curves": [_decision_plot(view)] if is_judged else [],
+    }
+
+
 def _calibration_blocks(view: _View) -> list[Block]:
     table = view.table("calibration_summary")
     blocks: list[Block] = [verdict] if (verdict := _verdict(view)) else []
     blocks += [_calibration_table(view, table), _accuracy_table(view, table)]
+    blocks.append(_calibration_plot(view))
+    if table["is_early"].any():
+        blocks.append(
+            "Where few patients are followed to a horizon, absolute risks are judged at the earlier"
+            " time shown, which depends on follow-up and on no prediction. The slope and Uno's C"
+            " still use all follow-up to the horizon."
+        )
+    return blocks
+
+
+def _calibration_plot(view: _View) -> Plot:
     caption = (
         "Observed against predicted risk. Points are the main model's, for groups of about equal"
         " size, with 95% intervals."
@@ -184,14 +221,7 @@ def _calibration_blocks(view: _View) -> list[Block]:
             " pointwise 95% band."
         )
     draw = partial(_by_title, view.table("calibration"), partial(_calibration, view.main, curves))
-    blocks.append(Plot("calibration", f"{caption} The dotted line is perfect calibration.", draw))
-    if table["is_early"].any():
-        blocks.append(
-            "Where few patients are followed to a horizon, absolute risks are judged at the earlier"
-            " time shown, which depends on follow-up and on no prediction. The slope and Uno's C"
-            " still use all follow-up to the horizon."
-        )
-    return blocks
+    return Plot("calibration", f"{caption} The dotted line is perfect calibration.", draw)
 
 
 def _decision_plot(view: _View) -> Plot:
