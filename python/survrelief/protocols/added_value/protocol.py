@@ -214,9 +214,9 @@ class AddedValue(StudyProtocol):
             variables = variables.assign(
                 **{GENE_SCORE: last.mean_score(self.contrast.arm, "gene_score")}
             )
-        usual["hazard_ratios"] = hazard_ratios(
-            variables[cohort.is_first_row], last.outcome[cohort.is_first_row]
-        )
+        rows = cohort.is_first_row
+        groups = None if cohort.groups is None else cohort.groups[rows]
+        usual["hazard_ratios"] = hazard_ratios(variables[rows], last.outcome[rows], groups)
         if self.subgroups:
             usual["subgroups"] = pd.concat(
                 [subgroup_rows(*own, self.contrast, last) for own in self.subgroups.items()],
