@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -211,3 +213,12 @@ def test_files_from_every_release_open_whole(folder):
                 typical = model.estimator.models[-1].trees_.leaf_risk.mean()
                 values[: len(patients)] = np.log(np.divide(values[: len(patients)], typical) + 0.02)
             assert_allclose(output(model, patients), values, atol=1e-6)
+
+
+def test_a_fresh_process_knows_every_class_that_a_file_holds():
+    code = (
+        "import sys, survrelief.storage.model_files as files; list(map(files.load, sys.argv[1:]))"
+    )
+    paths = [path for folder in FIXTURES for path in folder.rglob("*.safetensors")]
+    models = [path for path in paths if path.stem != "training_patients"]
+    subprocess.run([sys.executable, "-c", code, *models], check=True)

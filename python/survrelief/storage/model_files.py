@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief.errors import DataError, collected_warnings
-from survrelief.models import discriminant  # noqa: F401
+from survrelief.models import discriminant, three_levels  # noqa: F401
 from survrelief.models.cox import coxnet, fine_gray  # noqa: F401
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.ensemble import hybrid  # noqa: F401
