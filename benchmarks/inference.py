@@ -17,14 +17,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from simulated_cohorts import (
-    as_cohort,
-    echoed_term,
-    outcome,
-    real_predictors,
-    simulate,
-    with_competing_events,
-)
+import echo_cohorts
+from simulated_cohorts import as_cohort, outcome, real_predictors, simulate, with_competing_events
 from survrelief.evaluation.arms import Fold
 from survrelief.evaluation.contrasts import HeldOut, confirmed_by_information
 from survrelief.execution.tasks import reproducibly
@@ -37,7 +31,8 @@ from survrelief.protocols.added_value.protocol import AddedValue
 N_FRESH = 5000
 SIZES_AND_CENSORING = list(itertools.product((150, 300, 450, 600), (0.2, 0.5, 0.8)))
 N_POOLED = 5
-ECHOED_TERMS = ("a step in age", "receptor by grade", "age by size", "size with gaps")
+ECHOED_TERMS = ("step in age", "ER x grade", "age x size", "size")
+"""The genes follow one of these, and carry nothing further. In the last, 30% lack the size."""
 ECHOED_SIZES = (300, 800)
 SIGNALS = ("factor", "weak factor", "sparse")
 OTHER_UPPER_ENDS = ("unlimited", "symmetric")
@@ -55,8 +50,10 @@ ROWS = [
 def population(design, genes, n, censored, rng):
     """The study's patients come first, and then the fresh ones."""
     if genes in ECHOED_TERMS:
-        table, clinical, y = echoed_term(genes, n + N_FRESH, rng)
-        return as_cohort(table, y, clinical)
+        gaps = {"size": 0.3} if genes == "size" else None
+        sample = echo_cohorts.simulated(n + N_FRESH, rng, genes, gaps=gaps)
+        table = sample.clinical.join(pd.DataFrame(sample.genes).add_prefix("G"))
+        return as_cohort(table, sample.y, list(sample.clinical))
     if design != "real predictors":
         strength = 0.3 if design == "weak clinical variables" else 1
         table, y = simulate(genes, n + N_FRESH, censored, rng, strength)
@@ -140,7 +137,8 @@ def one_cohort(design, genes, number):
         p_information = _block_test(whole, "genes")["p_information"]
     held_out = {horizon: HeldOut.at(horizon, cohort, predictions) for horizon in horizons}
     if design == "pooled":
-        rows = elsewhere.pooled_rows(elsewhere.development_entries(contrast, held_out), horizons)
+        entries = elsewhere.development_entries(contrast, held_out, withheld={})
+        rows = elsewhere.pooled_rows(entries, horizons)
     else:
         rows = [contrast.verdict(held, end, len(horizons)) for end, held in held_out.items()]
     verdicts = []

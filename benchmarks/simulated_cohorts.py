@@ -114,27 +114,3 @@ def simulate(kind, n_patients, censored_share, rng, clinical_strength=1):
     }
     table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
     return table, y
-
-
-def echoed_term(name, n_patients, rng):
-    """A table, its clinical columns and its outcome, half censored. The hazard has a term that an
-    additive model of the recorded clinical variables lacks. Of 500 genes, 25 follow that term, and
-    none carries anything further."""
-    age, log_size = rng.standard_normal((2, n_patients))
-    receptor, high_grade = (rng.random((2, n_patients)) < [[0.6], [0.5]]).astype(float)
-    log_hazard = 0.3 * age + 0.4 * log_size - 0.5 * receptor + 0.5 * high_grade
-    term = {
-        "a step in age": 0.7 * (age < -0.9),
-        "receptor by grade": np.log(2) * receptor * high_grade,
-        "age by size": 0.25 * age * log_size,
-        "size with gaps": log_size,
-    }[name]
-    if name == "size with gaps":
-        log_size = np.where(rng.random(n_patients) < 0.3, np.nan, log_size)
-    else:
-        log_hazard += term
-    genes = rng.standard_normal((n_patients, 500), dtype=np.float32)
-    genes[:, :25] += ((term - term.mean()) / term.std())[:, None]
-    clinical = {"age": age, "size": log_size, "receptor": receptor, "grade": high_grade}
-    table = pd.DataFrame(clinical).join(pd.DataFrame(genes).add_prefix("G"))
-    return table, list(clinical), outcome(log_hazard, 0.5, rng)
