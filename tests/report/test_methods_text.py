@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from helpers import CASE, QUICK, case_tables, write_tables
-from survrelief import StudyResult, run_study
+from survrelief import StudyResult, run_study, validate_model
 from survrelief.report.blocks import Table
 from survrelief.results import report_of
 
@@ -30,6 +30,7 @@ def with_other_deaths(clinical):
     return clinical.assign(dead=np.where(np.arange(len(clinical)) % 7, clinical["dead"], 2))
 
 
+OUTCOME = {"time": "months", "event": "dead"}
 COMPETING = {"event_values": ["1"], "competing_values": ["2"], "censored_values": ["0"]}
 
 
@@ -117,3 +118,34 @@ def test_the_grid_says_how_it_ranks_patients_under_competing_events(tmp_path):
     assert "Aalen-Johansen" not in methods(result)
     (row,) = result.summary["horizons"]
     assert row["delta_ci"] == row["corrected_t"]["delta_ci"]
+
+
+def test_a_validation_says_whether_it_moved_the_genes(plain, tmp_path):
+    tables = (table.add_prefix("new", axis="index") for table in case_tables(110, 12, seed=1))
+    files = write_tables(tmp_path, *tables)
+    as_given, moved = (
+        methods(validate_model(plain.models["model"], *files, **OUTCOME, standardize=standardize))
+        for standardize in (False, True)
+    )
+    assert "applied unchanged" in as_given
+    assert "applied unchanged" not in moved
+    assert "its training mean and spread" in moved
+    assert "were left out" not in as_given
+    assert "the gain's has Bonferroni's adjustment" in as_given
+
+
+def test_sites_strata_and_late_entry_are_each_described(tmp_path):
+    def with_design(clinical):
+        n = len(clinical)
+        site, arm = np.resize(list("abc"), n), np.resize(list("xy"), n)
+        return clinical.assign(site=site, arm=arm, since=clinical["months"] / 20)
+
+    result = run(tmp_path, with_design, group="site", strata="arm", entry="since")
+    text = methods(result)
+    assert "3 folds that keep each value of 'site' together" in text
+    assert "the larger of the variance between folds" in text
+    assert "Each level of 'arm' had its own baseline" in text
+    assert "at risk only after the time in 'since'." in text
+    assert "Within one group that the model never saw" in text
+    assert result.summary["horizons"][0]["corrected_t"]
+    assert [group["horizons"][0]["corrected_t"] for group in result.summary["groups"]] == [None] * 3
