@@ -45,5 +45,7 @@ def kept_models(
             )
         ranks = next(iter(fold.ranks.values()), None)
         models["signature_model"] = model.with_estimator(cohort, short, ranks)
-    models["formula_model"] = model.with_estimator(cohort, formula, None)
+    # The written model is compared with a written one, so that its file holds no forest.
+    clinical_formula = signature.CLINICAL_FORMULA_ARM.fit(fold)[0] if cohort.blocks else None
+    models["formula_model"] = model.with_estimator(cohort, formula, None, clinical_formula)
     return models, fold
