@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from helpers import QUICK, case_tables, outcome
-from survrelief import Cohort, run_study
+from survrelief import Cohort, run_study, save
 from survrelief.report.formula import formula_blocks
+from survrelief.selection.stability import Support
 
 ACTING = {f"G{j}": 0.5 * (-1) ** j for j in range(8)}
 
@@ -33,11 +34,26 @@ def test_the_signature_finds_genes_that_stand_out_only_beside_the_others(sparse_
     table = sparse_study.tables["signature"].set_index("feature")
     is_acting = table.index.isin(ACTING)
     assert is_acting.sum() >= 6
-    assert (~is_acting).sum() <= 1
+    assert is_acting.mean() > 2 / 3
     is_unstable = table["selection_frequency"] < 0.5
     assert (is_unstable & is_acting).any()
-    assert (table["large_effect_probability"][is_unstable] >= 0.5).all()
+    assert (table["large_effect_probability"][is_unstable] >= 0.25).all()
     assert sparse_study.summary["horizons"][-1]["genes_add_value"]
+
+
+def test_the_sparse_model_has_a_say_only_where_it_finds_several_genes():
+    frequency = np.array([0.6, 0.0, 0.1, 0.4, 0.9])
+    assert Support(frequency, np.array([0, 0.95, 0.3, 0.2, 0])).genes(50).tolist() == [4, 0]
+    several = Support(frequency, np.array([0.7, 0.95, 0.3, 0.2, 0]))
+    assert several.genes(50).tolist() == [1, 4, 0, 2]
+    assert several.genes(2).tolist() == [1, 4]
+
+
+def test_the_written_model_s_file_is_small(sparse_study, tmp_path):
+    model = sparse_study.models["formula_model"]
+    assert model.clinical_estimator.feature_names_in_.tolist() == ["age"]
+    save(model, tmp_path / "formula.safetensors")
+    assert (tmp_path / "formula.safetensors").stat().st_size < 100_000
 
 
 def test_the_written_model_keeps_most_of_their_size(sparse_study):

@@ -98,9 +98,9 @@ def _genes(result: Run) -> Table:
     if "large_effect_probability" in table:  # A run folder of release 0.2 has none.
         columns["Probability of a large effect"] = numbers(table["large_effect_probability"], ".0%")
         caption += (
-            " A gene is in it if it is chosen in half of the random halves, or if a sparse Cox"
-            " model of all genes finds a large effect as likely as not; that probability depends"
-            " on the model's prior."
+            " A gene is in it if it is chosen in half of the random halves. If a sparse Cox model"
+            " of all genes gives two or more a probability of 50% of a large effect, those with"
+            " 25% are in it too. That probability depends on the model's prior."
         )
     columns["In folds' signatures"] = numbers(table["fold_frequency"], ".0%")
     columns["Hazard ratio (95% interval)"] = intervals(

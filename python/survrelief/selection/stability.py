@@ -24,7 +24,13 @@ _SHORTLIST = 200
 _TOP = 20
 _LARGEST_TOP_SHARE = 0.2
 """Of a small panel, in which the top twenty would be everything."""
-_LEAST_SUPPORT = 0.5
+_LEAST_FREQUENCY = 0.5
+_LIKELY = 0.5
+_FEWEST_LIKELY = 2
+"""The sparse model has a say only if so many genes are likely to have a large effect. Under a
+diffuse signal, as in most public cohorts, its picks lower the signature's held-out C."""
+_LEAST_PROBABILITY = 0.25
+"""Under a half, since an acting gene may also be in the narrowest slab, which is not counted."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,13 @@ class Support:
         return cls(np.zeros(n_genes), np.zeros(n_genes))
 
     def genes(self, most: int) -> Indices:
-        """Those that reach a half on either scale, in order of the larger of the two."""
-        support = np.maximum(self.frequency, self.probability)
-        return best_first(support, min(most, int(np.sum(support >= _LEAST_SUPPORT))))
+        """Those with enough of either, in order of the larger of the two."""
+        is_chosen = self.frequency >= _LEAST_FREQUENCY
+        support = self.frequency
+        if np.sum(self.probability >= _LIKELY) >= _FEWEST_LIKELY:
+            is_chosen |= self.probability >= _LEAST_PROBABILITY
+            support = np.maximum(self.frequency, self.probability)
+        return best_first(support * is_chosen, min(most, int(is_chosen.sum())))
 
 
 def large_effect_probabilities(data: TrainingGenes) -> Floats:
