@@ -14,12 +14,12 @@ from sksurv import ensemble
 from real_cohorts import DEVELOPMENT, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import HybridEnsemble, RandomSurvivalForest, Surv, concordance
-from survrelief.evaluation.splits import stratified_splits
-from survrelief.horizons import parse_horizons
-from survrelief.reference.crosscheck import BUNDLED, bundled_cohort
-from survrelief.reference.models import NumericDesign
+from survrelief.metrics.horizons import parse_horizons
+from survrelief.papers.crosscheck import BUNDLED, bundled_cohort
 from survrelief.selection.registry import SELECTORS
 from survrelief.selection.training_genes import TrainingGenes
+from survrelief.study.reference_models import NumericDesign
+from survrelief.study.splits import stratified_splits
 
 
 def c_index(y, risk):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survrelief.evaluation.calibration_curve import CalibrationCurve
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import accuracy_with_errors
 from survrelief.metrics.calibration import expected_risk, observed_risk, population_weights
 from survrelief.metrics.kaplan_meier import Z_95
-from survrelief.outcome import Outcome
+from survrelief.study.calibration_curve import CalibrationCurve
 
 HORIZON = 1.0
 

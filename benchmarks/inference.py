@@ -19,14 +19,14 @@ from scipy import stats
 
 import echo_cohorts
 from simulated_cohorts import as_cohort, outcome, real_predictors, simulate, with_competing_events
-from survrelief.evaluation.arms import Fold
-from survrelief.evaluation.contrasts import HeldOut, confirmed_by_information
-from survrelief.execution.tasks import reproducibly
 from survrelief.metrics.concordance import concordance_of
-from survrelief.protocols.added_value import elsewhere
-from survrelief.protocols.added_value.everyone import _block_test, whole_fold
-from survrelief.protocols.added_value.options import AddedValueOptions
-from survrelief.protocols.added_value.protocol import AddedValue
+from survrelief.sections import external_validation as elsewhere
+from survrelief.sections.default_study import AddedValue
+from survrelief.study.arms import Fold
+from survrelief.study.contrasts import HeldOut, confirmed_by_information
+from survrelief.study.default_options import AddedValueOptions
+from survrelief.study.final_fit import _block_test, whole_fold
+from survrelief.study.tasks import reproducibly
 
 N_FRESH = 5000
 SIZES_AND_CENSORING = list(itertools.product((150, 300, 450, 600), (0.2, 0.5, 0.8)))

@@ -22,14 +22,14 @@ import pandas as pd
 from echo_cohorts import metabric, simulated
 from simulated_cohorts import outcome, real_predictors, with_competing_events
 from survrelief import Surv, information_test
-from survrelief.evaluation.hazard_ratios import GENE_SCORE, hazard_ratios
-from survrelief.evaluation.information import NullModel, Shuffler
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.ensemble.block_ridge import fit_block_ridge
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.models.gene_space import GeneSpace
-from survrelief.outcome import Outcome
+from survrelief.study.hazard_ratios import GENE_SCORE, hazard_ratios
+from survrelief.study.information import NullModel, Shuffler
 
 LEVEL = 0.05
 N_FOLDS = 3

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from real_cohorts import OPTIONS, real_cohort
-from survrelief.errors import collected_warnings
-from survrelief.evaluation.arms import COMBINED, Arm, Fold, score_arms
-from survrelief.evaluation.learners import default_learner
-from survrelief.evaluation.scoring import outcome_of
-from survrelief.evaluation.splits import planned_splits
+from survrelief.base.errors import collected_warnings
 from survrelief.metrics.concordance import concordance_of
-from survrelief.settings.study import StudyOptions
+from survrelief.study.arms import COMBINED, Arm, Fold, score_arms
+from survrelief.study.learners import default_learner
+from survrelief.study.options import StudyOptions
+from survrelief.study.scoring import outcome_of
+from survrelief.study.splits import planned_splits
 
 SEPARATE = Arm("separate", COMBINED, default_learner, ("genes",))
 ARMS = [SEPARATE, replace(SEPARATE, model="one curve", spans_horizons=True)]

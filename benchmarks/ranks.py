@@ -5,7 +5,7 @@ Usage: python benchmarks/ranks.py
 
 from accuracy import cross_validated, default_risk
 from real_cohorts import OPTIONS, real_cohort
-from survrelief.evaluation.arms import Fold
+from survrelief.study.arms import Fold
 
 
 def both_ways(cohort, split):

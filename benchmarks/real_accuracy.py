@@ -15,13 +15,13 @@ import numpy as np
 from accuracy import c_index, cross_validated
 from real_cohorts import OPTIONS, real_cohort
 from survrelief import Coxnet, CoxPH
-from survrelief.evaluation.arms import COMBINED, Arm, Fold
-from survrelief.evaluation.learners import default_learner
-from survrelief.evaluation.splits import stratified_splits
-from survrelief.horizons import parse_horizons
+from survrelief.data.outcome import Outcome
+from survrelief.metrics.horizons import parse_horizons
 from survrelief.models.cox.model import light_ridge
 from survrelief.models.cox.solver import fit_cox
-from survrelief.outcome import Outcome
+from survrelief.study.arms import COMBINED, Arm, Fold
+from survrelief.study.learners import default_learner
+from survrelief.study.splits import stratified_splits
 
 FURTHER = ("copy_number", "mutation", "mirna", "protein")
 

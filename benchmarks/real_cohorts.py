@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 from survrelief import read_cohort
-from survrelief.settings.reading import CohortOptions
+from survrelief.readers.options import CohortOptions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

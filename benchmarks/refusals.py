@@ -14,11 +14,11 @@ import pandas as pd
 
 from real_cohorts import OPTIONS, real_cohort
 from survrelief import DataError, read_cohort
-from survrelief.errors import Problems
+from survrelief.base.errors import Problems
 from survrelief.prediction.model import FOR_PREDICTION
 from survrelief.prepare.block_schema import BlockRules
 from survrelief.prepare.schema import Schema
-from survrelief.settings.reading import NewCohortOptions
+from survrelief.readers.options import NewCohortOptions
 
 KINDS = ("continuous", "counts", "binary")
 CLINICAL = ["age", "size", "nodes", "grade", "receptor", "site"]

@@ -18,7 +18,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from survrelief.report import style
+from survrelief.render import style
 
 HERE = Path(__file__).parent
 SAVED, PAGE = HERE / "results.json", HERE.parent / "docs" / "performance.md"

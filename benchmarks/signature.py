@@ -11,9 +11,9 @@ import numpy as np
 from real_cohorts import competing_metabric
 from simulated_cohorts import as_cohort, simulate
 from survrelief import run_study
-from survrelief.protocols.added_value.options import AddedValueOptions
-from survrelief.protocols.added_value.protocol import AddedValue
+from survrelief.sections.default_study import AddedValue
 from survrelief.selection.stability import jaccard
+from survrelief.study.default_options import AddedValueOptions
 
 
 def length_from_noise(number):

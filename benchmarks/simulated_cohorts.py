@@ -9,12 +9,12 @@ from sklearn.utils.extmath import randomized_svd
 
 from real_cohorts import real_cohort
 from survrelief import Cohort, CoxPH, Surv
-from survrelief.blocks import GENES, Block
-from survrelief.errors import collected_warnings
+from survrelief.base.errors import collected_warnings
+from survrelief.data.outcome import Outcome
 from survrelief.models.cox.model import light_ridge
 from survrelief.models.gene_ranks import normal_scores
-from survrelief.outcome import Outcome
-from survrelief.reference.models import NumericDesign
+from survrelief.readers.blocks import GENES, Block
+from survrelief.study.reference_models import NumericDesign
 
 CLINICAL = ["age", "size", "grade", "receptor", "site"]
 N_GENES = 400

@@ -7,11 +7,11 @@ import pytest
 from real_cohorts import EXAMPLES, real_cohort
 from simulated_cohorts import as_cohort
 from survrelief import IRelief, concordance, run_study
-from survrelief.protocols.horizon_grid.folds import Prepared
-from survrelief.protocols.horizon_grid.options import HorizonGridOptions
-from survrelief.protocols.horizon_grid.protocol import HorizonGrid
-from survrelief.reference.models import NumericDesign
+from survrelief.papers.horizon_grid.folds import Prepared
+from survrelief.papers.horizon_grid.options import HorizonGridOptions
+from survrelief.papers.horizon_grid.protocol import HorizonGrid
 from survrelief.selection.labels import class_labels
+from survrelief.study.reference_models import NumericDesign
 from workloads import N_THREADS, survival_cohort
 
 NESTED = "Nested I-RELIEF on van 't Veer, 4,753 fits"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief import Surv, read_cohort
-from survrelief.catalog import config_model
+from survrelief.app.catalog import config_model
 
 Config = config_model()
 ROOT = Path(__file__).parents[1]

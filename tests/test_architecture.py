@@ -13,19 +13,19 @@ import pytest
 
 import survrelief as sr
 from helpers import QUICK, ROOT, Config, cohort_of, study_tables
-from survrelief.catalog import PROTOCOLS
-from survrelief.evaluation.arms import Arm, Fold, score_arms
-from survrelief.evaluation.contrasts import Contrast, HeldOut
-from survrelief.evaluation.learners import LEARNERS
-from survrelief.evaluation.splits import planned_splits
-from survrelief.execution.tasks import Task
+from survrelief.app.catalog import PROTOCOLS
+from survrelief.app.ranking import rank_features
+from survrelief.base.options import option
 from survrelief.models.ensemble.learners import RidgeLearner
-from survrelief.protocols.base import Findings, StudyProtocol
-from survrelief.report.cohort import patient_blocks
-from survrelief.selection.ranking import rank_features
+from survrelief.sections.cohort import patient_blocks
 from survrelief.selection.registry import SELECTORS
-from survrelief.settings.base import option
-from survrelief.settings.study import StudyOptions
+from survrelief.study.arms import Arm, Fold, score_arms
+from survrelief.study.contrasts import Contrast, HeldOut
+from survrelief.study.learners import LEARNERS
+from survrelief.study.options import StudyOptions
+from survrelief.study.protocol import Findings, StudyProtocol
+from survrelief.study.splits import planned_splits
+from survrelief.study.tasks import Task
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import typer
 
 import survrelief
 from helpers import COMMAND, ROOT
-from survrelief.cli.main import app
+from survrelief.app.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)

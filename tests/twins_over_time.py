@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from survrelief.outcome import Outcome
+from survrelief.data.outcome import Outcome
 
 
 @st.composite

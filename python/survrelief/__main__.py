@@ -1,4 +1,4 @@
-from survrelief.cli.main import main
+from survrelief.app.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -7,9 +7,9 @@ from sksurv import metrics
 
 from helpers import simulate
 from survrelief import Surv, brier_score, time_dependent_auc
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import net_benefit
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
 
 
 @pytest.mark.parametrize("horizon", [0.1, 0.5, 1.5])

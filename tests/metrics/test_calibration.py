@@ -7,10 +7,10 @@ from scipy import special
 
 from helpers import ORACLE, R, oracle_y
 from survrelief import brier_score, concordance, time_dependent_auc
-from survrelief.evaluation.absolute_risk import AbsoluteRisks, calibration_groups
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import accuracy_with_errors
 from survrelief.metrics.calibration import expected_risk, observed_risk
-from survrelief.outcome import Outcome
+from survrelief.study.absolute_risk import AbsoluteRisks, calibration_groups
 
 OUTCOME = Outcome.of(oracle_y(competing=True))
 PREDICTED = special.expit(0.9 * ORACLE["x"] + 0.4 * ORACLE["z"] - 0.8).to_numpy()

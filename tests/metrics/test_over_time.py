@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 import twins_over_time as twins
 from helpers import ORACLE, R, oracle_y
 from survrelief import DataError, Surv, brier_score, concordance, time_dependent_auc
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import auc_of, brier_of
 from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.group_tests import compare_groups
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
 
 
 @given(twins.outcomes())

@@ -23,10 +23,10 @@ from survrelief import (
     load,
     save,
 )
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models.cox.formula import FormulaCox
 from survrelief.models.hazards import BaselineHazard
-from survrelief.outcome import Outcome
 
 HAZARD_MODELS = [
     CoxPH(),

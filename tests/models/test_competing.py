@@ -24,10 +24,10 @@ from survrelief import (
     load,
     save,
 )
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models.cox.fine_gray import subdistribution_sets
 from survrelief.models.cox.formula import FormulaCox
-from survrelief.outcome import Outcome
 
 X = ORACLE[["x", "z"]]
 MODELS = [

@@ -10,7 +10,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 import twins
 from helpers import mixed_table, simulate
 from survrelief import CoxPH, DataError, FitWarning, Surv
-from survrelief.outcome import Outcome
+from survrelief.data.outcome import Outcome
 
 
 @given(st.integers(0, 10**6), st.integers(3, 25), st.sampled_from([None, 3]), st.booleans())

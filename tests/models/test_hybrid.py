@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from helpers import outcome
 from survrelief import CoxPH, DataError, HybridEnsemble, concordance
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models import gene_space
 from survrelief.models.cox.solver import fit_cox
@@ -13,7 +14,6 @@ from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior
 from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
-from survrelief.outcome import Outcome
 
 
 def draw(n_rows, n_columns, log_hazard, seed=0):

@@ -9,10 +9,10 @@ from scipy import stats
 
 from helpers import outcome
 from survrelief import CoxPH, DataError, HybridEnsemble, Surv, concordance, load, save
+from survrelief.data.outcome import Outcome
 from survrelief.models.ensemble import spike_and_slab
 from survrelief.models.ensemble.learners import SparseLearner, Training
 from survrelief.models.gene_space import GeneSpace
-from survrelief.outcome import Outcome
 
 N_TRAIN = 300
 ACTING = np.arange(2, 8)

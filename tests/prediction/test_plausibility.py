@@ -7,8 +7,8 @@ from numpy.testing import assert_array_equal
 
 from helpers import CASE, QUICK, Config, as_counts, case_tables, with_cell, write_tables
 from survrelief import DataError, predict_cohort, run_study, validate_model
-from survrelief.protocols.horizon_grid.folds import refit
-from survrelief.protocols.horizon_grid.protocol import HorizonGrid
+from survrelief.papers.horizon_grid.folds import refit
+from survrelief.papers.horizon_grid.protocol import HorizonGrid
 
 CLINICAL, EXPRESSION = case_tables(400, 20, gene_effect=1.0)
 CLINICAL["node"] = np.arange(400) % 3 // 2

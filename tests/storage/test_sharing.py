@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 import survrelief as sr
 from cohorts import OUTCOME, READING, plain, study
 from helpers import with_cell, write_tables
-from survrelief.cli.main import app
-from survrelief.evaluation.learners import LEARNERS
+from survrelief.app.cli.main import app
 from survrelief.selection.registry import SELECTORS
+from survrelief.study.learners import LEARNERS
 
 CLINICAL, GENES = plain(137)
 CLINICAL = CLINICAL.assign(

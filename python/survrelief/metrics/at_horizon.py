@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.types import Array, Flags, Floats, Indices
+from survrelief.base.vectors import checked_vector
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier, chance_observed
-from survrelief.outcome import Outcome
-from survrelief.vectors import checked_vector
 
 
 def brier_score(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from survrelief._types import Floats
+from survrelief.base.types import Floats
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import weighted_cases
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
 
 
 def observed_risk(outcome: Outcome, horizon: float) -> tuple[float, float, float]:

@@ -11,13 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Flags, Floats
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Flags, Floats
+from survrelief.base.vectors import checked_vector
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import chance_observed
 from survrelief.metrics.pairs import Stays, weighted_pairs
-from survrelief.outcome import Outcome
-from survrelief.vectors import checked_vector
 
 Method = Literal["harrell", "uno"]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import stats
 
-from survrelief._types import Array, Floats
+from survrelief.base.types import Array, Floats
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
 
 
 def compare_groups(

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survrelief._types import Floats, Indices
-from survrelief.outcome import Outcome
+from survrelief.base.types import Floats, Indices
+from survrelief.data.outcome import Outcome
 
 Z_95 = 1.959963984540054
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survrelief import _core
-from survrelief._types import Flags, Floats, Indices
+from survrelief.base.types import Flags, Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats
 from survrelief.models.curves import SurvivalModel
 from survrelief.models.ensemble.hybrid import HybridEnsemble
-from survrelief.saved_state import saved
 
 
 @saved("chained_models", "ends models")

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief._types import Array, Floats, Table
-from survrelief.errors import DataError, FitWarning, listing, warn
+from survrelief.base.errors import DataError, FitWarning, listing, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Table
+from survrelief.base.vectors import checked_vector
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.encoding import TableEstimator
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
-from survrelief.vectors import checked_vector
 
 Curve = Literal["survival", "hazard", "incidence"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.types import Array, Flags, Floats, Indices
 
 
 def expand_levels(

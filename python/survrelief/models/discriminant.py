@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from survrelief._types import Array, Flags, Floats, Table
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Table
 from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import row_sums
@@ -16,7 +17,6 @@ from survrelief.models.design import (
     sums_by_column,
 )
 from survrelief.models.hazards import ProportionalHazardsModel
-from survrelief.saved_state import saved
 
 
 def nested_lda(x: Array, labels: Flags, is_training: Flags) -> Floats:

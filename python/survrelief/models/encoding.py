@@ -10,12 +10,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from survrelief import _core, limits
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Flags, Floats, Table
-from survrelief.errors import DataError, UnseenLevelWarning, listing, warn
+from survrelief import _core
+from survrelief.base import limits
+from survrelief.base.errors import DataError, UnseenLevelWarning, listing, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Flags, Floats, Table
 from survrelief.models.gene_space import BlockTable
-from survrelief.saved_state import saved
 
 _NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import special
 
 from survrelief import _core
-from survrelief._types import Array, Flags, Indices
-from survrelief.saved_state import saved
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Indices
 
 _OUTERMOST_SCORE = 2.4
 """The outer knots are the 0.8% and 99.2% quantiles, which a hundred patients can still place."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from survrelief import _core
-from survrelief._types import Array, Floats, Indices
-from survrelief.saved_state import saved
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Indices
 
 _LARGEST_Z = 5.0
 """A gene counts for at most this many standard deviations, so one faulty probe cannot rule a

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats, Indices, Table
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices, Table
+from survrelief.data.outcome import Outcome
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start, row_sums
 from survrelief.models.gene_space import BlockTable
-from survrelief.outcome import Outcome
-from survrelief.risk_sets import RiskSets
-from survrelief.saved_state import saved
 
 _CELLS_PER_CHUNK = 2**18
 _LARGEST_LOG_RATIO = 300

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from survrelief._types import Seed
+from survrelief.base.types import Seed
 
 _LARGEST_COUNT = 2**31 - 1
 

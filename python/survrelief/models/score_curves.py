@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Flags
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Flags
 from survrelief.models.gene_ranks import (
     KNOT_SHARES,
     LARGEST_CODE,
@@ -24,7 +25,6 @@ from survrelief.models.gene_ranks import (
     beside_clinical,
 )
 from survrelief.models.tails import FEWEST_POOLED
-from survrelief.saved_state import saved
 
 _N_POINTS = len(KNOT_SHARES) // FEWEST_POOLED + 2
 LEAST_TIED_SHARE = 0.1

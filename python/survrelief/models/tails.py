@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from survrelief._types import Array, Floats
-from survrelief.rounding import multiple_above, multiple_below, round_step
+from survrelief.base.rounding import multiple_above, multiple_below, round_step
+from survrelief.base.types import Array, Floats
 
 FEWEST_POOLED = 3
 """A constant that is saved with a model is the mean of at least so many patients' values."""

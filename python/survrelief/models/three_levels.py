@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.rounding import nearest_multiple, round_step
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
 from survrelief.models.encoding import encode_levels
 from survrelief.models.tails import tail_means
-from survrelief.rounding import nearest_multiple, round_step
-from survrelief.saved_state import saved
 
 _ROUNDS = 5
 _GENES_PER_BLOCK = 512

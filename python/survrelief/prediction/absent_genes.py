@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from survrelief._types import Array
-from survrelief.blocks import GENES, name_in_file
-from survrelief.errors import DataError, listing
-from survrelief.io.frames import Frames
+from survrelief.base.errors import DataError, listing
+from survrelief.base.types import Array
 from survrelief.prepare.schema import Schema
-from survrelief.settings.reading import NewCohortOptions
+from survrelief.readers.blocks import GENES, name_in_file
+from survrelief.readers.frames import Frames
+from survrelief.readers.options import NewCohortOptions
 
 MOST_IMPUTED = 0.5
 """Of the genes' weight. With more absent, what is left is another model."""

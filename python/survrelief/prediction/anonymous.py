@@ -6,8 +6,9 @@ shared model has its curves on a grid of round times instead.
 
 import numpy as np
 
-from survrelief._types import Floats
-from survrelief.horizons import Horizon, yearly_times
+from survrelief.base.rounding import nearest_multiple, round_step
+from survrelief.base.types import Floats
+from survrelief.metrics.horizons import Horizon, yearly_times
 from survrelief.models.chained import ChainedModels
 from survrelief.models.cox.formula import FormulaCox
 from survrelief.models.curves import SurvivalModel
@@ -15,7 +16,6 @@ from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.ensemble.learners import ForestLearner
 from survrelief.models.forest.trees import TreeModel
 from survrelief.models.hazards import ProportionalHazardsModel
-from survrelief.rounding import nearest_multiple, round_step
 
 _FEWEST_STEPS = 20
 """Enough that straight lines follow a curve, and too few to show when any one event was."""

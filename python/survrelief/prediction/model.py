@@ -9,29 +9,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survrelief._types import Array, Floats
-from survrelief.blocks import GENES
-from survrelief.cohort import Cohort
-from survrelief.errors import DataError, Problems, UnseenLevelWarning, listing, warn
-from survrelief.horizons import Horizon
-from survrelief.io.frames import Frames
+from survrelief.base.errors import DataError, Problems, UnseenLevelWarning, listing, warn
+from survrelief.base.rounding import multiple_below, round_step
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats
+from survrelief.base.vectors import checked_vector
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
+from survrelief.metrics.horizons import Horizon
 from survrelief.models.chained import ChainedModels
 from survrelief.models.gene_ranks import GeneRanks
 from survrelief.models.hazards import risk_thirds
 from survrelief.models.score_curves import ScoreCurves
-from survrelief.outcome import Outcome
 from survrelief.prediction.absent_genes import refuse_absent_genes
 from survrelief.prediction.anonymous import put_on_grid, time_grid
 from survrelief.prediction.predictor import Estimator, Predictor, last_model
 from survrelief.prepare.block_schema import BlockRules
+from survrelief.prepare.cohort import Cohort
 from survrelief.prepare.columns import LevelColumn, Tolerance
 from survrelief.prepare.schema import Conformed, Schema
 from survrelief.prepare.training_patients import TrainingPatients
-from survrelief.rounding import multiple_below, round_step
-from survrelief.saved_state import saved
-from survrelief.settings.reading import FRAME_OPTIONS, NewCohortOptions
-from survrelief.vectors import checked_vector
+from survrelief.readers.blocks import GENES
+from survrelief.readers.frames import Frames
+from survrelief.readers.options import FRAME_OPTIONS, NewCohortOptions
 
 Preparation = Callable[[pd.DataFrame], pd.DataFrame]
 FOR_PREDICTION = Tolerance(unseen=0.5, implausible=0)

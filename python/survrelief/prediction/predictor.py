@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats
-from survrelief.evaluation.scoring import scores_and_groups
+from survrelief.base.types import Array, Floats
 from survrelief.models.chained import ChainedModels
 from survrelief.models.cox.formula import FormulaCox
 from survrelief.models.curves import SurvivalModel
 from survrelief.models.ensemble.hybrid import HybridEnsemble
+from survrelief.prediction.risk_groups import scores_and_groups
 
 Estimator = HybridEnsemble | FormulaCox | ChainedModels
 

@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief.errors import listing
-from survrelief.files import Subject
-from survrelief.io.frames import Frames
+from survrelief.base.errors import listing
+from survrelief.base.files import Subject
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.predictor import Predictor
 from survrelief.prepare.schema import Conformed
-from survrelief.settings.reading import NewCohortOptions
+from survrelief.readers.frames import Frames
+from survrelief.readers.options import NewCohortOptions
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import json
 import numpy as np
 import pandas as pd
 
-from survrelief.blocks import GENES, name_in_file
-from survrelief.io.missing import MissingCodes
 from survrelief.models.cox.formula import FormulaCox
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.schema import Schema
+from survrelief.readers.blocks import GENES, name_in_file
+from survrelief.readers.missing import MissingCodes
 
 TABLES = ("formula", "counted_genes")
 

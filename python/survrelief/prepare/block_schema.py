@@ -8,19 +8,19 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array
-from survrelief.blocks import GENES, Block, Depth
-from survrelief.errors import DataError
-from survrelief.io import scale as scales
-from survrelief.io.checks.twin_profiles import informative_genes
-from survrelief.io.edits import REMEMBERED
-from survrelief.io.frames import BlockFrame
-from survrelief.io.plan import Plan
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.prepare.gene_range import GeneRange
 from survrelief.prepare.log_values import FoundGenes
-from survrelief.saved_state import saved
-from survrelief.settings.reading import Scale
+from survrelief.readers import scale as scales
+from survrelief.readers.blocks import GENES, Block, Depth
+from survrelief.readers.checks.twin_profiles import informative_genes
+from survrelief.readers.edits import REMEMBERED
+from survrelief.readers.frames import BlockFrame
+from survrelief.readers.options import Scale
+from survrelief.readers.plan import Plan
 
 FEWEST_TO_STANDARDIZE = 20
 _PANEL_GENES = 100

@@ -8,13 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survrelief.blocks import GENES, name_in_file
-from survrelief.errors import DataError, Problems, listing
-from survrelief.io.checks.grouping import AUTO
-from survrelief.io.cohorts import Listed, listed_cohorts
-from survrelief.io.gene_names import gene_positions
-from survrelief.io.origin import Origin, Reading
-from survrelief.io.reading import outcome_columns, read_development
+from survrelief.base.errors import DataError, Problems, listing
 from survrelief.prepare.block_schema import BlockRules
 from survrelief.prepare.columns import Tolerance
 from survrelief.prepare.development import FEWEST_SHARED, in_one_coding, joined
@@ -22,7 +16,13 @@ from survrelief.prepare.outside import MOST_UNSEEN, FollowUp, OutsideCohort
 from survrelief.prepare.same_patients import overlap
 from survrelief.prepare.schema import Conformed, Schema
 from survrelief.prepare.training_patients import Identities, TrainingPatients
-from survrelief.settings.reading import CohortOptions, ListedCohortOptions
+from survrelief.readers.blocks import GENES, name_in_file
+from survrelief.readers.checks.grouping import AUTO
+from survrelief.readers.cohorts import Listed, listed_cohorts
+from survrelief.readers.gene_names import gene_positions
+from survrelief.readers.options import CohortOptions, ListedCohortOptions
+from survrelief.readers.origin import Origin, Reading
+from survrelief.readers.reading import outcome_columns, read_development
 
 _FEWEST_PATIENTS = 20
 """A cohort's genes may have to be ranked or standardised among its own patients."""

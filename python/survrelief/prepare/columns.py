@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Flags
-from survrelief.errors import DataError, listing
-from survrelief.io.cells import canonical
-from survrelief.io.plan import Plan
-from survrelief.io.predictors import typed_column
-from survrelief.io.tables import TextTable
+from survrelief.base.errors import DataError, listing
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Flags
 from survrelief.prepare.number_range import NumberRange
-from survrelief.saved_state import saved
+from survrelief.readers.cells import canonical
+from survrelief.readers.plan import Plan
+from survrelief.readers.predictors import typed_column
+from survrelief.readers.tables import TextTable
 
 _FEW_PATIENTS = 5
 """So many with an unseen level never stop a table from being read."""

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Indices
-from survrelief.blocks import Block, KnownScore
-from survrelief.errors import DataError, Problems, listing
-from survrelief.horizons import in_unit
-from survrelief.io.cells import canonical
-from survrelief.io.cohorts import Listed
-from survrelief.io.gene_names import gene_positions
-from survrelief.io.origin import Origin, Reading
+from survrelief.base.errors import DataError, Problems, listing
+from survrelief.base.types import Array, Indices
+from survrelief.data.outcome import Outcome
+from survrelief.metrics.horizons import in_unit
 from survrelief.models.gene_ranks import are_codes, normal_scores
-from survrelief.outcome import Outcome
 from survrelief.prepare.columns import LevelColumn, NumberColumn, Tolerance
 from survrelief.prepare.outside import FollowUp
+from survrelief.readers.blocks import Block, KnownScore
+from survrelief.readers.cells import canonical
+from survrelief.readers.cohorts import Listed
+from survrelief.readers.gene_names import gene_positions
+from survrelief.readers.origin import Origin, Reading
 
 FEWEST_SHARED = 10
 

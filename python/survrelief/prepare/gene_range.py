@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.models.gene_ranks import are_codes
 from survrelief.models.gene_space import GeneScaling
 from survrelief.models.tails import FEWEST_POOLED, outer_limits
-from survrelief.saved_state import saved
 
 _MOST_GENES = 1000
 """Of those looked at. A scale shows in so many."""

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats
-from survrelief.blocks import Depth, name_in_file
-from survrelief.errors import DataError, listing
-from survrelief.io import scale as scales
-from survrelief.io.expression import Matrix
-from survrelief.io.frames import BlockFrame
-from survrelief.io.gene_names import gene_positions
-from survrelief.io.genes import by_gene, chosen_genes
-from survrelief.io.plan import Plan
-from survrelief.settings.reading import Scale
+from survrelief.base.errors import DataError, listing
+from survrelief.base.types import Array, Floats
+from survrelief.readers import scale as scales
+from survrelief.readers.blocks import Depth, name_in_file
+from survrelief.readers.expression import Matrix
+from survrelief.readers.frames import BlockFrame
+from survrelief.readers.gene_names import gene_positions
+from survrelief.readers.genes import by_gene, chosen_genes
+from survrelief.readers.options import Scale
+from survrelief.readers.plan import Plan
 
 _MOST_ABSENT_COUNTS = {False: 0.02, True: 0.5}
 """As a share of training's, by whether genes may be absent at all. The totals are scaled up to make

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from survrelief._types import Flags, Floats
+from survrelief.base.rounding import nearest_multiple, round_step
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Flags, Floats
 from survrelief.models.tails import outer_limits
-from survrelief.rounding import nearest_multiple, round_step
-from survrelief.saved_state import saved
 
 _TAIL = 0.025
 _FARTHEST_Z = 5.0

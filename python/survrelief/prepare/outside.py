@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from survrelief.blocks import Block
-from survrelief.errors import DataError, Problems
-from survrelief.horizons import in_unit
-from survrelief.io.events import EVENT, Outcomes, read_outcomes
-from survrelief.io.frames import Frames
-from survrelief.io.origin import Reading
-from survrelief.io.predictors import strata_column
-from survrelief.io.reading import NO_OUTCOME, checked_predictors, patient_names
-from survrelief.io.spells import with_spells_joined
+from survrelief.base.errors import DataError, Problems
+from survrelief.metrics.horizons import in_unit
 from survrelief.prepare.columns import LevelColumn
 from survrelief.prepare.schema import Conformed, Schema
 from survrelief.prepare.training_patients import Identities, Records
-from survrelief.settings.reading import CohortOptions
+from survrelief.readers.blocks import Block
+from survrelief.readers.events import EVENT, Outcomes, read_outcomes
+from survrelief.readers.frames import Frames
+from survrelief.readers.options import CohortOptions
+from survrelief.readers.origin import Reading
+from survrelief.readers.predictors import strata_column
+from survrelief.readers.reading import NO_OUTCOME, checked_predictors, patient_names
+from survrelief.readers.spells import with_spells_joined
 
 MOST_UNSEEN = 0.1
 """Of a column, in a cohort whose gain is to be measured. More is a difference in coding."""

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from survrelief._types import Array, Flags, Floats, Indices
-from survrelief.errors import DataError, listing
+from survrelief.base.errors import DataError, listing
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.prepare.training_patients import Identities, Records, TrainingPatients
-from survrelief.settings.reading import ListedCohortOptions
+from survrelief.readers.options import ListedCohortOptions
 
 BY_ID = "by id"
 BY_PROFILE = "by expression profile"

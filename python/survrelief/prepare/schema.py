@@ -10,20 +10,20 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array
-from survrelief.blocks import GENES, feature_name, name_in_file
-from survrelief.errors import DataError, Problems, listing
-from survrelief.io.blocks import block_plan
-from survrelief.io.edits import ColumnEdit
-from survrelief.io.frames import BlockFrame, Expected, Frames
-from survrelief.io.joining import read_frames
-from survrelief.io.missing import remembered_codes
-from survrelief.io.origin import Marks, Reading
-from survrelief.io.plan import Plan
+from survrelief.base.errors import DataError, Problems, listing
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array
 from survrelief.prepare.block_schema import BlockRules, BlockSchema, ConformedBlock
 from survrelief.prepare.columns import Column, ConformedColumn, NumberColumn, Tolerance, column_of
-from survrelief.saved_state import saved
-from survrelief.settings.reading import CohortOptions
+from survrelief.readers.blocks import GENES, feature_name, name_in_file
+from survrelief.readers.edits import ColumnEdit
+from survrelief.readers.frames import BlockFrame, Expected, Frames
+from survrelief.readers.joining import read_frames
+from survrelief.readers.log_blocks import block_plan
+from survrelief.readers.missing import remembered_codes
+from survrelief.readers.options import CohortOptions
+from survrelief.readers.origin import Marks, Reading
+from survrelief.readers.plan import Plan
 
 _MOST_MARKED_GENES = 5
 UNSEEN_LOSS = 2

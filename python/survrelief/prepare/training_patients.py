@@ -10,14 +10,14 @@ from typing import Protocol, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats, Indices
-from survrelief.blocks import Block
-from survrelief.io.cells import canonical
-from survrelief.io.checks.twin_profiles import informative_genes, squared_distances
-from survrelief.io.ids import loosely
-from survrelief.io.origin import Reading
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.gene_ranks import order_statistics
-from survrelief.saved_state import saved
+from survrelief.readers.blocks import Block
+from survrelief.readers.cells import canonical
+from survrelief.readers.checks.twin_profiles import informative_genes, squared_distances
+from survrelief.readers.ids import loosely
+from survrelief.readers.origin import Reading
 
 FEWEST_TO_RESCALE = 20
 _FEWEST_GENES = 8

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import linalg
 
 from survrelief import _core
-from survrelief._types import Array, Floats, Indices
-from survrelief.errors import collected_warnings
+from survrelief.base.errors import collected_warnings
+from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.selection.irelief import IRelief
 from survrelief.selection.survival_relief import default_neighbors

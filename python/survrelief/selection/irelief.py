@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Columns, Table
-from survrelief.errors import DataError, FitWarning, warn
+from survrelief.base.errors import DataError, FitWarning, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Columns, Table
 from survrelief.models.design import expand_levels
 from survrelief.models.parameters import whole_number
-from survrelief.saved_state import saved
 from survrelief.selection.relief import WeightSelector, class_codes
 
 MAX_ROWS = 20_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from survrelief._types import Floats, Indices
-from survrelief.cohort import Cohort
-from survrelief.errors import DataError
-from survrelief.horizons import Horizon, horizon_at
-from survrelief.outcome import Outcome
+from survrelief.base.errors import DataError
+from survrelief.base.types import Floats, Indices
+from survrelief.data.outcome import Outcome
+from survrelief.metrics.horizons import Horizon, horizon_at
+from survrelief.prepare.cohort import Cohort
 
 
 def labelling_time(outcome: Outcome, horizon: Horizon) -> float:

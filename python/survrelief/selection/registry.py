@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survrelief._types import Array, Floats, Indices
+from survrelief.base.types import Array, Floats, Indices
 from survrelief.selection import filters
 from survrelief.selection.irelief import IRelief
 from survrelief.selection.regression_relief import RReliefF

@@ -3,10 +3,10 @@
 from typing import Any, Self
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Table
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Table
 from survrelief.models.parameters import whole_number
-from survrelief.saved_state import saved
 from survrelief.selection.relief import ReliefF, numeric_response, target_rows
 
 

@@ -10,13 +10,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Flags, Floats, Indices, Seed, Table
+from survrelief.base.vectors import checked_vector
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.parameters import count_or_share, whole_number
-from survrelief.saved_state import saved
-from survrelief.vectors import checked_vector
 
 
 @saved(None, "feature_importances_", optional="_sklearn_output_config")

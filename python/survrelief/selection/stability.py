@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, fit_spike_and_slab
 from survrelief.selection.filters import best_first
 from survrelief.selection.registry import Selector

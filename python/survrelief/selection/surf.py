@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Columns, Floats, Table
-from survrelief.saved_state import saved
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Columns, Floats, Table
 from survrelief.selection.relief import WeightSelector, class_codes, numeric_response
 
 _MOST_CLASSES = 10

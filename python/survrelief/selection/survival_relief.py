@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Flags, Floats, Indices, Seed, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.ensemble.block_ridge import fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.parameters import whole_number
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 from survrelief.selection.relief import WeightSelector, target_rows
 
 

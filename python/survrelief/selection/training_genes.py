@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from survrelief import _core
-from survrelief._types import Array, Floats, Indices
-from survrelief.cohort import Cohort
-from survrelief.horizons import Horizon
+from survrelief.base.types import Array, Floats, Indices
+from survrelief.metrics.horizons import Horizon
 from survrelief.models.cox.solver import CoxFit
 from survrelief.models.encoding import encode_levels
 from survrelief.models.ensemble.block_ridge import fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.gene_space import GeneSpace
+from survrelief.prepare.cohort import Cohort
 from survrelief.selection.labels import labelling_time
 
 _MOST_FOR_RELIEF = 3000

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from survrelief._types import Array, Flags, Floats, Indices, Table
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices, Table
 from survrelief.models.encoding import column_positions
 from survrelief.models.parameters import count_or_share
-from survrelief.saved_state import saved
 from survrelief.selection.relief import ReliefF, WeightSelector
 
 

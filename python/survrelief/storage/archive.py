@@ -16,10 +16,10 @@ import safetensors.numpy
 from sklearn.base import BaseEstimator
 
 import survrelief
-from survrelief._types import Array
-from survrelief.errors import DataError
-from survrelief.files import write_atomically
-from survrelief.saved_state import restore, state_of, tag_of, unfitted
+from survrelief.base.errors import DataError
+from survrelief.base.files import write_atomically
+from survrelief.base.saved_state import restore, state_of, tag_of, unfitted
+from survrelief.base.types import Array
 from survrelief.storage import format_1, format_2
 
 FORMAT_VERSION = 3

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Floats, Indices
-from survrelief.blocks import GENES, Depth
-from survrelief.io.cells import words_of
-from survrelief.io.missing import remembered_codes
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.chained import ChainedModels
 from survrelief.models.ensemble.hybrid import Stage
 from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
@@ -19,7 +17,9 @@ from survrelief.prepare.gene_range import GeneRange
 from survrelief.prepare.number_range import NumberRange
 from survrelief.prepare.schema import Schema
 from survrelief.prepare.training_patients import FEWEST_TO_RESCALE
-from survrelief.saved_state import saved
+from survrelief.readers.blocks import GENES, Depth
+from survrelief.readers.cells import words_of
+from survrelief.readers.missing import remembered_codes
 from survrelief.storage import format_2
 
 _TAGS = {

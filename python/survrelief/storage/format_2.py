@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array
+from survrelief.base.saved_state import restore, saved
+from survrelief.base.types import Array
 from survrelief.models.gene_ranks import LARGEST_CODE, GeneRanks, beside_clinical
 from survrelief.models.score_curves import LEAST_TIED_SHARE, tied_shares
 from survrelief.prepare.columns import Column, LevelColumn, NumberColumn
 from survrelief.prepare.schema import Schema
-from survrelief.saved_state import restore, saved
 
 _RAMP_WIDTH = 0.02
 """Of a gene's range: several times what rounding to two decimals moves a value."""

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief.errors import DataError, collected_warnings
+from survrelief.base.errors import DataError, collected_warnings
+from survrelief.base.saved_state import tag_of
 from survrelief.models import discriminant, three_levels  # noqa: F401
 from survrelief.models.cox import coxnet, fine_gray  # noqa: F401
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.ensemble import hybrid  # noqa: F401
 from survrelief.prediction.model import StudyModel
-from survrelief.saved_state import tag_of
 from survrelief.selection import registry  # noqa: F401
 from survrelief.storage.archive import read_archive, write_archive
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief.errors import DataError
-from survrelief.files import write_if_absent
+from survrelief.base.errors import DataError
+from survrelief.base.files import write_if_absent
 from survrelief.prediction.model import StudyModel
 from survrelief.storage import model_files
 from survrelief.storage.archive import FORMAT_VERSION

@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Floats, Table
-from survrelief.errors import FitWarning, warn
+from survrelief.base.errors import FitWarning, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Floats, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.cox.terms import LinearTermsModel
 from survrelief.models.curves import row_sums
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.gene_space import GeneScaling
 from survrelief.models.parameters import is_efron, whole_number
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 _NOTABLE_GAIN = 0.01
 """In log likelihood: a fit that is this short of its optimum is 0.14 standard errors from it."""

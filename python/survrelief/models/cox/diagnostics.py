@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from survrelief._types import Array, Floats
+from survrelief.base.types import Array, Floats
+from survrelief.data.outcome import Outcome
+from survrelief.data.risk_sets import RiskSets
 from survrelief.metrics.kaplan_meier import KaplanMeier
-from survrelief.outcome import Outcome
-from survrelief.risk_sets import RiskSets
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Floats, Table
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Floats, Table
+from survrelief.data.outcome import Outcome
+from survrelief.data.risk_sets import RiskSets
 from survrelief.metrics.kaplan_meier import KaplanMeier, chance_observed
 from survrelief.models.cox.linear import LinearHazardsModel
 from survrelief.models.curves import Curve
 from survrelief.models.hazards import BaselineHazard
-from survrelief.outcome import Outcome
-from survrelief.risk_sets import RiskSets
-from survrelief.saved_state import saved
 
 
 @saved("fine_gray", "has_competing_events_")

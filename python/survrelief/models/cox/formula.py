@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._types import Array, Columns, Floats, Indices, Table
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Columns, Floats, Indices, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.curves import Curve, row_sums
@@ -16,8 +18,6 @@ from survrelief.models.design import sums_by_column
 from survrelief.models.ensemble.clinical_basis import skewness
 from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 from survrelief.models.tails import tail_means
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 SIGNATURE_SD = 0.5
 """The prior spread of the log hazard that a signature adds, whatever its length. The written

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from survrelief._types import Flags, Floats
+from survrelief.base.types import Flags, Floats
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.solver import CoxFit, fit_cox
-from survrelief.risk_sets import RiskSets
 
 _PRIOR_WEIGHT = 4.0
 """How many well-estimated coefficients a group's first penalty is worth."""

@@ -6,13 +6,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief._types import Array, Flags, Floats, Indices
-from survrelief.errors import DataError, FitWarning, listing, warn
+from survrelief.base.errors import DataError, FitWarning, listing, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.solver import PatientSpace, fit_cox, independent_columns
 from survrelief.models.cox.terms import LinearTermsModel
 from survrelief.models.design import column_means, fill_missing_in_place
-from survrelief.risk_sets import RiskSets
-from survrelief.saved_state import saved
 
 
 @saved(None, "standard_errors_ log_likelihood_ n_iter_")

@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from survrelief._threads import thread_count
-from survrelief._types import Columns, Floats, Table
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Columns, Floats, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.cox.diagnostics import FittedTerms
 from survrelief.models.cox.linear import LinearHazardsModel
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.parameters import is_efron
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 
 def light_ridge(table: pd.DataFrame) -> Floats:

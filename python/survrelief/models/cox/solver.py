@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from survrelief._types import Flags, Floats
-from survrelief.errors import FitWarning, warn
-from survrelief.risk_sets import RiskSets
+from survrelief.base.errors import FitWarning, warn
+from survrelief.base.types import Flags, Floats
+from survrelief.data.risk_sets import RiskSets
 
 _MAX_ITERATIONS = 200
 """A few steps are usual, but each far outlier takes some of its own."""

@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from survrelief._types import Array, Floats, Indices
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.curves import row_sums
 from survrelief.models.design import expand_levels, fill_missing_in_place, sums_by_column
 from survrelief.models.hazards import ProportionalHazardsModel
-from survrelief.saved_state import saved
 
 
 @saved(None, "coef_names_ means_ coef_")

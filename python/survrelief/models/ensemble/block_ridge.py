@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from survrelief._types import Flags, Floats, Indices
+from survrelief.base.types import Flags, Floats, Indices
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior, curvature_root
 from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
 from survrelief.models.gene_space import GeneSpace
-from survrelief.risk_sets import RiskSets
 
 _TOLERANCE = 1e-6
 """Of the log likelihood per event: far below what changes the order of two patients."""

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from survrelief._types import Array, Flags, Floats, Indices
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.models.curves import row_sums
 from survrelief.models.tails import tail_means
-from survrelief.saved_state import saved
 
 _FEWEST_PATIENTS = 3
 """A level, or missingness, held by fewer patients gets no term of its own."""

@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Flags, Floats, Indices, Seed, Table
-from survrelief.errors import DataError, listing
+from survrelief.base.errors import DataError, listing
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Flags, Floats, Indices, Seed, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.design import some_columns
 from survrelief.models.ensemble.learners import (
@@ -25,8 +27,6 @@ from survrelief.models.ensemble.learners import (
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, evidence_for_a_few_genes
 from survrelief.models.gene_space import BlockTable, GeneSpace
 from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 _BLEND_SD = 0.25
 """How far the data may be expected to move a weight from an even blend."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from survrelief._types import Indices
-from survrelief.risk_sets import RiskSets
+from survrelief.base.types import Indices
+from survrelief.data.risk_sets import RiskSets
 
 _N_FOLDS = 5
 """Ten give the same blends at twice the cost."""

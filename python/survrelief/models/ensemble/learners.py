@@ -6,9 +6,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from survrelief._threads import thread_count
-from survrelief._types import Array, Flags, Floats, Indices, Seed
-from survrelief.errors import DataError, collected_warnings
+from survrelief.base.errors import DataError, collected_warnings
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Flags, Floats, Indices, Seed
+from survrelief.data.outcome import Outcome
 from survrelief.models.curves import row_sums
 from survrelief.models.design import expand_levels, some_columns, sums_by_column
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
@@ -18,8 +20,6 @@ from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, SparseFit, f
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.trees import log_hazard_ratio
 from survrelief.models.gene_space import GeneScaling, GeneSpace
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 # Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
 # and noise genes would then seem to help by diluting it.

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg
 
-from survrelief._types import Array, Floats
+from survrelief.base.types import Array, Floats
 from survrelief.models.cox.solver import cholesky
 
 Residuals: TypeAlias = Callable[[Floats], Floats]

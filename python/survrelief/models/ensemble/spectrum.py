@@ -4,7 +4,7 @@ matrix is never decomposed."""
 import numpy as np
 from scipy import linalg
 
-from survrelief._types import Array, Floats
+from survrelief.base.types import Array, Floats
 
 _LARGEST_DECOMPOSED = 100
 _LANCZOS_STEPS = 24

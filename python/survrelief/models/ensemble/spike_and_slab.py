@@ -15,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from survrelief._types import Array, Floats, Indices
+from survrelief.base.types import Array, Floats, Indices
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.models.ensemble.block_ridge import FURTHER_BLOCK_ODDS
 from survrelief.models.gene_space import GeneSpace
-from survrelief.risk_sets import RiskSets
 
 _SLAB_SDS = np.array([0.1, 0.2, 0.4])
 _SLAB_ODDS = np.array([2.8, 0.7, 0.175])

@@ -14,15 +14,15 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Columns, Floats, Seed, Table
-from survrelief.errors import DataError
+from survrelief.base.errors import DataError
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Columns, Floats, Seed, Table
+from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
 from survrelief.models.parameters import native_seed, require_flag, whole_number
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 _MOST_DRAWS_PER_ROW = 100
 """Far fewer already put every row in every bag, so a larger request is a mistake."""

@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from survrelief import _core
-from survrelief._types import Array, Columns, Floats, Seed, Table
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Columns, Floats, Seed, Table
+from survrelief.data.outcome import Outcome
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
 from survrelief.models.parameters import native_seed
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
 
 
 @saved("tree")

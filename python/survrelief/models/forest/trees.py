@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from survrelief import _core
-from survrelief._threads import thread_count
-from survrelief._types import Array, Flags, Floats, Table
-from survrelief.errors import DataError, FitWarning, warn
+from survrelief.base.errors import DataError, FitWarning, warn
+from survrelief.base.saved_state import saved
+from survrelief.base.threads import thread_count
+from survrelief.base.types import Array, Flags, Floats, Table
+from survrelief.base.vectors import checked_vector
+from survrelief.data.outcome import Outcome
 from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start
 from survrelief.models.parameters import count_or_share, require_flag, whole_number
-from survrelief.outcome import Outcome
-from survrelief.saved_state import saved
-from survrelief.vectors import checked_vector
 
 _FEATURE = 0
 _NEXT = 2

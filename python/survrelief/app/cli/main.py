@@ -1,0 +1,349 @@
+"""The ``survrelief`` command. The heavy modules load only once a command runs."""
+
+import atexit
+import gc
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import survrelief
+from survrelief.app.catalog import config_model
+from survrelief.app.cli.options import takes
+from survrelief.app.cli.terminal import (
+    progress_display,
+    say,
+    show_cohort,
+    show_crosscheck,
+    show_plan,
+    show_table,
+)
+from survrelief.base.errors import DataError, listing
+from survrelief.base.files import Subject, refuse_other_subjects, refuse_to_lose, write_replaceable
+from survrelief.base.options import Options
+from survrelief.readers.options import (
+    PREDICT_OPTIONS,
+    VALIDATE_OPTIONS,
+    CohortOptions,
+    NewCohortOptions,
+    TableOptions,
+)
+from survrelief.study.options import StudyOptions
+
+if TYPE_CHECKING:
+    from survrelief.app.results import StudyResult
+    from survrelief.prepare.cohort import Cohort
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Model = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A study's model.safetensors, or its folder.", show_default=False
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; options override it.")
+]
+CsvOut = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="A CSV file to write, or a folder for it.")
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Overwrite earlier results, even for other patients.")
+]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"survrelief {survrelief.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Do the genes improve prognosis beyond the clinical variables?"""
+
+
+@app.command()
+@takes(config_model())
+def study(config: ConfigFile = None, **options: Any) -> None:
+    """Run a cross-validated study and write its report."""
+    from survrelief.app.workflow import study_cohort
+
+    settings, cohort = _read(config, options)
+    folder = settings.part(StudyOptions).out
+    if folder is None:
+        raise DataError("Name a folder for the results with --out.")
+    with progress_display() as progress:
+        result = study_cohort(cohort, settings, progress)
+    _show_answer(result, folder)
+
+
+@app.command()
+@takes(StudyOptions, "jobs")
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
+    **options: Any,
+) -> None:
+    """Write a simulated cohort and its study.toml, then run the study on them."""
+    from survrelief.app.demo import write_demo
+
+    study(config=write_demo(out), out=out, **options)
+
+
+@app.command()
+@takes(NewCohortOptions, *PREDICT_OPTIONS)
+def predict(
+    model: Model,
+    out: CsvOut = Path("predictions.csv"),
+    explain: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write each input's contribution to each risk."),
+    ] = None,
+    background: Annotated[
+        bool,
+        typer.Option(
+            "--background", help="Explain a model of release 0.1.0 against these patients."
+        ),
+    ] = False,
+    replace: Replace = False,
+    **options: Any,
+) -> None:
+    """Give new patients' risks and survival from a study's model."""
+    from survrelief.app.workflow import new_patients
+
+    inputs = [model, *options.values()]
+    path = _destination(out, "predictions.csv", inputs)
+    explained = _destination(explain, "contributions.csv", inputs, "--explain")
+    if explained and path and explained.resolve() == path.resolve():
+        raise DataError("--explain needs another file than --out.")
+    new = new_patients(model, options.pop("clinical_file", None), **options)
+    subjects = new.subjects()
+    _keep_other_results(path, subjects, replace)
+    _keep_other_results(explained, subjects, replace, "--explain")
+    predictions = new.predictions()
+    if explained:
+        _save(new.explanations(background), explained, subjects)
+    show_plan(predictions.attrs["plan"])
+    for note in (f"Patients: {len(predictions):,}.", *predictions.attrs["notes"]):
+        say(note)
+    _save(predictions, path, subjects)
+
+
+@app.command()
+@takes(NewCohortOptions, *VALIDATE_OPTIONS)
+def validate(
+    model: Model,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for results.", show_default=False)
+    ],
+    **options: Any,
+) -> None:
+    """Score a study's model on another cohort, and write a report."""
+    from survrelief.app.workflow import validate_model
+
+    result = validate_model(model, options.pop("clinical_file", None), **options, out=out)
+    show_plan(result.tables["plan"].to_dict("records"))
+    show_cohort(result.summary)
+    _show_answer(result, out)
+
+
+@app.command()
+@takes(config_model(), *CohortOptions.model_fields, "horizons", "jobs")
+def rank(
+    selector: Annotated[
+        str, typer.Option(metavar="NAME", help="A selector; a wrong name lists them all.")
+    ] = "relieff",
+    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many features to print.")] = 20,
+    out: CsvOut = None,
+    replace: Replace = False,
+    config: ConfigFile = None,
+    **options: Any,
+) -> None:
+    """Rank the features on all patients, and stop."""
+    from survrelief.app.ranking import rank_features
+    from survrelief.render.sentences import time_label
+
+    settings, cohort = _read(config, options)
+    path = _destination(out, "ranking.csv", dict(settings).values())
+    subjects = [_subject(cohort)]
+    _keep_other_results(path, subjects, replace)
+    ranking = rank_features(cohort, settings.part(StudyOptions), selector)
+    for _, rows in ranking.groupby("horizon"):
+        n_used = rows["n_patients"].iloc[0]
+        n_unknown = cohort.count() - n_used
+        left_out = f" ({n_unknown:,} left out, with no known status then)" if n_unknown else ""
+        when = time_label(rows["horizon"].iloc[0], cohort.time_unit)
+        say(f"\nBy {selector} at {when}, on {n_used:,} patients{left_out}:")
+        show_table(
+            ["rank", "feature", "weight"],
+            [[str(r.rank), r.feature, f"{r.weight:.4f}"] for r in rows[:top].itertuples()],
+        )
+    _save(ranking, path, subjects)
+
+
+@app.command()
+@takes(config_model(), *CohortOptions.model_fields, "folds", "seed", "jobs")
+def crosscheck(
+    cohorts: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="scikit-survival's cohorts to use if no file is given."),
+    ] = "whas500,gbsg2,veterans",
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Forests per fold.")] = 5,
+    trees: Annotated[int, typer.Option(metavar="N", min=1, help="Trees per forest.")] = 100,
+    out: CsvOut = None,
+    replace: Replace = False,
+    config: ConfigFile = None,
+    **options: Any,
+) -> None:
+    """Run the native forest, Cox model and concordance beside scikit-survival's."""
+    import pandas as pd
+
+    from survrelief.papers import crosscheck as check
+
+    check.scikit_survival("ensemble")
+    if config or "clinical_file" in options:
+        settings, cohort = _read(config, options)
+        data = {cohort.origin.name: cohort}
+    else:
+        settings = config_model().checked(options)
+        data = {name: check.bundled_cohort(name.strip()) for name in cohorts.split(",")}
+    path = _destination(out, "crosscheck.csv", dict(settings).values())
+    subjects = [_subject(cohort) for cohort in data.values()]
+    _keep_other_results(path, subjects, replace)
+    results = {}
+    for name, cohort in data.items():
+        with progress_display() as progress:
+            run = settings.part(StudyOptions)
+            results[name] = check.crosscheck(cohort, run, seeds, trees, progress)
+        show_crosscheck(name, results[name].to_dict("records"))
+    _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path, subjects)
+
+
+@app.command()
+@takes(TableOptions)
+def columns(
+    file: Annotated[
+        Path, typer.Argument(metavar="CLINICAL", help="A clinical table or a GEO series matrix.")
+    ],
+    **options: Any,
+) -> None:
+    """List a clinical file's columns and their commonest values."""
+    from survrelief.app.inspection import read_table
+
+    table = read_table(file, **options)
+    say(f"{len(table):,} rows, {table.shape[1]:,} columns.")
+    rows = []
+    for name, column in table.items():
+        commonest = listing((value[:24] for value in column.value_counts().index), 4)
+        rows.append([name, str(column.nunique()), commonest])
+    show_table(["column", "distinct", "values"], rows)
+
+
+def _read(config: Path | None, options: dict[str, Any]) -> tuple[Options, "Cohort"]:
+    from survrelief.app.workflow import read_for_study
+
+    settings = config_model().load(config, options)
+    cohort = read_for_study(settings)
+    show_plan(cohort.origin.plan.to_dict("records"))
+    show_cohort(cohort.describe())
+    for name, block in list(cohort.blocks.items())[1:]:
+        say(f"The block {name!r} has {len(block.names):,} features.")
+    for name, own in cohort.validation.items():
+        say(f"For validation: {name}, with {own.count():,} patients.")
+    return settings, cohort
+
+
+def _destination(
+    out: Path | None, name: str, arguments: Iterable[Any], flag: str = "--out"
+) -> Path | None:
+    """The file that the ``flag`` names, if writing it loses nothing."""
+    from survrelief.storage.folder_lock import is_run_folder
+
+    if out is None:
+        return None
+    path = out if out.suffix and not out.is_dir() else out / name
+    if path.suffix.lower() != ".csv":
+        raise DataError(f"{flag} takes a .csv file or a folder, not {path}.")
+    try:
+        refuse_to_lose(path, _named_files(list(arguments)), flag)
+    except DataError:
+        if is_run_folder(path.parent):
+            raise DataError(
+                f"{path} exists, among a run's results. Give {flag} another file name."
+            ) from None
+        raise
+    return path
+
+
+def _named_files(value: Any) -> list[Path]:
+    """Whatever in some options could be a file, as in ``NAME=FILE`` and ``@FILE``."""
+    if isinstance(value, dict | list):
+        return [
+            path
+            for own in (value.values() if isinstance(value, dict) else value)
+            for path in _named_files(own)
+        ]
+    if isinstance(value, str):
+        return (
+            [Path(value.partition("=")[2] or value.removeprefix("@"))] if len(value) < 250 else []
+        )
+    return [value] if isinstance(value, Path) else []
+
+
+def _subject(cohort: "Cohort") -> Subject:
+    """The same patients have the same ids and outcomes, whichever predictors are chosen."""
+    content = "\0".join(map(str, cohort.ids)).encode() + cohort.outcome.time.tobytes()
+    return (hashlib.sha256(content).hexdigest(),)
+
+
+def _keep_other_results(
+    path: Path | None, subjects: list[Subject], may_replace: bool, flag: str = "--out"
+) -> None:
+    if path and not may_replace:
+        refuse_other_subjects(path, subjects, flag)
+
+
+def _save(table: Any, path: Path | None, subjects: list[Subject]) -> None:
+    from survrelief.storage.run_folder import csv_content
+
+    if path is not None:
+        write_replaceable(path, csv_content(table), subjects)
+        say(f"\nWritten: {path}")
+
+
+def _show_answer(result: "StudyResult", folder: Path) -> None:
+    say()
+    for line in (*result.summary["answer"], *result.summary["warnings"]):
+        say(line)
+    say(f"\nReport: {folder / 'report.html'}")
+
+
+def main() -> None:
+    # Imports make many objects that live to the end, which the collector need not keep visiting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # OpenBLAS's idle threads would spin for a tenth of a second in every worker.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    try:
+        app(prog_name="survrelief")
+    except (DataError, OSError) as error:
+        say(f"Error: {error}", sys.stderr)
+        sys.exit(2)
+    except (MemoryError, BrokenExecutor):
+        say(
+            "Error: Memory ran out, or a worker was killed. Finished folds are kept: run the same"
+            " command again, with fewer --jobs or more memory.",
+            sys.stderr,
+        )
+        sys.exit(2)

@@ -1,0 +1,108 @@
+"""What the commands print."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+from survrelief.base.errors import listing
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def say(text: str = "", file: TextIO | None = None) -> None:
+    """Print, with control characters spelled out so that no name can steer the terminal."""
+    safe = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    print(safe, file=file or sys.stdout, flush=True)
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        say("  " + "  ".join(cells).rstrip())
+
+
+def show_plan(pieces: list[dict[str, str]]) -> None:
+    rows = [[p["file"], p["piece"], p["source"], p["option"], p["value"]] for p in pieces]
+    show_table(["file", "piece", "source", "set by", "read as"], rows)
+    say()
+
+
+def show_cohort(facts: dict[str, Any]) -> None:
+    in_rows = f" in {facts['n_rows']:,} rows" if facts["n_rows"] > facts["n_patients"] else ""
+    say(
+        f"{facts['n_patients']:,} patients{in_rows}, {facts['n_events']:,} events,"
+        f" {facts['n_genes']:,} genes."
+    )
+    for kind, values in facts["status_values"].items():
+        if values:
+            say(f"Counted as {kind}: {listing(values, 12)}.")
+    for reason, count in facts["excluded"].items():
+        say(f"Left out: {count:,} ({reason}).")
+    rows = []
+    for column in facts["clinical"]:
+        levels = f", {len(column['levels'])} levels" if "levels" in column else ""
+        rows.append([column["name"], column["type"] + levels, str(column["n_missing"])])
+    if rows:
+        show_table(["column", "type", "missing"], rows)
+    for note in facts["notes"]:
+        say(note)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time remaining on a terminal, and plain lines in a log."""
+    if not sys.stderr.isatty():
+        yield _LogLines()
+        return
+    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(), "remaining")
+    with bars.Progress("Fitting", *columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+class _LogLines:
+    def __init__(self) -> None:
+        self._start: tuple[float, int] | None = None
+        self._last_line = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        line = f"{done} of {total} tasks done"
+        if self._start is None:
+            self._start = now, done
+            line += " in an earlier run" if done else ""
+        elif done < total:
+            if now - self._last_line < _SECONDS_BETWEEN_LOG_LINES:
+                return
+            pace = (now - self._start[0]) / (done - self._start[1])
+            line += f", {timedelta(seconds=round(pace * (total - done)))} remaining"
+        self._last_line = now
+        say(line + ".", sys.stderr)
+
+
+def show_crosscheck(cohort: str, rows: list[dict[str, Any]]) -> None:
+    say(f"\n{cohort}")
+    cells = []
+    for row in rows:
+        for prefix, library in (("", "survrelief"), ("reference_", "scikit-survival")):
+            figures = [f"{row[prefix + key]:.4f}" for key in ("c", "c_sd", "seconds", "megabytes")]
+            cells.append(["" if prefix else row["model"], library, *figures])
+    show_table(["model", "library", "C", "SD over seeds", "seconds", "MB"], cells)
+    for row in rows:
+        say(
+            f"  {row['model']}: risks have rank correlation {row['risk_correlation']:.4f}; "
+            f"curves differ by {row['curve_gap']:.2g} on average."
+        )
+    if len(rows) == 1:
+        say("  cox: not compared, since scikit-survival's is too slow on this many columns.")
+    say(
+        "  concordance: the two libraries differ by"
+        f" {max(row['concordance_gap'] for row in rows):.2g} on the same risks."
+    )

@@ -1,0 +1,54 @@
+"""A study's results as a user meets them: in a script, a notebook or a run folder."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from survrelief.app.catalog import PROTOCOLS
+from survrelief.base.errors import DataError
+from survrelief.storage.run_folder import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def report_of(protocol: str) -> Any:
+    """Reports load on first use: Matplotlib is slow to import, and most calls draw nothing."""
+    if protocol == "validation":
+        return resolve_name("survrelief.sections.validation")
+    return PROTOCOLS[protocol].report()
+
+
+class StudyResult(Run):
+    """Has ``summary``, ``tables`` and ``models``. A notebook shows its answer and main tables."""
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, newly drawn, by the names of their files."""
+        return self._figures(None)
+
+    def figure(self, name: str) -> "Figure":
+        """One of `figures`."""
+        return self._figures(name)[name]
+
+    def _figures(self, only: str | None) -> dict[str, "Figure"]:
+        from survrelief.render.page import figures_of
+
+        return figures_of(self, self._layout(), only)
+
+    @property
+    def _is_format_1(self) -> bool:
+        """Such a run lacks much of what today's report is drawn from."""
+        return bool(self.summary["versions"]["survrelief"] == "0.1.0")
+
+    def _layout(self) -> Any:
+        if self._is_format_1:
+            raise DataError("Release 0.1.0 made this run. Its figures are in its folder, as SVG.")
+        return report_of(self.summary["protocol"])
+
+    def __repr__(self) -> str:
+        parts = [f"tables: {', '.join(self.tables)}", f"models: {', '.join(self.models) or 'none'}"]
+        return "\n  ".join([f"StudyResult: {self.summary['answer'][0]}", *parts])
+
+    def _repr_html_(self) -> str:
+        from survrelief.render.page import notebook_view
+
+        return notebook_view(self, None if self._is_format_1 else self._layout())

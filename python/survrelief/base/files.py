@@ -1,0 +1,85 @@
+"""Writing files so that nothing is lost."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from survrelief.base.errors import DataError
+
+Subject = tuple[str, ...]
+"""Checksums of a patient or a cohort, of which any one is enough to know them by."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a crash, sees the old file or the whole new one. A file that is replaced keeps
+    its permissions, and a link stays a link."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_if_absent(path: Path, content: bytes) -> None:
+    """For a run's results. A rerun has nothing new to say, and the file may hold someone's
+    edits."""
+    if not path.exists():
+        write_atomically(path, content)
+
+
+def refuse_to_lose(path: Path, inputs: Iterable[Path], flag: str) -> None:
+    """Raise unless ``path`` is free, or is as `write_replaceable` left it and is no input."""
+    if not path.exists():
+        return
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise DataError(f"{path} is an input of this command. Choose another {flag}.")
+    if path.stat().st_size and _receipt_lines(path)[:1] != [_digest(path.read_bytes())]:
+        raise DataError(
+            f"{path} exists, and is not an unedited output of survrelief. Choose another {flag}, or"
+            " delete it."
+        )
+
+
+def refuse_other_subjects(path: Path, subjects: list[Subject], flag: str) -> None:
+    """Raise if ``path`` holds results for anyone who is not among these."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    present = {digest for subject in subjects for digest in subject}
+    earlier = [line.split() for line in _receipt_lines(path)[1:]]
+    if not earlier or any(present.isdisjoint(subject) for subject in earlier):
+        raise DataError(
+            f"{path} holds results for other patients, or for other values of theirs. Choose"
+            f" another {flag}, or add --replace."
+        )
+
+
+def write_replaceable(path: Path, content: bytes, subjects: list[Subject]) -> None:
+    """Write a file, and beside it the checksums by which a later command knows that it is unedited,
+    and whom it is about."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)
+    lines = [_digest(content), *map(" ".join, subjects)]
+    write_atomically(_receipt(path), "\n".join(lines).encode())
+
+
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
+
+
+def _receipt_lines(path: Path) -> list[str]:
+    return _receipt(path).read_text("latin-1").splitlines() if _receipt(path).exists() else []
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

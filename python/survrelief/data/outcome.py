@@ -1,0 +1,262 @@
+"""What happened to each patient, and when."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survrelief.base.errors import DataError
+from survrelief.base.types import Array, Flags, Floats, Indices
+from survrelief.base.vectors import checked_flags, checked_times
+from survrelief.data.risk_sets import RiskSets
+
+_OPTIONAL_FIELDS = ("competing", "entry")
+_TIE_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
+"""Times that differ by less than this share of a typical one differ only by rounding."""
+FEWEST_AT_RISK = 10
+"""With fewer at risk, one event takes a tenth or more from every later survival probability."""
+_THIN_SHARE = 0.25
+"""In a small cohort, an early risk set is thin only if it is also under this share of the
+largest."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A patient is at risk on (entry, time], and only beside others of their stratum."""
+
+    time: Floats
+    event: Flags
+    competing: Flags
+    """Patients whose follow-up was ended by an event that rules this one out."""
+    entry: Floats | None = None
+    strata: Indices | None = None
+    other_cause: Flags | None = None
+    """In a cause-specific outcome, the censored patients who really had the other cause."""
+
+    @classmethod
+    def checked(
+        cls,
+        time: ArrayLike,
+        event: ArrayLike,
+        competing: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> Self:
+        times = checked_times(time, "time")
+        n_rows = len(times)
+        events = checked_flags(event, "event", n_rows)
+        others = checked_flags(
+            np.zeros(n_rows, bool) if competing is None else competing, "competing", n_rows
+        )
+        entries = None if entry is None else checked_times(entry, "entry", n_rows)
+        outcome = cls(times, events, others, entries).with_near_ties_merged()
+        for is_bad, problem in (
+            (
+                events & others,
+                "has both the event and a competing one. Keep the one that came first",
+            ),
+            (~outcome.is_ever_at_risk, "enters at or after their exit"),
+        ):
+            if np.any(is_bad):
+                row = int(np.argmax(is_bad))
+                who = (
+                    f"Patient {time.index[row]!r}"
+                    if isinstance(time, pd.Series)
+                    else f"The patient in row {row}"
+                )
+                raise DataError(f"{who} {problem}.")
+        return outcome
+
+    @classmethod
+    def of(cls, y: Any, n_rows: int | None = None) -> Self:
+        """From an estimator's ``y``, which may be an outcome already."""
+        if y is None:
+            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        outcome = y if isinstance(y, cls) else cls._of_array(np.asarray(y))
+        if n_rows not in (None, len(outcome)):
+            raise DataError(f"X has {n_rows} rows, but y has {len(outcome)}.")
+        return outcome
+
+    @classmethod
+    def _of_array(cls, y: Array) -> Self:
+        fields = list(y.dtype.names or ())
+        if len(fields) < 2 or not set(fields[2:]) <= set(_OPTIONAL_FIELDS):
+            raise DataError(
+                "y must be a structured array of an event flag and a time: build it with"
+                " Surv.from_arrays(event, time), with entry= for start/stop outcomes."
+            )
+        if y[fields[1]].dtype == bool and y[fields[0]].dtype != bool:
+            raise DataError("y has its time first. Build it with Surv.from_arrays(event, time).")
+        return cls.checked(y[fields[1]], y[fields[0]], **{name: y[name] for name in fields[2:]})
+
+    @classmethod
+    def for_training(cls, y: Any, n_rows: int) -> Self:
+        outcome = cls.of(y, n_rows)
+        if not outcome.event.any():
+            raise DataError(
+                f"All {n_rows} samples are censored, so there is nothing to learn from."
+            )
+        return outcome
+
+    def to_array(self, event_field: str = "event", time_field: str = "time") -> Array:
+        """It has further fields only where they say something. Strata are a column of ``X``."""
+        fields: dict[str, Array] = {event_field: self.event, time_field: self.time}
+        if self.competing.any():
+            fields["competing"] = self.competing
+        if self.entry is not None:
+            fields["entry"] = self.entry
+        y = np.empty(len(self), dtype=[(name, values.dtype) for name, values in fields.items()])
+        for name, values in fields.items():
+            y[name] = values
+        return y
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Indices | Flags | slice) -> Self:
+        return replace(
+            self, **{k: part[rows] for k, part in vars(self).items() if part is not None}
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether everyone is in one risk set from the start."""
+        return self.entry is None and self.strata is None
+
+    @property
+    def is_ever_at_risk(self) -> Flags:
+        """Not so are those who enter after a horizon at which this was cut."""
+        return np.ones(len(self), bool) if self.entry is None else self.entry < self.time
+
+    def require_plain(self, method: str) -> None:
+        if not self.is_plain:
+            feature = "strata" if self.entry is None else "late entry"
+            raise DataError(f"{method} cannot honour {feature}.")
+
+    def with_near_ties_merged(self) -> Self:
+        """With each run of times that differ only by rounding, as 0.1 + 0.2 and 0.3 do, set to its
+        least. Entries and exits are merged together.
+
+        This is the rule of ``aeqSurv`` in R's survival, with its tolerance. That is taken relative
+        to the median distinct time, where R has the mean or 1, so that neither the unit nor one
+        huge time changes the result.
+        """
+        if self.entry is None:
+            return replace(self, time=_near_ties_merged(self.time))
+        entry, time = _near_ties_merged(np.append(self.entry, self.time)).reshape(2, -1)
+        return replace(self, time=time, entry=entry)
+
+    def cut_at(self, horizon: float) -> Self:
+        """As it was known at the horizon. An event at the horizon itself counts, and so does one
+        whose time differs from it only by rounding."""
+        is_seen = self.time <= horizon * (1 + _TIE_TOLERANCE)
+        return replace(
+            self._keeping_events(is_seen),
+            time=np.where(self.time >= horizon * (1 - _TIE_TOLERANCE), horizon, self.time),
+            entry=None if self.entry is None else np.minimum(self.entry, horizon),
+        )
+
+    def _keeping_events(self, is_kept: Flags) -> Self:
+        return replace(
+            self,
+            event=self.event & is_kept,
+            competing=self.competing & is_kept,
+            other_cause=None if self.other_cause is None else self.other_cause & is_kept,
+        )
+
+    @property
+    def has_any_event(self) -> Flags:
+        """Of either cause, even in a cause-specific outcome."""
+        either = self.event | self.competing
+        return either if self.other_cause is None else either | self.other_cause
+
+    def curve_start(self) -> float:
+        """The time to which a curve of these patients must take survival as given; usually 0.
+
+        Under late entry the first risk sets can be tiny, and an event in one of them drags down the
+        whole curve: to zero, if that patient was alone. If an event falls in a thin risk set
+        before the largest one, curves start when enough patients have next entered, as they do
+        with ``start.time`` in R's ``survfit``.
+        """
+        if self.entry is None or not self.has_any_event.any():
+            return 0.0
+        exits = np.unique(self.time)
+        sizes = self.n_at_risk(exits)
+        enough = min(FEWEST_AT_RISK, _THIN_SHARE * sizes.max())
+        is_thin = (sizes < enough) & (exits < exits[sizes.argmax()])
+        thin_events = np.intersect1d(exits[is_thin], self.time[self.has_any_event])
+        if not thin_events.size:
+            return 0.0
+        entries = np.unique(self.entry[self.entry >= thin_events[-1]])
+        return float(entries[np.argmax(self.n_at_risk(np.nextafter(entries, np.inf)) >= enough)])
+
+    def given_survival_to(self, start: float) -> Self:
+        """With nobody at risk until then. Those who left earlier keep a row, with no event."""
+        if not start:
+            return self
+        entry = np.maximum(0.0 if self.entry is None else self.entry, start)
+        return replace(self._keeping_events(self.time > start), entry=np.minimum(entry, self.time))
+
+    def without_thin_start(self) -> Self:
+        """Given survival to the `curve_start`."""
+        return self.given_survival_to(self.curve_start())
+
+    def cause_specific(self) -> Self:
+        """With competing events as censorings, which is right for the event's own hazard."""
+        if not self.competing.any():
+            return self
+        return replace(self, competing=np.zeros(len(self), bool), other_cause=self.competing)
+
+    def of_competing(self) -> Self:
+        """The same for the competing events' hazard."""
+        return replace(self.cause_specific(), event=self.competing, other_cause=self.event)
+
+    def status_at(self, horizon: float) -> Floats:
+        """1 for an event by the horizon, 0 if seen to be free of any then, NaN otherwise."""
+        seen = self.cut_at(horizon)
+        is_free = (seen.time >= horizon) & ~seen.competing & seen.is_ever_at_risk
+        return np.where(seen.event, 1.0, np.where(is_free, 0.0, np.nan))
+
+    def n_at_risk(self, times: ArrayLike) -> Indices:
+        """Over all strata. A patient who leaves at t is still at risk at t."""
+        n_left = np.searchsorted(np.sort(self.time), np.asarray(times))
+        if self.entry is None:
+            return len(self) - n_left
+        return np.searchsorted(np.sort(self.entry), np.asarray(times)) - n_left
+
+    def event_counts(self) -> tuple[Floats, Indices]:
+        """The distinct event times, and the number of events at each."""
+        return np.unique(self.time[self.event], return_counts=True)
+
+    def stacked(self) -> Self:
+        """Times as ranks, with each stratum on a stretch of its own. The risk sets are the same,
+        and need no strata: whatever honours late entry then honours those too."""
+        entry = np.full(len(self), -1.0) if self.entry is None else self.entry
+        ranks = np.unique(np.append(entry, self.time), return_inverse=True)[1].reshape(2, -1)
+        start = 0 if self.strata is None else self.strata * (ranks.max() + 1)
+        stacked = (ranks + start).astype(float)
+        return replace(self, entry=stacked[0], time=stacked[1], strata=None)
+
+    def risk_sets(self, efron: bool = True, n_threads: int = 1) -> RiskSets:
+        """Of the event's own hazard."""
+        line = self if self.strata is None else self.stacked()
+        order = np.argsort(line.time, kind="stable")
+        time = line.time[order]
+        entry = np.empty(0) if line.entry is None else line.entry[order]
+        first_at_risk = np.searchsorted(time, entry, side="right").astype(np.int32)
+        strata = None if self.strata is None else self.strata[order]
+        return RiskSets(order, time, self.event[order], first_at_risk, strata, efron, n_threads)
+
+
+def _near_ties_merged(times: Floats) -> Floats:
+    if np.array_equal(times, np.rint(times)):  # Whole days are exact, which spares a sort.
+        return times
+    distinct = np.unique(times)
+    typical = distinct[(len(distinct) - 1) // 2]
+    is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * typical
+    if not is_moved.any():
+        return times
+    least_of_run = np.maximum.accumulate(np.where(is_moved, -np.inf, distinct))
+    place = pd.Index(distinct[is_moved]).get_indexer(times)
+    return np.where(place < 0, times, least_of_run[is_moved][place])

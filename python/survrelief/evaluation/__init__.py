@@ -1,1 +1,0 @@
-"""Splits, the arms that are scored on them, and contrasts between arms."""

@@ -1,1 +1,0 @@
-"""From files to checked tables. Every guess ends in the reading plan."""

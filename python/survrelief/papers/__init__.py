@@ -1,0 +1,1 @@
+"""The protocols of the two papers, and the check against scikit-survival."""

@@ -1,1 +1,0 @@
-"""Each protocol plans its tasks, and turns their tables into findings."""

@@ -1,1 +1,0 @@
-"""The default protocol: what do the genes add?"""

@@ -1,1 +1,0 @@
-"""A saved model on another cohort."""

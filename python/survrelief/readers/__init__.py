@@ -1,0 +1,1 @@
+"""Files and DataFrames to `Frames`, and a development cohort's checked columns."""

@@ -1,0 +1,77 @@
+"""A block: one kind of molecular data, for all of a cohort's patients."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from survrelief.base.saved_state import saved
+from survrelief.base.types import Array, Floats, Indices
+from survrelief.models.gene_ranks import GeneRanks
+from survrelief.readers.options import Scale
+
+GENES = "genes"
+"""The name of the expression block."""
+GENE_MARK = " (gene)"
+"""Tells a gene from a clinical column of the same name."""
+
+
+def feature_name(block: str, name: str) -> str:
+    """A further block's features carry its name, so equal gene names stay apart."""
+    return name if block == GENES else f"{block}:{name}"
+
+
+def name_in_file(block: str, feature: str) -> str:
+    return feature.removesuffix(GENE_MARK) if block == GENES else feature[len(block) + 1 :]
+
+
+@dataclass(frozen=True)
+class Block:
+    values: Array
+    """Patients x features, as float32 on a log scale."""
+    names: Array
+    scale: Scale = "log"
+    """That of its file, which new patients' values are taken to have."""
+    depth: "Depth | None" = None
+
+    def take(self, columns: Indices) -> Self:
+        return replace(
+            self, values=np.take(self.values, columns, axis=1), names=self.names[columns]
+        )
+
+
+@dataclass(frozen=True)
+class KnownScore:
+    """A published signature: one column of scores, or some genes and their weights."""
+
+    values: Array
+    weights: Floats | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    """What its 0 and 1 stand for, if it was given as two words."""
+
+    def scores(self, training: Indices | None) -> Floats:
+        """The weights act on the genes' normal scores among the training patients, or else all."""
+        if self.weights is None:
+            return self.values[:, 0].astype(float)
+        scores = GeneRanks.fit(self.values, training).scores(self.values)
+        return np.where(np.isnan(scores).all(axis=1), np.nan, np.nan_to_num(scores) @ self.weights)
+
+
+@saved("depth", "genes shares n_genes patterns")
+@dataclass(frozen=True)
+class Depth:
+    """What a patient's total was taken over, so that a new patient's can be the same."""
+
+    genes: Array
+    """Empty if only their number is known."""
+    shares: Array
+    """Each gene's share of all counts."""
+    n_genes: int
+    patterns: list[str]
+    """What named them in a table that holds both blocks, if their names are not known."""
+
+    @classmethod
+    def of(cls, genes: Array, counts: Array) -> Self:
+        sums = counts.sum(axis=0, where=np.isfinite(counts), dtype=float)
+        return cls(genes, (sums / max(sums.sum(), 1)).astype(np.float32), len(genes), [])

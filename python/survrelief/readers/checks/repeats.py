@@ -1,0 +1,202 @@
+"""Finds rows that belong to one patient, from their values.
+
+Such rows share an outcome, so a model that has seen one of them only has to recognise the other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from survrelief.base.types import Array, Floats, Indices
+from survrelief.data.outcome import Outcome
+from survrelief.readers.cells import number_of
+from survrelief.readers.checks.twin_profiles import nearest_profiles
+from survrelief.readers.ids import MOST_ROWS_PER_PATIENT, is_named_like_an_id, person_names
+from survrelief.readers.plan import Plan
+
+_CHANCE = 1e-4
+"""Of a false alarm from one test."""
+_SLACK = 3
+"""Chance matches may be so many times commoner than independence predicts, since patients who are
+alike have outcomes that are alike."""
+_FEW_PAIRS = 3
+_FEW_SHARE = 0.02
+"""Public cohorts have one or two pairs of equal clinical rows, or of very close profiles."""
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """One sign that some rows are one patient's."""
+
+    pairs: Indices
+    """Two rows each."""
+    reason: str
+    column: str | None = None
+    """That which names the patients, if there is one."""
+
+
+def find_repeats(
+    cells: pd.DataFrame,
+    ids: pd.Series,
+    clinical: pd.DataFrame,
+    genes: Array,
+    outcome: Outcome,
+    plan: Plan,
+) -> list[Repeats]:
+    """``cells`` are the clinical table's columns other than the outcome's."""
+    time = outcome.time
+    codes = _row_codes(
+        pd.DataFrame({"time": time, "status": outcome.event + 2 * outcome.competing})
+    )
+    predictors = np.column_stack(
+        [np.zeros(len(time))] + [pd.factorize(c)[0] for _, c in clinical.items()]
+    )
+    rows = _Rows(codes, time, predictors[:, np.ptp(predictors, axis=0) > 0])
+    found = [
+        Repeats(_pairs(column), f"share a value of {column.name!r}", str(column.name))
+        for column in person_names(ids, cells)
+        if column.name != ids.name or column.equals(ids)
+    ]
+    found += _by_id(ids, rows)
+    found += (
+        Repeats(_pairs(column), f"share an outcome and a value of {name!r}", str(name))
+        for name, column in cells.mask(cells == "").items()
+        if rows.names_patients(column)
+    )
+    found += _by_copies(rows, genes)
+    found += _by_profile(rows, genes, ids, plan)
+    return [repeats for repeats in found if len(repeats.pairs)]
+
+
+def patient_codes(found: list[Repeats], n_rows: int) -> Indices:
+    """One code for all the rows that any chain of pairs links."""
+    first, second = np.vstack([np.empty((0, 2), np.intp), *(r.pairs for r in found)]).T
+    links = sparse.coo_matrix((np.ones(len(first)), (first, second)), (n_rows, n_rows))
+    return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
+
+
+def _row_codes(table: pd.DataFrame) -> Indices:
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+
+
+def _pairs(labels: pd.Series | Array) -> Indices:
+    """Each row that repeats a label, after the first row that has it."""
+    codes = pd.factorize(labels)[0]
+    _, first, place = np.unique(codes, return_index=True, return_inverse=True)
+    later = np.flatnonzero((first[place] != np.arange(len(codes))) & (codes >= 0))
+    return np.column_stack([first[place[later]], later])
+
+
+def _match_rate(codes: Array) -> float:
+    """The chance that two rows have the same code."""
+    counts = np.unique(codes, return_counts=True)[1].astype(float)
+    return float(counts @ (counts - 1)) / max(len(codes) * (len(codes) - 1), 1)
+
+
+def _is_beyond_chance(n_seen: int, n_expected: float) -> bool:
+    return bool(stats.poisson.sf(n_seen - 1, _SLACK * n_expected) < _CHANCE)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    outcome: Indices
+    time: Floats
+    predictors: Array
+    """Codes of the clinical predictors that vary."""
+
+    @property
+    def n_sharing_outcome(self) -> Indices:
+        """For each row, how many others have its time and status."""
+        return np.bincount(self.outcome)[self.outcome] - 1
+
+    def are_many(self, pairs: Indices) -> bool:
+        return len(pairs) >= max(_FEW_PAIRS, _FEW_SHARE * len(self.time))
+
+    def share_outcome(self, pairs: Indices) -> Array:
+        return self.outcome[pairs[:, 0]] == self.outcome[pairs[:, 1]]
+
+    def agree_in_predictors(self, pairs: Indices) -> bool:
+        """Whether they are nearer to full agreement than to that of strangers."""
+        if not self.predictors.size:
+            return True
+        chance = np.mean([_match_rate(codes) for codes in self.predictors.T])
+        agreement = np.mean(self.predictors[pairs[:, 0]] == self.predictors[pairs[:, 1]])
+        return bool(agreement >= (1 + chance) / 2)
+
+    def names_patients(self, column: pd.Series) -> bool:
+        """Whether its repeats come in small groups that share an outcome."""
+        pairs = _pairs(column)
+        if not len(pairs) or column.count() > MOST_ROWS_PER_PATIENT * column.nunique():
+            return False
+        is_shared = self.share_outcome(pairs)
+        chances = self.n_sharing_outcome[pairs[is_shared, 1]] / (len(column) - 1)
+        if is_shared.mean() < 0.9 or np.prod(chances) > _CHANCE:
+            return False
+        if is_named_like_an_id(column.name):
+            return True
+        # Another form of the time, or the date of the last visit, repeats with the outcome too.
+        if self.predictors.size:
+            return self.agree_in_predictors(pairs) and (
+                self.are_many(pairs) or not self._follows_time(column)
+            )
+        return not self._follows_time(column)
+
+    def _follows_time(self, column: pd.Series) -> bool:
+        numbers = column.map(number_of, na_action="ignore").astype(float)
+        if numbers.nunique() < 3:
+            return bool(column.dropna().str.match(r"\d+[-/.]\w+[-/.]\d+|\d+ ").mean() > 0.5)
+        ranks = pd.DataFrame({"own": numbers.to_numpy(), "time": self.time}).corr("spearman")
+        return bool(abs(ranks.iloc[0, 1]) > 0.5)
+
+
+def _by_id(ids: pd.Series, rows: _Rows) -> Iterator[Repeats]:
+    yield Repeats(_pairs(ids), "share an id", str(ids.name))
+    for barcodes in person_names(ids, pd.DataFrame()):
+        yield Repeats(_pairs(barcodes), "have one patient's barcode")
+    for ending in (r"[\W_][^\W_]*$", r"[A-Za-z]+\d*$"):
+        stems = ids.str.replace(ending, "", regex=True).rename("id")
+        if rows.names_patients(stems):
+            yield Repeats(_pairs(stems), "share an outcome and the start of their id")
+
+
+def _by_copies(rows: _Rows, genes: Array) -> Iterator[Repeats]:
+    n_pairs = len(rows.time) * (len(rows.time) - 1) / 2
+    clinical = _row_codes(pd.DataFrame(np.column_stack([np.zeros(len(genes)), rows.predictors])))
+    profile = pd.factorize(np.array([hash(row.tobytes()) for row in genes]))[0]
+    expected = n_pairs * _match_rate(rows.outcome) * _match_rate(clinical)
+    table = pd.DataFrame({"outcome": rows.outcome, "clinical": clinical})
+    copies = _pairs(_row_codes(table))
+    if rows.are_many(copies) and _is_beyond_chance(len(copies), expected):
+        yield Repeats(copies, "are equal in the outcome and every clinical predictor")
+    copies = _pairs(_row_codes(table.assign(profile=profile)))
+    if _is_beyond_chance(len(copies), expected * _match_rate(profile)):
+        yield Repeats(copies, "are equal in the outcome and every predictor")
+
+
+def _by_profile(rows: _Rows, genes: Array, ids: pd.Series, plan: Plan) -> Iterator[Repeats]:
+    nearest = nearest_profiles(genes, rows.time)
+    pairs = nearest.pairs
+    is_shared = rows.share_outcome(pairs)
+    # A batch that was censored on one day shares an outcome too, but a common one.
+    n_sharing = rows.n_sharing_outcome[pairs[:, 0]]
+    is_rare = n_sharing < MOST_ROWS_PER_PATIENT
+    linked = _distinct(pairs[is_shared & is_rare])
+    expected = n_sharing[is_rare].sum() / max(len(ids) - 1, 1)
+    if rows.are_many(linked) and _is_beyond_chance(len(linked), expected):
+        yield Repeats(linked, "share an outcome and have the most similar expression")
+    twins = _distinct(pairs[nearest.is_twin])
+    is_certain = nearest.is_copy | (nearest.is_twin & (is_shared | rows.are_many(twins)))
+    yield Repeats(_distinct(pairs[is_certain]), "have nearly identical expression")
+    if len(others := _distinct(pairs[nearest.is_twin & ~is_certain])):
+        plan.note_patients(
+            "Pairs with nearly identical expression but different outcomes, as mislabelled samples"
+            " have",
+            (" and ".join(ids.iloc[pair]) for pair in others),
+        )
+
+
+def _distinct(pairs: Indices) -> Indices:
+    return np.unique(np.sort(pairs, axis=1), axis=0)

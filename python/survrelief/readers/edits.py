@@ -1,0 +1,252 @@
+"""``--rename``, ``--recode`` and ``--multiply``, which spare editing a clinical table. A model
+remembers them, and makes them again in new patients' tables."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from survrelief.base.errors import DataError, Problems, listing
+from survrelief.base.saved_state import saved
+from survrelief.readers.cells import canonical, is_missing_word, name_key, number_of
+from survrelief.readers.plan import Plan
+from survrelief.readers.predictors import with_bounds
+from survrelief.readers.tables import TextTable
+
+REMEMBERED = "as in training"
+_FEWEST_TO_MISS_A_CODE = 20
+"""Fewer patients may well have none of the values that a recoding names."""
+
+
+@saved("column_edit", "source recode factor")
+@dataclass(frozen=True)
+class ColumnEdit:
+    """What makes a column of the study from one of the file."""
+
+    source: str
+    """The file's name for it."""
+    recode: dict[str, str] = field(default_factory=dict)
+    """All at once, so two codes can change places."""
+    factor: float | None = None
+
+    @property
+    def changes_values(self) -> bool:
+        return bool(self.recode) or self.factor is not None
+
+    @property
+    def unclear_codes(self) -> set[str]:
+        """Old values that could as well be in the new coding, so that a table which holds them
+        does not show whether it needs this edit. A word that is replaced shows that it does."""
+        new_values = [value for value in self.recode.values() if not is_missing_word(value)]
+        taken = set(map(canonical, new_values))
+        return {
+            old
+            for old, new in self.recode.items()
+            if not is_missing_word(new)
+            and canonical(old) != canonical(new)
+            and (canonical(old) in taken or None not in (number_of(old), number_of(new)))
+        }
+
+
+def source_column(name: str, plan: Plan) -> str:
+    """The file's own name for a column, by ``--rename``."""
+    pairs = (pair.partition("=") for pair in plan.options.rename)
+    return {name_key(new): old for new, _, old in pairs}.get(name_key(name), name)
+
+
+def given_edits(table: TextTable, plan: Plan, genes: list[str]) -> dict[str, ColumnEdit]:
+    """Those of the options, under each column's new name. A renamed column keeps its old name too.
+    A rename may also be of one of the ``genes``."""
+    options = plan.options
+    problems = Problems()
+    by_source: dict[str, ColumnEdit] = {}
+    for column, changes in _recodings(table, plan):
+        with problems.noted():
+            name = table.find(source_column(column, plan), "--recode")
+            _refuse_idle_recoding(table, name, changes)
+            earlier = by_source.get(name, ColumnEdit(name)).recode
+            by_source[name] = ColumnEdit(name, earlier | changes)
+            plan.decide("clinical", f"{column!r} recoded", _spelled(changes), "recode")
+    for column, _, factor in (entry.rpartition(":") for entry in options.multiply):
+        with problems.noted():
+            if not (number := number_of(factor)):
+                raise DataError(f"--multiply takes COLUMN:FACTOR, not {column}:{factor}.")
+            name = table.find(source_column(column, plan), "--multiply")
+            edit = by_source.get(name, ColumnEdit(name))
+            by_source[name] = replace(edit, factor=number * (edit.factor or 1))
+            plan.decide("clinical", f"{column!r} multiplied by", factor, "multiply")
+    renamed = {}
+    for new, equals, old in (pair.partition("=") for pair in options.rename):
+        with problems.noted():
+            if not (new and equals and old):
+                raise DataError(f"--rename takes MODEL_NAME=COLUMN, not {new + equals + old!r}.")
+            if table.has(old) or old not in genes:
+                name = table.find(old, "--rename")
+                renamed[new] = by_source.get(name, ColumnEdit(name))
+            plan.decide("clinical", f"{new!r} is", repr(old), "rename")
+    problems.raise_all()
+    taken = set(map(name_key, renamed))
+    return {name: edit for name, edit in by_source.items() if name_key(name) not in taken} | renamed
+
+
+def with_remembered(
+    given: dict[str, ColumnEdit],
+    remembered: dict[str, ColumnEdit],
+    table: TextTable,
+    plan: Plan,
+) -> dict[str, ColumnEdit]:
+    """The edits for new patients: those ``given``, and what else training had.
+
+    A column under the name that training's file gave it is taken to be coded as that was. One under
+    the model's own name, where that is another, is in the model's coding. Of any other the values
+    may not tell, and then the user is asked.
+    """
+    edits = dict(given)
+    problems = Problems()
+    for name, training in remembered.items():
+        key = next((known for known in given if name_key(known) == name_key(name)), name)
+        edit = edits.get(key)
+        if edit is None or name_key(edit.source) == name_key(name):
+            source = training.source if edit is None and table.has(training.source) else name
+            if not table.has(source):
+                continue
+            edit = replace(edit or ColumnEdit(""), source=table.find(source, "the model"))
+        with problems.noted():
+            edits[key] = _completed(name, edit, training, table, plan)
+    problems.raise_all()
+    return edits
+
+
+def _completed(
+    name: str, edit: ColumnEdit, training: ColumnEdit, table: TextTable, plan: Plan
+) -> ColumnEdit:
+    is_training_s = name_key(edit.source) == name_key(training.source)
+    is_the_model_s = not is_training_s and name_key(edit.source) == name_key(name)
+    held = set(table.column_text(edit.source).drop_duplicates().map(canonical))
+    held -= set(map(canonical, edit.recode))
+    recode = {old: new for old, new in training.recode.items() if canonical(old) in held}
+    unclear = recode.keys() & training.unclear_codes
+    factor = training.factor if edit.factor is None and not is_the_model_s else None
+    if is_the_model_s:
+        recode = {old: new for old, new in recode.items() if old not in unclear}
+    elif unclear and (edit.recode or not is_training_s):
+        raise DataError(
+            f"Training read {name!r} with --recode '{name}:{_spelled(training.recode)}', and"
+            f" {table.where(edit.source).replace('Column', 'column', 1)} may or may not need that."
+            f" Say what each of {listing(sorted(unclear))} is to become with --recode, even if it"
+            " stays as it is."
+        )
+    if factor not in (None, 1) and not is_training_s:
+        raise DataError(
+            f"Training read {name!r} with --multiply '{name}:{factor:g}', and"
+            f" {table.where(edit.source).replace('Column', 'column', 1)} may or may not need that."
+            f" Give the same option, or --multiply '{name}:1' if it is converted already."
+        )
+    if name_key(edit.source) != name_key(name) and source_column(name, plan) == name:
+        plan.decide("clinical", f"{name!r} is", repr(edit.source), "rename", REMEMBERED)
+    if recode:
+        plan.decide("clinical", f"{name!r} recoded", _spelled(recode), "recode", REMEMBERED)
+    if factor is not None:
+        plan.decide("clinical", f"{name!r} multiplied by", f"{factor:g}", "multiply", REMEMBERED)
+    return ColumnEdit(edit.source, recode | edit.recode, edit.factor or factor)
+
+
+def edited(table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str]) -> TextTable:
+    """With each edit's column under its new name. ``done`` are columns that need no more."""
+    table = replace(table, settled=frozenset(done))
+    if not edits:
+        return table
+    problems = Problems()
+    columns = {}
+    for name, edit in edits.items():
+        with problems.noted():
+            columns[name] = _edited_column(table, name, edit)
+    problems.raise_all()
+    cells = table.cells.copy()
+    renamed = {name: columns.pop(name) for name, edit in edits.items() if edit.source != name}
+    for name, column in columns.items():
+        cells[name] = column
+    is_replaced = cells.columns.map(name_key).isin(list(map(name_key, renamed)))
+    first = cells.iloc[:, : int(is_replaced[0])]  # It may hold the ids.
+    parts = [first.add_suffix(" (as in the file)"), cells.loc[:, ~is_replaced]]
+    orders = {
+        name: [_recoded(level, edit.recode) for level in table.level_orders.get(edit.source, [])]
+        for name, edit in edits.items()
+    }
+    nominal = {name for name, edit in edits.items() if _stays_nominal(table, edit)}
+    return replace(
+        table,
+        cells=pd.concat([*parts, pd.DataFrame(renamed, cells.index)], axis="columns"),
+        level_orders=table.level_orders | orders,
+        nominal=table.nominal - edits.keys() | nominal,
+        settled=table.settled | {name for name, edit in edits.items() if edit.factor is not None},
+    )
+
+
+def _stays_nominal(table: TextTable, edit: ColumnEdit) -> bool:
+    """Words that are recoded as numbers are meant as numbers, as they are in a file."""
+    is_numbered = any(number_of(old) is None for old in edit.recode)
+    return edit.source in table.nominal and edit.factor is None and not is_numbered
+
+
+def _edited_column(table: TextTable, name: str, edit: ColumnEdit) -> pd.Series:
+    """A code for missing may be named under the column's old name or its new one."""
+    if not edit.changes_values and name_key(name) == name_key(edit.source):
+        return table.cells[edit.source]
+    text = table.column_text(edit.source)
+    text = text.map({cell: _recoded(cell, edit.recode) for cell in text.unique()}).astype(object)
+    for alias in dict.fromkeys([edit.source, name]):
+        column = replace(table, cells=text.to_frame(alias))
+        text = text.mask(column.is_named_code(alias), "")
+    if edit.factor is None:
+        return text
+    labels = column.labels(name)
+    numbers = with_bounds(table, labels, table.numbers(labels))
+    table.refuse_unnamed_code(numbers.rename(name))
+    if (labels.notna() & numbers.isna()).any():
+        raise DataError(
+            f"{table.where(edit.source)} holds {labels[numbers.isna()].dropna().iloc[0]!r} for"
+            f" patient {table.cells.iloc[:, 0][labels.notna() & numbers.isna()].iloc[0]!r}, which"
+            " --multiply cannot convert. Give it a number with --recode, or name it in"
+            " --missing-values."
+        )
+    # Twelve digits keep 0.1 times 3 equal to a file's 0.3.
+    return (numbers * edit.factor).map(lambda product: float(f"{product:.12g}"))
+
+
+def _recoded(cell: str, changes: dict[str, str]) -> str:
+    if not changes or cell in changes:
+        return changes.get(cell, cell)
+    return {canonical(old): new for old, new in changes.items()}.get(canonical(cell), cell)
+
+
+def _spelled(changes: dict[str, str]) -> str:
+    return ",".join(map("=".join, changes.items()))
+
+
+def _refuse_idle_recoding(table: TextTable, name: str, changes: dict[str, str]) -> None:
+    cells = table.column_text(name)
+    is_idle = set(map(canonical, changes)).isdisjoint(map(canonical, cells.unique()))
+    if is_idle and len(cells) > _FEWEST_TO_MISS_A_CODE:
+        raise DataError(
+            f"{table.where(name)} never holds {listing(changes)} (from --recode). It holds"
+            f" {listing(cells.unique(), 12)}."
+        )
+
+
+def _recodings(table: TextTable, plan: Plan) -> Iterator[tuple[str, dict[str, str]]]:
+    changes: dict[str, dict[str, str]] = {}
+    column = ""
+    for entry in plan.options.recode:
+        pieces = entry.split(",")
+        for piece in pieces if all("=" in piece for piece in pieces) else [entry]:
+            first, colon, rest = piece.partition(":")
+            if colon and (
+                not column or entry.startswith(piece) or table.has(source_column(first, plan))
+            ):
+                column, piece = first, rest
+            old, equals, new = piece.rpartition("=")
+            if not column or not equals:
+                raise DataError(f"--recode takes COLUMN:OLD=NEW, not {entry!r}.")
+            changes.setdefault(column, {})[old.strip()] = new.strip()
+    yield from changes.items()

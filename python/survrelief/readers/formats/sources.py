@@ -1,0 +1,101 @@
+"""Any file as rows of cells."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError
+from survrelief.base.options import InMemory
+from survrelief.readers.cells import tidy
+
+OWN_FILE = "Save the one table that is meant in a file of its own, with a plain header."
+"""The remedy for a file that has no reading options."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    rows: Callable[[], Iterator[list[Any]]]
+    """A cell is text, or a number if the format keeps numbers as such."""
+    n_rows: int
+    delimiter: str | None = None
+    """None unless it is a text file."""
+    sheet: str | None = None
+    has_header_first: bool = False
+    genes: "Callable[[str | None], Source] | None" = None
+    """For an object that holds both its patients' table and their expression."""
+    level_orders: dict[str, list[str]] = field(default_factory=dict)
+    """By column, the levels that the format declares, in their order."""
+    n_labels: int | None = None
+    """If the format says so: this many columns come first, and all later ones are measurements."""
+    notes: tuple[str, ...] = ()
+    """What the reading plan should say of it."""
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns whatever a library raises on a damaged file into one message."""
+    try:
+        yield
+    except DataError:
+        raise
+    except Exception as error:
+        reason = (
+            getattr(error, "strerror", None) or str(error)[:200] or "it is damaged or too large"
+        )
+        raise DataError(f"Cannot read {name}: {reason}.") from None
+
+
+def bare_name(name: str) -> str:
+    """A source's name without its folders, for notes, which go into reports."""
+    return PurePath(name).name
+
+
+def is_comment(text: str) -> bool:
+    return text.lstrip('"').startswith(("#", "!", "^PLATFORM", "^DATABASE", "^Annotation"))
+
+
+def has_table(source: Source) -> bool:
+    rows = (row for row in source.rows() if any(row) and not is_comment(row[0]))
+    return next(rows, None) is not None and next(rows, None) is not None
+
+
+def frame_of(given: InMemory) -> pd.DataFrame:
+    """As pandas has it, with names that are text."""
+    frame = given.frame
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame(frame.to_dict(as_series=False))  # A polars frame.
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+        raise DataError(f"The index or the columns of {given} have several levels. Keep one.")
+    if not len(frame):
+        raise DataError(f"There are no rows in {given}.")
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(list(map(tidy, frame.columns.tolist())), dtype=object)
+    return frame
+
+
+def frame_source(name: str, frame: pd.DataFrame) -> Source:
+    """The index is the first column, unless it only numbers the rows."""
+    with_index = frame.index.name is not None or frame.index.dtype.kind != "i"
+    index = frame.index.to_frame(index=False).iloc[:, : None if with_index else 0]
+    header = [*(level or "" for level in frame.index.names[: index.shape[1]]), *frame.columns]
+
+    def rows() -> Iterator[list[Any]]:
+        yield header
+        step = 1 + 2**20 // max(len(header), 1)
+        for first in range(0, len(frame), step):
+            parts = [part.iloc[first : first + step].astype(object) for part in (index, frame)]
+            yield from np.hstack([part.to_numpy(na_value="") for part in parts]).tolist()
+
+    level_orders = {
+        tidy(column): list(dict.fromkeys(map(tidy, dtype.categories.astype(object))))
+        for column, dtype in chain(index.dtypes.items(), frame.dtypes.items())
+        if isinstance(dtype, pd.CategoricalDtype)
+    }
+    return Source(name, rows, len(frame) + 1, has_header_first=True, level_orders=level_orders)

@@ -1,0 +1,153 @@
+"""A text file, packed or not, as rows of cells."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import clevercsv
+from bs4 import UnicodeDammit
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from survrelief.base import limits
+from survrelief.base.errors import DataError, listing
+from survrelief.readers.formats.gct import gct_source
+from survrelief.readers.formats.sources import Source, is_comment, reading
+
+_SAMPLE_BYTES = 2**22
+_COPIES_WHILE_DECODING = 3
+_DECIMAL_COMMA = re.compile(r"(?<!\S)-?\d+,\d+(?:[eE][+-]?\d+)?(?!\S)")
+
+
+def _is_blank(line: str) -> bool:
+    return not line.lstrip(' \t,;|"\xa0\x1a')
+
+
+def decoded(content: bytes, declared_encoding: str | None = None) -> str:
+    encodings = ["utf-8", *filter(None, [declared_encoding]), "cp1252"]
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+
+
+def text_lines(path: Path) -> list[str]:
+    if not (content := unpacked(path, infer_compression(path.name.lower()))):
+        raise DataError(f"{path} is empty, so it holds no table.")
+    text = decoded(content)
+    del content  # It is as large as the text.
+    if "\0" in text:
+        raise DataError(
+            f"{path} is not a text table. If it is an archive such as .tar.gz, unpack it. If it is"
+            f" compressed, a workbook or another format, give it that format's file ending."
+        )
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
+    if max(map(len, lines)) > limits.MAX_LINE:
+        raise DataError(f"A line of {path} is past the limit of {limits.MAX_LINE // 2**20} MB.")
+    return lines
+
+
+def _only_member(path: Path) -> str:
+    with zipfile.ZipFile(path) as archive:
+        names = [
+            name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)
+        ]
+    if len(names) != 1:
+        raise DataError(
+            f"{path} holds {len(names)} files: {listing(names)}. Unpack it, and give one."
+        )
+    return names[0]
+
+
+def unpacked(path: Path, compression: str | None) -> bytes:
+    """The file's bytes. One that is too large is refused from a sample of its start."""
+    with reading(str(path)), path.open("rb") as raw:
+        member = {"filename": _only_member(path)} if compression == "zip" else {}
+        stream = compr[compression](raw, mode="rb", **member)
+        sample = stream.read(_SAMPLE_BYTES)
+        # The ratio of sizes is rough until much more is read than the decompressor reads ahead.
+        while compression and raw.tell() < _SAMPLE_BYTES and stream.tell() < 64 * _SAMPLE_BYTES:
+            if not stream.read(_SAMPLE_BYTES):
+                break
+        n_bytes = path.stat().st_size * stream.tell() / max(raw.tell(), 1)
+        n_rows = n_bytes * sample.count(b"\n") / max(len(sample), 1)
+        # Halved because it is an estimate; the exact number is checked later.
+        limits.require_size(str(path), n_rows=n_rows / 2, n_bytes=n_bytes)
+        limits.require_memory(_COPIES_WHILE_DECODING * n_bytes, f"Reading {path}")
+        stream.seek(0)
+        most = int(2 * n_bytes) + _SAMPLE_BYTES
+        content = stream.read(most)
+        while more := stream.read(len(content)):  # Its end was packed more tightly than its start.
+            content += more
+            limits.require_size(str(path), n_bytes=len(content))
+            limits.require_memory(_COPIES_WHILE_DECODING * len(content), f"Reading {path}")
+    return content
+
+
+def text_source(path: Path, delimiter: str | None) -> Source:
+    """``delimiter`` is used if the table holds it at all."""
+    lines = text_lines(path)
+    n_comments = next(
+        (k for k, line in enumerate(lines) if not _is_blank(line) and not is_comment(line)), None
+    )
+    if n_comments is None:
+        if not any(line.startswith("!Sample_") for line in lines):
+            raise DataError(f"{path} holds no table.")
+        n_comments = len(lines)
+    sample = [line for line in lines[n_comments : n_comments + 30] if not _is_blank(line)][-12:]
+    mark = delimiter if delimiter and delimiter in "".join(sample) else _find_delimiter(sample)
+    if any(line.startswith("!Sample_geo_accession\t") for line in lines[:n_comments]):
+        mark = "\t"
+
+    def rows() -> Iterator[list[str]]:
+        # A comment is parsed alone, so that a stray quote in one cannot swallow the table.
+        for line in lines[:n_comments]:
+            yield _cells(str(path), line, iter(()), mark)
+        remaining = islice(lines, n_comments, None)
+        for line in remaining:
+            yield [] if _is_blank(line) else _cells(str(path), line, remaining, mark)
+
+    source = Source(str(path), rows, len(lines), mark)
+    return gct_source(source, sum(not _is_blank(line) for line in lines)) or source
+
+
+def _cells(name: str, line: str, later_lines: Iterator[str], delimiter: str) -> list[str]:
+    """One row. A quoted cell may go on into the later lines."""
+    if '"' not in line:
+        return line.split(None if delimiter == " " else delimiter)
+    ended = (text + "\n" for text in chain([line.strip(" ")], later_lines))
+    with reading(name):
+        row = next(csv.reader(ended, delimiter=delimiter, skipinitialspace=True), [])
+    n_marks = max(line.count(delimiter), 1)
+    if any(
+        "\n" in cell and cell.count("\n") > 1 and cell.count(delimiter) > n_marks for cell in row
+    ):
+        raise DataError(f"The row {row[0][:40]!r} of {name} opens a quote that is not closed.")
+    return row
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    def start(line: str) -> str:
+        """A wide row is cut after a fixed number of marks, so that all rows keep one shape."""
+        if len(line) < 1000:
+            return line
+        return "".join(re.findall(r"[^,;\t|]*[,;\t|]?", line[:4000].replace('"', ""))[:60])[:-1]
+
+    if _is_regular([line.count("\t") for line in lines]):
+        return "\t"
+    sample = "".join(start(line) + "\n" for line in lines)
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    mark = (dialect and dialect.delimiter) or ","
+    # Quoted text may hold anything, so only what stands outside it counts.
+    bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
+    is_spaced = _is_regular([len(line.split()) - 1 for line in bare])
+    if mark == "," and all(len(line.split()) > 2 for line in bare):
+        bare = [_DECIMAL_COMMA.sub("x", line) for line in bare]
+    is_marked = _is_regular([line.count(mark) for line in bare]) or mark in "".join(bare[:1])
+    return " " if is_spaced and not is_marked else mark
+
+
+def _is_regular(counts: list[int]) -> bool:
+    """Whether most lines have one number of marks, which is not zero."""
+    return any(count and 3 * n > 2 * len(counts) for count, n in Counter(counts).items())

@@ -1,0 +1,105 @@
+"""Which column names the patients, and when two spellings are one id."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError
+from survrelief.readers.cells import name_key
+
+_ID_NAME = re.compile(r"id$|^id|mrn|sample|patient|subject|case|donor|barcode", re.IGNORECASE)
+_PERSON_NAME = re.compile(
+    r"_?(bcr.)?(patient|subject|case|donor|participant|individual).?(id|barcode|no|nr|number)?",
+    re.IGNORECASE,
+)
+TCGA_BARCODE = r"(?i)^(TCGA.\w{2}.\w{4})(?:.(\d\d)|$)"
+"""The patient, and the sample's type if it has one."""
+MOST_ROWS_PER_PATIENT = 10
+"""On average. A column with larger groups is a site or a level, and names nobody."""
+
+
+_MOST_COLUMNS_SEARCHED = 500
+
+
+def is_named_like_an_id(name: object) -> bool:
+    return bool(_ID_NAME.search(str(name))) and not re.search("(?i)row|index", str(name))
+
+
+def could_be_row_numbers(column: pd.Series) -> bool:
+    """They have gaps once a table has been filtered, and are out of order once it is sorted."""
+    if not column.is_unique or not column.str.fullmatch(r"0|[1-9]\d{0,8}").all():
+        return False
+    return bool(column.astype(int).max() <= 20 * len(column) + 100)
+
+
+def is_row_counter(column: pd.Series) -> bool:
+    counters = (np.arange(start, start + len(column)).astype(str) for start in (0, 1))
+    return any(np.array_equal(column.to_numpy(dtype=str), counter) for counter in counters)
+
+
+def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.Series]:
+    """The columns that could hold the ids, likeliest first.
+
+    That is the first column. But if it may only number the rows, so is any that tells them apart.
+    Other columns of distinct text come last, for another file's ids to choose.
+    """
+    first = cells.iloc[:, 0]
+    if not could_be_row_numbers(first):
+        later = [
+            column
+            for name, column in cells.iloc[:, 1:_MOST_COLUMNS_SEARCHED].items()
+            if name_key(name) not in map(name_key, not_ids)
+            and column.is_unique
+            and (is_named_like_an_id(name) or column.str.contains(r"[^\d.,eE+-]").all())
+        ]
+        named = [column for column in later if is_named_like_an_id(column.name)]
+        is_no_id = name_key(first.name) in map(name_key, not_ids)
+        return [*named, first, *later] if is_no_id else [first, *later]
+    likely = []
+    possible = []
+    excluded = set(map(name_key, not_ids))
+    for place, (name, column) in enumerate(cells.iloc[:, 1:].items()):
+        is_whole = column.str.isdecimal().all()
+        is_text = not column.str.fullmatch(r"[+-]?\d*[.,]?\d*(?:[eE].?\d+)?").any()
+        is_distinct = column.nunique() > len(column) / 4
+        if name_key(name) in excluded or not is_distinct:
+            continue
+        if (is_named_like_an_id(name) and (is_text or is_whole)) or (
+            is_text and column.is_unique and place == 0 and len(column) > 9
+        ):
+            likely.append(column)
+        elif is_text or (is_whole and column.is_unique and place == 0):
+            possible.append(column)
+    if is_named_like_an_id(first.name):
+        return [first, *likely, *possible]
+    return [*likely, first, *possible]
+
+
+def person_names(ids: pd.Series, cells: pd.DataFrame) -> list[pd.Series]:
+    """Whatever is said to name each row's patient: a portal's column, or a barcode's start."""
+    named = [
+        column.mask(column == "")
+        for name, column in cells.items()
+        if _PERSON_NAME.fullmatch(name)
+        and MOST_ROWS_PER_PATIENT * column.nunique() >= len(column)
+        and not set(column.str.casefold()) <= {"", "0", "1", "yes", "no"}
+    ]
+    in_barcode = ids.str.extract(TCGA_BARCODE)[0].rename(ids.name)
+    return named + ([in_barcode] if in_barcode.notna().any() else [])
+
+
+def loosely(name: str) -> str:
+    """An id without what spreadsheets, R and typists change: ``P-001`` is ``p001``."""
+    return re.sub(r"^x?0*(?=\d)|\.0$|\W|_", "", name.casefold())
+
+
+def refuse_misspelled(ids: pd.Series, file: str, other_ids: pd.Index, other_file: str) -> None:
+    """Takes the ids that found no match, on both sides."""
+    unmatched = {loosely(name): name for name in other_ids if name}
+    if twins := [name for name in ids if loosely(name) in unmatched]:
+        raise DataError(
+            f"{len(twins)} ids are spelled differently in the two files, such as {twins[0]!r} in"
+            f" {file} and {unmatched[loosely(twins[0])]!r} in {other_file}. Spell them alike."
+        )

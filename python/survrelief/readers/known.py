@@ -1,0 +1,213 @@
+"""A published signature, from a clinical column or from a file of genes and weights."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError, listing
+from survrelief.base.options import InMemory
+from survrelief.data.outcome import Outcome
+from survrelief.readers.blocks import Block, KnownScore
+from survrelief.readers.cells import canonical, name_key, number_of
+from survrelief.readers.checks.leaks import refuse_outcomes
+from survrelief.readers.formats.sheets import Sheet, open_sheet
+from survrelief.readers.gene_names import spelling_keys
+from survrelief.readers.options import Source
+from survrelief.readers.plan import Plan
+from survrelief.readers.predictors import predictor_column
+from survrelief.readers.tables import TextTable
+
+_WEIGHT_NAME = re.compile(r"weight|coef|beta|log.?(hr|hazard)", re.IGNORECASE)
+_SIGNATURE_NAME = re.compile(r"sig(nature)?s?\b|model|score|set|study|name", re.IGNORECASE)
+_LEAST_SHARE = 0.25
+"""Of the weights' total size. With less, the score would not be the published one."""
+
+
+def known_scores(
+    table: TextTable, clinical: pd.DataFrame, genes: Block, outcome: Outcome, plan: Plan
+) -> dict[str, KnownScore]:
+    options = plan.options
+    if strangers := options.known_columns.keys() - options.known.keys():
+        raise DataError(
+            f"--known-columns names {listing(strangers)}, which is no --known signature."
+        )
+    scores = {}
+    for name, source in options.known.items():
+        if isinstance(source, InMemory):
+            scores[name] = _from_file(name, source, genes, plan)
+        elif table.has(source):
+            scores[name] = _from_column(table, source, clinical, outcome)
+        elif Path(source).is_file():
+            scores[name] = _from_file(name, Path(source), genes, plan)
+        else:
+            raise DataError(
+                f"{source!r} (from --known {name}) is neither a file nor a column of {table.name}."
+            )
+    return scores
+
+
+def _from_column(
+    table: TextTable, source: str, clinical: pd.DataFrame, outcome: Outcome
+) -> KnownScore:
+    column = predictor_column(table, table.find(source, "--known"))
+    where = f"{table.where(source)} (from --known)"
+    if name_key(source) in map(name_key, clinical.columns):
+        raise DataError(
+            f"{where} is also in --clinical, so it could add nothing. Leave it out there."
+        )
+    refuse_outcomes(where, column.to_frame(), pd.DataFrame(), outcome, table.options.not_outcomes)
+    if column.nunique() < 2 or (column.dtype.kind != "f" and column.nunique() > 2):
+        raise DataError(
+            f"{where} holds {listing(column.dropna().unique())}, but a signature needs scores or"
+            f" two classes. Number its classes in order with --recode '{source}:OLD=NEW'."
+        )
+    if column.dtype.kind == "f":
+        return KnownScore(column.to_numpy(np.float32)[:, None])
+    keys = column.astype(object).map(canonical, na_action="ignore")
+    classes = tuple(sorted(keys.dropna().unique()))
+    numbers = keys.map({key: float(code) for code, key in enumerate(classes)})
+    return KnownScore(numbers.to_numpy(np.float32)[:, None], classes=classes)
+
+
+def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
+    given = plan.options.known_columns.get(name, "").split(":", 1)
+    sheet = open_sheet(path, "further", Plan(plan.options))
+    table = _signature_table(sheet, plan)
+    held = spelling_keys(genes.names)
+    if len(given) == 2:
+        gene_column, weight_column = (table.find(own, "--known-columns") for own in given)
+    else:
+        gene_column = max(
+            table.cells, key=lambda own: held.isin(spelling_keys(table.cells[own])).sum()
+        )
+        weight_column = _weight_column(name, table, gene_column)
+    table = _one_signature(name, table, gene_column, weight_column, plan)
+    labels = table.labels(weight_column)
+    weights = table.numbers(labels)
+    _refuse_bad_weights(table, labels, weights)
+    if weights.isna().any():
+        unweighted = listing(table.cells[gene_column][weights.isna()])
+        plan.notes.append(f"Genes that have no weight in {path.name} are left out: {unweighted}.")
+    weights = weights[weights.notna() & (weights != 0)]
+    are_ratios = 0 < weights.min() < 1 < weights.max() and 0.5 < weights.median() < 2
+    if are_ratios and not plan.options.waives("known", name):
+        raise DataError(
+            f"{table.where(weight_column)} is all positive and lies around 1, as hazard ratios do."
+            f" Give their logarithms as the weights, or keep these with --waive known:{name}."
+        )
+    keys = spelling_keys(table.cells[gene_column][weights.index])
+    listed = pd.DataFrame({"key": keys, "weight": weights.to_numpy(), "row": np.arange(len(keys))})
+    varies = np.fmax.reduce(genes.values) > np.fmin.reduce(genes.values)
+    found = listed.merge(
+        pd.DataFrame({"key": held, "place": np.arange(len(held))})[varies], on="key"
+    )
+    found["weight"] /= found.groupby("row")["weight"].transform("size")
+    share = found["weight"].abs().sum() / (weights.abs().sum() or 1)
+    if not share or (share < _LEAST_SHARE and not plan.options.waives("known", name)):
+        advice = "" if plan.options.gene_map else " For other identifiers, add --gene-map."
+        advice += f" To use those that are there, add --waive known:{name}." if share else ""
+        raise DataError(
+            f"The expression data have {found['row'].nunique()} of the {len(listed)} genes of"
+            f" {path}, with {share:.0%} of their weight; {_LEAST_SHARE:.0%} is needed. It lists"
+            f" {listing(table.cells[gene_column], 3)}, and the data {listing(genes.names, 3)}."
+            f"{advice}"
+        )
+    plan.decide(
+        name,
+        "genes and weights",
+        f"{gene_column!r}, {weight_column!r}",
+        "known_columns",
+        "given" if len(given) == 2 else "guessed",
+    )
+    about = {
+        "n_genes_listed": len(listed),
+        "n_genes_found": found["row"].nunique(),
+        "weight_share": share,
+    }
+    return KnownScore(genes.values[:, found["place"]], found["weight"].to_numpy(), about)
+
+
+def _signature_table(sheet: Sheet, plan: Plan) -> TextTable:
+    """A first row that holds a number is a gene's. Columns are then named 1, 2 and so on."""
+    cells = sheet.text()
+    if all(number_of(name) is None for name in sheet.header):
+        table = TextTable.of(sheet, cells, plan.options)
+        for name in table.cells.columns[table.cells.columns.duplicated()]:
+            table.find(name, "--known")  # Refuses a name that two columns have.
+        return table
+    cells = pd.concat([pd.DataFrame([sheet.header], dtype=object), cells], ignore_index=True)
+    named = cells.rename(columns=lambda j: str(j + 1))
+    return TextTable(sheet.name, named, plan.options, sheet.delimiter)
+
+
+def _one_signature(
+    name: str, table: TextTable, gene_column: str, weight_column: str, plan: Plan
+) -> TextTable:
+    """A file may list several signatures, with a column that says whose each row is. Such a column
+    parts the rows into few groups, and is known by holding this signature's name, by a gene that is
+    in two groups, or by its header."""
+    cells = table.cells
+    for header in cells.columns.drop([gene_column, weight_column]):
+        column = cells[header]
+        if not 1 < column.nunique() <= len(column) / 2:
+            continue
+        if (is_meant := column.map(canonical) == canonical(name)).any():
+            plan.decide(name, "rows", f"those whose {header!r} is {name!r}", "known", "given")
+            return table.with_cells(cells[is_meant])
+        shares_genes = (column.groupby(cells[gene_column]).nunique() > 1).any()
+        signs = np.sign(cells[weight_column].map(number_of).astype(float)).groupby(column)
+        is_direction = column.nunique() == 2 and set(signs.mean()) == {-1, 1}
+        is_named_so = _SIGNATURE_NAME.search(header) and not is_direction
+        if (shares_genes or is_named_so) and not plan.options.waives("known", name):
+            raise DataError(
+                f"{table.where(header)} (from --known) seems to list several signatures:"
+                f" {listing(column.unique(), 12)}. Take one by its name, as in --known"
+                f" '{column.iloc[0]}=FILE'. If the rows are all one score, add --waive"
+                f" known:{name}."
+            )
+    return table
+
+
+def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
+    """The one column of numbers that is named like weights, or else the one with both signs."""
+    numbers = {
+        own: table.cells[own].map(number_of).astype(float)
+        for own in table.cells
+        if own != gene_column
+    }
+    numbers = {own: column for own, column in numbers.items() if column.notna().any()}
+    if not numbers:
+        raise DataError(
+            f"{table.name} (from --known) has no column of weights. Add one, with 1 for a gene"
+            " that means more risk and -1 for one that means less if nothing else is published."
+        )
+    named = [own for own in numbers if _WEIGHT_NAME.search(own)]
+    signed = [own for own, column in numbers.items() if column.min() < 0 < column.max()]
+    if len(named or signed) == 1:
+        return (named or signed)[0]
+    raise DataError(
+        f"It is not clear which column of {table.name} holds the weights: its columns of numbers"
+        f" are {listing(numbers, 12)}. Say so with --known-columns"
+        f" '{name}={gene_column}:WEIGHTS'. A weight must be positive if more of the gene means more"
+        f" risk, or the reverse for all. If none does, add a column of weights."
+    )
+
+
+def _refuse_bad_weights(table: TextTable, labels: pd.Series, weights: pd.Series) -> None:
+    where = table.where(str(labels.name))
+    if (is_word := labels.notna() & ~np.isfinite(weights)).any():
+        raise DataError(f"{where} holds {labels[is_word].iloc[0]!r} where a weight should be.")
+    # Text copied from some journals' PDF files has a 2 for each minus sign.
+    is_large = weights.between(20, 21, inclusive="left")
+    if (
+        is_large.any()
+        and (weights < 1).any()
+        and (is_large | weights.between(0, 1) | weights.isna()).all()
+    ):
+        raise DataError(
+            f"{where} has no negative weight, and {is_large.sum()} such as"
+            f" {labels[is_large].iloc[0]} among others under 1. Their minus signs seem to have"
+            f" become the digit 2. Correct them."
+        )

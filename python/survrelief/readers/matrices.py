@@ -1,0 +1,65 @@
+"""Opens molecular data of any kind, with its patients under the clinical table's ids."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from survrelief.base.errors import DataError, listing
+from survrelief.base.options import InMemory
+from survrelief.base.types import Indices
+from survrelief.readers.expression import Matrix, read_matrix
+from survrelief.readers.formats import gdc
+from survrelief.readers.formats.sheets import Sheet, open_sheet
+from survrelief.readers.in_memory import frame_matrix
+from survrelief.readers.linking import linked, rough_keys
+from survrelief.readers.options import Source
+from survrelief.readers.plan import Plan
+
+
+def open_matrix(
+    given: Source | Sheet, candidates: list[pd.Series], plan: Plan
+) -> tuple[Matrix, pd.Series]:
+    """The matrix, and which of the clinical table's ``candidates`` holds its patients' ids."""
+    if isinstance(given, InMemory):
+        matrix, counter = frame_matrix(given, candidates, plan)
+        ids = _best_ids(matrix, candidates if counter is None else [counter], plan)
+    elif isinstance(given, Path) and given.is_dir():
+        matrix = gdc.folder_matrix(given, plan)
+        ids = _best_ids(matrix, candidates, plan)
+    elif gdc.is_maf(
+        sheet := open_sheet(given, "expression", plan) if isinstance(given, Path) else given
+    ):
+        matrix = gdc.mutations(sheet.name, [sheet], plan)
+        ids = _best_ids(matrix, candidates, plan)
+    elif gdc.is_star_file(sheet):
+        raise DataError(
+            f"{sheet.name} holds one sample's counts. Give the folder of all such files, with GDC's"
+            f" sample sheet in it."
+        )
+    else:
+        matrix, ids = read_matrix(sheet, candidates, plan)
+    return replace(matrix, patients=linked(matrix.patients, matrix.name, ids, plan)), ids
+
+
+def _best_ids(matrix: Matrix, candidates: list[pd.Series], plan: Plan) -> pd.Series:
+    length = plan.options.id_length
+    own = rough_keys(matrix.patients, length)
+    ids = max(candidates, key=lambda column: own.isin(rough_keys(column, length)).sum())
+    if not own.isin(rough_keys(ids, length)).any():
+        raise DataError(
+            f"No patient is in both tables. The clinical table has {listing(ids, 3)}, and"
+            f" {matrix.name} {listing(matrix.patients, 3)}."
+        )
+    return ids
+
+
+def matrix_rows(keys: pd.Series, matrix: Matrix) -> Indices:
+    index = pd.Index(matrix.patients, dtype=object)
+    if not index.is_unique:
+        raise DataError(
+            f"{matrix.name} holds the patient {listing(index[index.duplicated()].unique())} more"
+            " than once. Give each sample its own id in both files, and name the patient column"
+            " with --group."
+        )
+    return index.get_indexer(keys)

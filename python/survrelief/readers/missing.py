@@ -1,0 +1,125 @@
+"""Codes for missing values: those that the user named, and numbers that look like one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from survrelief.base.errors import DataError
+from survrelief.base.types import Array
+from survrelief.readers.blocks import GENES
+from survrelief.readers.cells import canonical, is_missing_word, name_key, number_of
+
+_FILLER = re.compile(r"-?(9+[78]?|8{2,}|7{2,})(\.9+)?")
+"""The digits that people make codes of: 9, -99, 888, 998, 99.9."""
+_FEWEST_FOR_A_MEASUREMENT = 7
+"""A column with fewer distinct values may be a score, in which -1 is one step below 0."""
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    """Each entry is ``CODE`` or ``COLUMN:CODE``; ``genes:CODE`` is for the matrix."""
+
+    entries: list[str]
+
+    def for_column(self, column: str) -> set[str]:
+        """The codes that name this column, and the words that name none; in canonical form."""
+        parts = [entry.rpartition(":") for entry in self.entries]
+        own = [code.strip() for name, _, code in parts if name_key(name) == name_key(column)]
+        words = [entry for entry in self.entries if number_of(entry) is None]
+        return set(map(canonical, own + words))
+
+    def is_gene_word(self, cell: str) -> bool:
+        return is_missing_word(cell) or canonical(cell) in self.for_column(GENES)
+
+    @property
+    def bare_numbers(self) -> list[float]:
+        return [number for number in map(number_of, self.entries) if number is not None]
+
+    def bare_numbers_in(self, values: Array, column: str, where: str) -> list[float]:
+        """Those that occur here as codes. One that could as well be a real value is refused."""
+        found = [code for code in self.bare_numbers if (values == values.dtype.type(code)).any()]
+        others = (
+            np.setdiff1d(values[np.isfinite(values)], np.array(found, values.dtype))
+            if found
+            else values
+        )
+        for code in found:
+            if not stands_apart(code, others):
+                raise DataError(
+                    f"--missing-values {code:g} also occurs in {where}, where it looks like an"
+                    f" ordinary value. Name the column that it is meant for: COLUMN:{code:g}, or"
+                    f" {column}:{code:g} if it is this one."
+                )
+        return found
+
+
+def remembered_codes(entries: list[str], ranges: dict[str, tuple[float, float]]) -> list[str]:
+    """For a model of these columns. A bare number is tied to each column whose training values it
+    lies outside, since one new patient could not show whether it stands apart."""
+    codes = [entry for entry in entries if number_of(entry) is None]
+    for code in MissingCodes(entries).bare_numbers:
+        codes += [
+            f"{name}:{code!r}" for name, (low, high) in ranges.items() if not low <= code <= high
+        ]
+    return codes
+
+
+def refuse_unknown_columns(entries: list[str], columns: Iterable[str]) -> None:
+    known = {GENES, *map(name_key, columns)}
+    for column, _, code in (entry.rpartition(":") for entry in entries):
+        is_a_name = column and number_of(column) is None
+        if is_a_name and number_of(code) is not None and name_key(column) not in known:
+            raise DataError(
+                f"--missing-values names the column {column!r}, which the clinical table does not"
+                f" have. For the expression matrix, write {GENES}:{code}."
+            )
+
+
+def stands_apart(code: float, others: Array) -> bool:
+    """Whether a number lies clear of a column's other distinct values, which are sorted."""
+    if not len(others):
+        return True
+    gap = max(others[0] - code, code - others[-1])
+    step = np.diff(others).min() if len(others) > 1 else 1
+    if code < 0 <= others[0]:
+        return gap > step or len(others) >= _FEWEST_FOR_A_MEASUREMENT
+    is_long_filler = abs(code) > 100 and bool(_FILLER.fullmatch(f"{code:.7g}"))
+    return gap > (0 if is_long_filler else max(step, np.ptp(others) / 2))
+
+
+def suspected_code(values: Array) -> float | None:
+    """A column's least or greatest value, if it looks like a code that nobody has named."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) < 3:
+        return None
+    for end in (-1, 0):
+        code = float(distinct[end])
+        count = counts[end]
+        others = np.delete(distinct, end)
+        # Two codes may be in use, such as 998 and 999.
+        if len(others) > 2 and abs(others[end]) > 50 and _FILLER.fullmatch(f"{others[end]:.7g}"):
+            others = np.delete(others, end)
+        gaps = max(others[0] - code, code - others[-1]) / np.ptp(others)
+        if code < 0 <= others[0] and code == round(code):
+            is_suspect = stands_apart(code, others)
+        elif _FILLER.fullmatch(f"{code:.7g}") and (end == -1 or code < 0):
+            # A lone 99 may be an age, and a lone 999 the longest follow-up in days.
+            is_suspect = gaps > (1 if count > 1 else 1.5) or abs(code) >= (
+                999 if count > 1 else 9999
+            )
+            is_suspect &= counts[end] < counts.sum() / 2 or gaps > 1
+        else:
+            is_suspect = count >= 3 and gaps > 3 and len(others) >= _FEWEST_FOR_A_MEASUREMENT
+        if is_suspect:
+            return code
+    return None
+
+
+def code_question(where: str, column: str, code: float, patient: str) -> DataError:
+    return DataError(
+        f"{where} holds {code:.7g} (first: patient {patient!r}), which stands apart from its other"
+        f" values. If that means unknown, add --missing-values '{column}:{code:.7g}'. If it is"
+        f" real, add --waive 'missing-codes:{column}'."
+    )

@@ -1,0 +1,209 @@
+"""How to read a cohort: which files, and what their columns mean."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+
+from survrelief.base.errors import DataError, listing
+from survrelief.base.options import (
+    InMemory,
+    Options,
+    Words,
+    as_column_entries,
+    as_entries,
+    as_files,
+    as_list,
+    as_pairs,
+    file_or_frame,
+    option,
+)
+
+Source = Path | InMemory
+Scale = Literal["log", "linear", "counts", "log-counts"]
+
+CHECKS = (
+    "blank-status",
+    "dates",
+    "known",
+    "levels",
+    "missing-codes",
+    "repeats",
+    "scale",
+    "tissue",
+    "units",
+)
+"""Those that a user can waive, everywhere or as ``CHECK:COLUMN``."""
+
+
+def checked_waivers(value: Any) -> list[str]:
+    waivers = as_list(value) or []
+    for waiver in waivers:
+        if waiver.partition(":")[0] not in CHECKS:
+            raise DataError(f"{waiver!r} is no check; the checks are {listing(CHECKS, 20)}")
+    return waivers
+
+
+def is_waived(waivers: Sequence[str], check: str, column: str = "") -> bool:
+    return not {check, f"{check}:{column}".casefold()}.isdisjoint(map(str.casefold, waivers))
+
+
+def _as_delimiter(value: Any) -> Any:
+    names = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|", "space": " "}
+    return names.get(value, value)
+
+
+Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
+
+
+def _block_names(blocks: dict[str, Source]) -> dict[str, Source]:
+    reserved = ("genes", "clinical", "signature")
+    if taken := [n for n in blocks if n in reserved or not n.replace("-", "_").isidentifier()]:
+        raise ValueError(
+            f"{listing(taken)} cannot name a block: use a word of its own, such as mirna"
+        )
+    return blocks
+
+
+Entries = Annotated[list[str], BeforeValidator(as_entries)]
+ColumnEntries = Annotated[list[str], BeforeValidator(as_column_entries)]
+Pairs = Annotated[dict[str, str], BeforeValidator(as_pairs)]
+Blocks = Annotated[dict[str, Source], BeforeValidator(as_pairs), AfterValidator(_block_names)]
+Scales = Annotated[dict[str, Scale], BeforeValidator(as_pairs)]
+Files = Annotated[list[Annotated[Source, file_or_frame("joined")]], BeforeValidator(as_files)]
+Known = Annotated[dict[str, str | InMemory], BeforeValidator(as_pairs)]
+Waivers = Annotated[list[str], BeforeValidator(checked_waivers)]
+
+
+class TableOptions(Options):
+    panel = "Files"
+    sheet: str | None = option("NAME", "The clinical workbook's sheet, or an R file's object.")
+    delimiter: Delimiter = option("MARK", "What parts a text file's cells, such as ';' or tab.")
+    header_row: PositiveInt | None = option("N", "The clinical table's header, counting from 1.")
+
+
+class FileOptions(TableOptions):
+    clinical_file: Annotated[Source | None, file_or_frame("clinical")] = option(
+        "CLINICAL", "The clinical table.", flag="argument"
+    )
+    expression_file: Annotated[Source | None, file_or_frame("gene")] = option(
+        "[EXPRESSION]", "The expression matrix.", flag="argument"
+    )
+    id: str | None = option("COL", "The patient id. Default: the first column.")
+    genes: Words = option(
+        "A:B,ENSG*",
+        "The genes, by name, range, pattern or @FILE. Needed if one table holds both blocks.",
+        [],
+    )
+    where: Words = option(
+        "COL=VALUE...",
+        "Use only these rows. Also COL!=VALUE, COL=A|B, COL>=50 and COL~PATTERN.",
+        [],
+    )
+    exclude_file: Annotated[Source | None, file_or_frame("exclusions")] = option(
+        "FILE", "The ids to leave out.", flag="--exclude"
+    )
+    samples_file: Annotated[Source | None, file_or_frame("samples")] = option(
+        "FILE", "cBioPortal's or GDC's sample file.", flag="--samples"
+    )
+    join: Files = option("FILE...", "A further clinical table, joined by id.", [])
+    id_length: PositiveInt | None = option("N", "Match ids by their first N characters.")
+    rename: Entries = option(
+        "MODEL_NAME=COLUMN...", "Read a column or gene under another name.", []
+    )
+    recode: Entries = option("COL:OLD=NEW...", "Read a column's value as another.", [])
+    multiply: ColumnEntries = option("COL:FACTOR...", "Convert a column to another unit.", [])
+    gene_map: Annotated[Source | None, file_or_frame("gene map")] = option(
+        "FILE", "Two columns of gene names, or a GEO platform file."
+    )
+    block: Blocks = option("NAME=FILE...", "Further data, such as mutations or miRNA.", {})
+    block_scale: Scales = option("NAME=SCALE...", "A block's scale, as for the expression.", {})
+    missing_values: ColumnEntries = option(
+        "A,COL:B", "Further codes for missing; genes:B for genes.", []
+    )
+    decimal: Literal[".", ","] | None = option("MARK", "'.' or ',', for numbers such as 1,234.")
+    expression_scale: Scale | None = option("SCALE", "log, linear, counts or log-counts.")
+    genes_in: Literal["rows", "columns"] | None = option("WAY", "rows or columns.")
+    expression_sheet: str | None = option("NAME", "The expression's sheet, R object or layer.")
+    expression_delimiter: Delimiter = option("MARK", "The expression file's delimiter.")
+    expression_header_row: PositiveInt | None = option("N", "The expression file's header.")
+    expression_id: str | None = option("COL", "Its column of gene names or patient ids.")
+    waive: Waivers = option("CHECK,CHECK:COL", "Checks to skip, as their messages name them.", [])
+
+    def waives(self, check: str, column: str = "") -> bool:
+        return is_waived(self.waive, check, column)
+
+
+class OutcomeOptions(Options):
+    panel = "Outcome"
+    time: str | None = option("COL", "The follow-up time.")
+    event: str | None = option("COL", "The status at that time.")
+    event_values: Words = option("A,B", "Statuses that are the event. Not needed for 0/1.", [])
+    censored_values: Words = option("A,B", "Statuses that end follow-up with no event.", [])
+    competing_values: Words = option("A,B", "Statuses that rule the event out.", [])
+    censored_time: str | None = option("COL", "The time of patients with no event and no --time.")
+    entry: str | None = option("COL", "When each patient came under observation, if late.")
+    time_unit: Literal["days", "months", "years"] | None = option("UNIT", "days, months or years.")
+    not_outcomes: Words = option("A,B", "Predictors that only look like outcomes.", [])
+
+
+class CohortOptions(FileOptions, OutcomeOptions):
+    panel = "Predictors"
+    takes_groups: ClassVar[bool] = True
+    clinical: Words | None = option("A,B", "The clinical predictors, or 'none'.")
+    categorical: Words = option("A,B", "Columns whose numbers are codes.", [])
+    strata: str | None = option("COL", "A column whose levels each get a baseline hazard.")
+    group: str | None = option(
+        "COL", "A patient or site whose rows must share a fold; 'auto' finds patients."
+    )
+
+    known: Known = option(
+        "NAME=SOURCE...", "A published signature: a column, or a file of genes and weights.", {}
+    )
+    known_columns: Pairs = option("NAME=GENES:WEIGHTS...", "The two columns of such a file.", {})
+    data_dir: Path | None = option("DIR", "Where the config's files are. Default: beside it.")
+    shared_genes: bool = option("", "Develop on the genes that validation cohorts have too.", False)
+    cohorts: list[dict[str, Any]] = []  # noqa: RUF012
+
+
+class ListedCohortOptions(CohortOptions):
+    """One of a config's ``cohorts``."""
+
+    standardize: bool | None = None
+    """By default, a validation cohort's block is standardised if it is on another scale."""
+    ids_are_unrelated: bool = False
+
+
+class NewCohortOptions(ListedCohortOptions):
+    panel = "New patients"
+    takes_groups: ClassVar[bool] = False
+    standardize: bool | None = option("", "Give each gene its training mean and spread.", False)
+    impute_genes: bool = option(
+        "", "Do without genes that the file lacks, up to half the weight.", False
+    )
+    ids_are_unrelated: bool = option("", "An id that training also had is another patient.", False)
+    training_patients: Path | None = option(
+        "FILE", "The study's training_patients.safetensors. Default: beside the model."
+    )
+
+    @classmethod
+    def among(cls, allowed: Sequence[str], job: str, values: dict[str, Any]) -> Self:
+        """Refuses a study's option that this ``job`` would ignore."""
+        given = {key: value for key, value in values.items() if value is not None}
+        if idle := [key for key in given if key in cls.model_fields and key not in allowed]:
+            raise DataError(f"{listing(idle, 12)} cannot apply to {job}. Leave it out.")
+        return cls.checked(given)
+
+
+PREDICT_OPTIONS = (*FileOptions.model_fields, "standardize", "impute_genes")
+FRAME_OPTIONS = (
+    *("clinical_file", "waive", "standardize", "impute_genes", "missing_values", "decimal"),
+    *("rename", "recode", "multiply", "gene_map", "expression_scale"),
+)
+VALIDATE_OPTIONS = (
+    *PREDICT_OPTIONS,
+    *OutcomeOptions.model_fields,
+    "ids_are_unrelated",
+    "training_patients",
+)

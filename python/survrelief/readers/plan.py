@@ -1,0 +1,69 @@
+"""The reading plan: every guess that the reader made, and the option that overrides it."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from survrelief.readers.options import CohortOptions
+
+PLAN_COLUMNS = ["file", "piece", "value", "source", "option"]
+
+
+@dataclass
+class Plan:
+    options: CohortOptions
+    notes: list[str] = field(default_factory=list)
+    """Whatever was changed or left out along the way. Reports show them, so they name nobody."""
+    noted_patients: list[tuple[str, str]] = field(default_factory=list)
+    """Each id that a note counts, and that note's subject."""
+    unnamed: dict[str, str] = field(default_factory=dict)
+    """The ``--where`` conditions that name patients, and what results say in their place."""
+    _rows: list[tuple[str, ...]] = field(default_factory=list)
+
+    def decide(self, file: str, piece: str, value: object, key: str, source: str = "") -> None:
+        """``file`` is the file's role, and ``key`` the setting that overrides this piece."""
+        source = source or ("given" if getattr(self.options, key) else "guessed")
+        option = "--" + key.removesuffix("_file").replace("_", "-")
+        self._rows.append((file, piece, str(value), source, option))
+
+    def note_patients(self, subject: str, ids: Iterable[object]) -> None:
+        """A note that counts these patients, whose ids are kept apart from it."""
+        rows = [(str(name), subject) for name in ids]
+        self.notes.append(f"{subject}: {len(rows):,}.")
+        self.noted_patients += rows
+
+    def adopt(self, other: "Plan", file: str, options: dict[str, str]) -> None:
+        """Another file's pieces, of which only those with one of the ``options`` can be set."""
+        self._rows += [
+            (file, *row[1:4], options.get(row[4], "")) for row in other.table().to_numpy().tolist()
+        ]
+
+    def shown_settings(self) -> dict[str, Any]:
+        """Those not left at their defaults, with no patient's id."""
+        settings = self.options.scientific_settings(with_defaults=False)
+        if "where" in settings:
+            settings["where"] = [self.unnamed.get(entry, entry) for entry in settings["where"]]
+        return settings
+
+    def shown_notes(self) -> tuple[str, ...]:
+        return tuple(map(self._without_folders, dict.fromkeys(self.notes)))
+
+    def noted_table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.noted_patients, columns=["id", "note"]).drop_duplicates()
+        shown = {note: self._without_folders(note) for note in table["note"].unique()}
+        return table.assign(note=table["note"].map(shown))
+
+    def _without_folders(self, text: str) -> str:
+        """With files by their names alone."""
+        paths = (path for files in self.options.files().values() for path in files.splitlines())
+        for folder in sorted({str(Path(path).parent) for path in paths}, key=len, reverse=True):
+            text = re.sub(rf"(?<!\S){re.escape(folder + os.sep)}", "", text)
+        return text
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(list(dict.fromkeys(self._rows)), columns=PLAN_COLUMNS, dtype=object)

@@ -1,0 +1,237 @@
+"""From `Frames` to the checked parts of a cohort."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError, listing
+from survrelief.readers.blocks import GENES, Block, name_in_file
+from survrelief.readers.cells import name_key
+from survrelief.readers.checks.grouping import AUTO, patients_and_groups
+from survrelief.readers.checks.leaks import refuse_outcomes
+from survrelief.readers.checks.repeats import find_repeats
+from survrelief.readers.choosing import refuse_mixed_tissue
+from survrelief.readers.events import Outcomes, read_outcomes
+from survrelief.readers.frames import Frames
+from survrelief.readers.ids import person_names
+from survrelief.readers.joining import read_frames
+from survrelief.readers.known import known_scores
+from survrelief.readers.log_blocks import expression_blocks, further_blocks
+from survrelief.readers.missing import refuse_unknown_columns
+from survrelief.readers.options import CohortOptions
+from survrelief.readers.origin import Origin, Reading
+from survrelief.readers.predictors import predictor_column, strata_column
+from survrelief.readers.spells import with_spells_joined
+from survrelief.readers.tables import TextTable
+
+NO_OUTCOME = "no outcome"
+_MOST_OTHER_COLUMNS = 1000
+"""Of those that are kept though nothing has asked for them yet. Any more are genes."""
+
+
+def wanted_columns(options: CohortOptions) -> list[str]:
+    named = [] if _is_none(options.clinical) else options.clinical or []
+    group = None if options.group == AUTO else options.group
+    return [*outcome_columns(options), *filter(None, (*named, options.strata, group))]
+
+
+def outcome_columns(options: CohortOptions) -> list[str]:
+    return list(filter(None, (options.time, options.event, options.censored_time, options.entry)))
+
+
+def read_development(options: CohortOptions, further: Sequence[str] | None = None) -> Reading:
+    """A cohort that is learned from, so its own values say what its columns and scales are.
+
+    ``further`` are the columns to keep beside the predictors; by default, all.
+    """
+    frames = read_frames(options, wanted_columns(options))
+    plan = frames.plan
+    table = frames.table
+    refuse_unknown_columns(options.missing_values, table.cells.columns)
+    outcomes = read_outcomes(table)
+    predictors = _predictor_names(table, outcomes.columns)
+    kept = table.cells.index[outcomes.is_known]
+    outcome = outcomes.of(kept)
+    if not outcome.event.any():
+        raise DataError(
+            f"None of the {len(kept)} usable patients in {table.name} has an event. Check --event"
+            " and --event-values."
+        )
+    if len(kept) > 1 and np.ptp(outcome.time) == 0:
+        where = table.where(outcomes.columns[0])
+        raise DataError(f"{where} is {outcome.time[0]:g} for every patient. Check --time.")
+    for name in plan.options.categorical:
+        table.find(name, "--categorical")
+    source = table.with_cells(table.cells.loc[kept])
+    # Predictors keep the spelling that the user gave them, whatever the header's letter case.
+    clinical = pd.DataFrame(
+        {given: predictor_column(source, name) for name, given in predictors.items()}, index=kept
+    )
+    strata = None
+    if plan.options.strata:
+        name = source.find(plan.options.strata, "--strata")
+        strata = predictors.get(name, plan.options.strata)
+        clinical[strata] = strata_column(source, name)
+    genes, all_genes = expression_blocks(frames, clinical, outcome)
+    known = known_scores(source, clinical, all_genes, outcome, plan)
+    blocks = {GENES: genes} if len(genes.names) else {}
+    if options.block and not blocks:
+        raise DataError(
+            "--block adds to an expression file. With none, give one block as EXPRESSION."
+        )
+    blocks |= further_blocks(frames, kept, outcome)
+    if not predictors and not len(genes.names):
+        raise DataError(
+            "There is nothing to predict from: name columns with --clinical or --genes."
+        )
+    if leaks := pd.Index(genes.names).intersection(outcomes.columns).tolist():
+        raise DataError(
+            f"{frames.genes.matrix.name} holds the outcome {listing(leaks)} among its genes. Remove"
+            " it, or name the genes with --genes."
+        )
+    others = _other_columns(source, [*predictors, *outcomes.columns], further)
+    reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
+    reading = checked_predictors(frames, outcomes, clinical, blocks, reasons, strata)
+    origin = replace(reading.origin, other_columns=others)
+    return with_spells_joined(replace(reading, known=known, origin=origin))
+
+
+def checked_predictors(
+    frames: Frames,
+    outcomes: Outcomes,
+    clinical: pd.DataFrame,
+    blocks: dict[str, Block],
+    left_out: pd.Series,
+    strata: str | None,
+) -> Reading:
+    """The patients of ``clinical``, once no predictor is an outcome and nobody counts twice."""
+    kept = clinical.index
+    plan = frames.plan
+    cells = frames.table.text.loc[kept].drop(columns=outcomes.columns)
+    source = frames.table.with_cells(cells)
+    outcome = outcomes.of(kept)
+    if strata:
+        outcome = replace(outcome, strata=clinical[strata].cat.codes.to_numpy(dtype=np.intp))
+    files = " or ".join(dict.fromkeys((source.name, frames.genes.matrix.name)))
+    genes = Reading(clinical, blocks, outcome).expression
+    gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
+    refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
+    for name in blocks.keys() - {GENES}:
+        block = blocks[name]
+        rows = np.flatnonzero(~np.isnan(block.values).all(axis=1))
+        own = pd.DataFrame(
+            block.values[rows], kept[rows], [name_in_file(name, n) for n in block.names]
+        )
+        if len(rows):
+            refuse_outcomes(
+                f"the block {name!r}",
+                clinical.iloc[rows, :0],
+                own,
+                outcome[rows],
+                plan.options.not_outcomes,
+            )
+    ids = frames.own_ids[kept]
+    refuse_mixed_tissue(source, ids)
+    found = find_repeats(cells, ids, clinical, genes.values, outcome, plan)
+    patient_codes, groups, group_names = patients_and_groups(source, found)
+    if patient_codes is not None:
+        causes = pd.DataFrame({"event": outcome.event, "competing": outcome.competing}, kept)
+        if (has_both := causes.groupby(patient_codes).transform("any").all(axis="columns")).any():
+            raise DataError(
+                f"Patient {ids[has_both].iloc[0]!r} has the event in one row of {source.name}, and"
+                f" a competing one in another. Keep the one that came first."
+            )
+    patient_columns = [cells[repeats.column] for repeats in found if repeats.column in cells]
+    names = patient_names(ids, cells, patient_columns)
+    origin = _origin(frames, outcomes, clinical, left_out)
+    unit = plan.options.time_unit
+    return Reading(
+        clinical,
+        blocks,
+        outcome,
+        strata,
+        unit,
+        groups,
+        group_names,
+        patient_codes,
+        origin,
+        names=names,
+    )
+
+
+def patient_names(
+    ids: pd.Series, cells: pd.DataFrame, further: Sequence[pd.Series] = ()
+) -> pd.DataFrame:
+    """Each row's id, and whatever else names its patient; empty where nothing does."""
+    columns = [ids, *person_names(ids, cells), *further]
+    return pd.concat(columns, axis="columns", ignore_index=True).astype(object).fillna("")
+
+
+def _origin(
+    frames: Frames, outcomes: Outcomes, clinical: pd.DataFrame, left_out: pd.Series
+) -> Origin:
+    plan = frames.plan
+    excluded = pd.concat([frames.excluded, left_out])
+    edits = {name_key(name): edit for name, edit in frames.edits.items()}
+    return Origin(
+        frames.table.name,
+        plan.shown_settings(),
+        outcomes.meanings,
+        pd.DataFrame({"id": excluded.index, "reason": excluded.to_numpy()}),
+        plan.shown_notes(),
+        plan.table(),
+        plan.noted_table(),
+        plan.options.files(),
+        {name: edits[name_key(name)] for name in clinical if name_key(name) in edits},
+        plan.options.missing_values,
+    )
+
+
+def _other_columns(
+    source: TextTable, taken: list[str], wanted: Sequence[str] | None
+) -> dict[str, pd.Series | str]:
+    source = replace(source, notes=[]) if wanted is None else source
+    names = [name for name in source.cells.columns if name not in taken]
+    keys = set(map(name_key, names[:_MOST_OTHER_COLUMNS] if wanted is None else wanted))
+    columns: dict[str, pd.Series | str] = {}
+    for name in names:
+        try:
+            if name_key(name) in keys:
+                columns[name] = predictor_column(source, source.find(name, "the config"))
+        except DataError as error:
+            columns[name] = str(error)
+    # Only here is the whole header known, from which a misspelt name can be mended.
+    for name in wanted or []:
+        if not source.has(name):
+            columns[name] = (
+                f"{source.name} has no column {name!r}. Its columns are"
+                f" {listing(source.cells.columns, 60)}."
+            )
+    return columns
+
+
+def _is_none(names: list[str] | None) -> bool:
+    return [name.casefold() for name in names or []] == ["none"]
+
+
+def _predictor_names(table: TextTable, outcomes: list[str]) -> dict[str, str]:
+    """From the header's spelling to the user's."""
+    given = table.options.clinical
+    if given is None:
+        taken = (*outcomes, table.cells.index.name)
+        others = [name for name in table.cells.columns if name and name not in taken]
+        raise DataError(
+            "Name the clinical predictors, or use --clinical none for genes only. Leave out every"
+            " other outcome, such as vital status or time to relapse: it would leak the answer."
+            f' The candidates in {table.name} are:\n--clinical "{",".join(others)}"'
+        )
+    if _is_none(given):
+        return {}
+    names = {table.find(name, "--clinical"): name for name in given}
+    if leaks := [name for name in names if name in outcomes]:
+        raise DataError(
+            f"{listing(leaks)} in {table.name} is the outcome, so it cannot be in --clinical."
+        )
+    return names

@@ -1,0 +1,164 @@
+"""A clinical table as it was given, and its columns as labels or as numbers."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+
+from survrelief.base.errors import DataError, listing
+from survrelief.readers.cells import (
+    canonical,
+    cell_text,
+    decimal_mark,
+    either_way,
+    is_missing_word,
+    name_key,
+    number_of,
+)
+from survrelief.readers.formats.sheets import Sheet
+from survrelief.readers.missing import MissingCodes, code_question, suspected_code
+from survrelief.readers.options import CohortOptions
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Every cell as it was written, so that the id ``001`` and the treatment ``None`` survive. A
+    DataFrame's column of numbers stays one."""
+
+    name: str
+    cells: pd.DataFrame
+    options: CohortOptions
+    delimiter: str | None = None
+    """None if the file kept its numbers as numbers."""
+    notes: list[str] = field(default_factory=list)
+    """The reading plan's."""
+    level_orders: dict[str, list[str]] = field(default_factory=dict)
+    """Of the columns that declare their levels, as a factor does."""
+    nominal: frozenset[str] = frozenset()
+    """Columns that are declared to hold codes, even if those are numbers."""
+    settled: frozenset[str] = frozenset()
+    """Columns that have been converted, after which no number is a code for missing."""
+
+    @classmethod
+    def of(cls, sheet: Sheet, cells: pd.DataFrame, options: CohortOptions) -> Self:
+        """Names a sheet's numbered columns, and drops those with neither a name nor a value."""
+        kept = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
+        named = cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns")
+        return cls(sheet.name, named, options, sheet.delimiter, sheet.notes, sheet.level_orders)
+
+    def with_cells(self, cells: pd.DataFrame) -> Self:
+        return replace(self, cells=cells)
+
+    @cached_property
+    def text(self) -> pd.DataFrame:
+        """All cells as text."""
+        if all(kind.kind == "O" for kind in self.cells.dtypes):
+            return self.cells
+        return pd.concat([_as_text(column) for _, column in self.cells.items()], axis="columns")
+
+    def column_text(self, name: str) -> pd.Series:
+        return _as_text(self.cells[name])
+
+    def has(self, column: str) -> bool:
+        return name_key(column) in map(name_key, self.cells.columns)
+
+    def find(self, column: str, option: str) -> str:
+        """The header's own spelling of a column's name."""
+        header = list(self.cells.columns)
+        found = [name for name in header if name == column]
+        found = found or [name for name in header if name_key(name) == name_key(column)]
+        if not found:
+            raise DataError(
+                f"{self.name} has no column {column!r} (from {option}). Its columns are"
+                f" {listing(header, 60)}."
+            )
+        if len(found) > 1:
+            raise DataError(
+                f"{self.name} has {len(found)} columns named {column!r}. Rename all but one."
+            )
+        return found[0]
+
+    def where(self, name: str) -> str:
+        return f"Column {name!r} of {self.name}"
+
+    def labels(self, name: str, keep: list[str] | None = None) -> pd.Series:
+        """A column, with NaN where it spells a missing value. Labels to ``keep`` are not missing
+        unless the user has said so."""
+        cells = self.column_text(name)
+        kept = set(map(canonical, keep or []))
+        words = [c for c in cells.unique() if is_missing_word(c) and canonical(c) not in kept]
+        return cells.mask(cells.isin(words) | self.is_named_code(name))
+
+    def measurements(self, name: str) -> pd.Series | None:
+        """A column that was given as numbers, with NaN where missing; None if it is text."""
+        if self.cells[name].dtype.kind == "O":
+            return None
+        return self.cells[name].astype(float).mask(self.is_named_code(name))
+
+    def is_named_code(self, name: str) -> pd.Series:
+        """Where a column holds one of ``--missing-values``."""
+        cells = self.cells[name]
+        codes = MissingCodes([] if name in self.settled else self.options.missing_values)
+        named = codes.for_column(name)
+        is_text = cells.dtype.kind == "O"
+        if codes.bare_numbers:
+            numbers = (cells.map(number_of) if is_text else cells).to_numpy(dtype=float)
+            bare = codes.bare_numbers_in(numbers, name, f"column {name!r} of {self.name}")
+            named |= {canonical(repr(code)) for code in bare}
+        if not is_text:
+            return cells.isin([number for number in map(number_of, named) if number is not None])
+        return cells.isin([cell for cell in cells.unique() if named and canonical(cell) in named])
+
+    def numbers(self, labels: pd.Series) -> pd.Series:
+        """One of `labels` as floats: NaN where it is missing or is a word."""
+        name = str(labels.name)
+        if name in self.cells and self.cells[name].dtype.kind != "O":
+            return labels.map(number_of, na_action="ignore").astype(float)
+        distinct = labels.dropna().unique().tolist()
+        mark = decimal_mark(distinct) or self.options.decimal or self._settled_mark(labels)
+        number = {
+            cell: number_of(cell, "." if "." in cell and not self.delimiter else mark)
+            for cell in distinct
+        }
+        return labels.map(number).astype(float)
+
+    def refuse_unnamed_code(self, numbers: pd.Series) -> None:
+        name = str(numbers.name)
+        code = suspected_code(numbers.to_numpy())
+        if code is not None and not self.options.waives("missing-codes", name):
+            raise code_question(self.where(name), name, code, (numbers == code).idxmax())
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """The one that the whole table shows."""
+        return decimal_mark(pd.unique(self.cells[:2000].select_dtypes(object).to_numpy().ravel()))
+
+    def _settled_mark(self, labels: pd.Series) -> str:
+        """For a column that shows no mark of its own."""
+        distinct = labels.dropna().unique().tolist()
+        unclear = [cell for cell in either_way(distinct) if self.delimiter or "," in cell]
+        if not unclear:
+            return "."
+        own = unclear[0][-4]
+        whole = [int(cell) for cell in distinct if cell.isdecimal()]
+        # 4.665 beside 993 is thousands, and beside 5 is a decimal.
+        looks_grouped = sum(number >= 100 for number in whole) >= 2 and max(whole) < 1000
+        if self.decimal_mark == own and not looks_grouped:
+            return own
+        if self.decimal_mark not in (None, own) and whole:
+            return str(self.decimal_mark)
+        if not self.decimal_mark and own == "." and self.delimiter != ";" and not looks_grouped:
+            return "."
+        raise DataError(
+            f"{self.where(str(labels.name))} holds {unclear[0]!r} for patient"
+            f" {(labels == unclear[0]).idxmax()!r}, which could be a decimal or thousands. Give"
+            " the decimal mark with --decimal."
+        )
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "O":
+        return column.astype(object)
+    text = [cell_text(cell) for cell in column.tolist()]
+    return pd.Series(text, column.index, dtype=object, name=column.name)

@@ -1,1 +1,0 @@
-"""scikit-survival's models, beside ours."""

@@ -1,0 +1,1 @@
+"""Tables and figures as HTML, SVG and a notebook's view."""

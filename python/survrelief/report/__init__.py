@@ -1,1 +1,0 @@
-"""Renders saved results. Nothing here fits a model."""

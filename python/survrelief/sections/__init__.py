@@ -1,0 +1,1 @@
+"""One question in each module: its result, and all that a report says of it."""

@@ -1,1 +1,0 @@
-"""Options, each declared once. Nothing here imports NumPy, so ``--help`` is quick."""

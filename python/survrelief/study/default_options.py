@@ -1,0 +1,31 @@
+"""The options of the added-value protocol."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from survrelief.base.options import Words, as_list, file_or_frame, option
+from survrelief.readers.options import Source
+from survrelief.study.options import StudyOptions
+
+Lengths = Annotated[list[Annotated[int, Field(ge=1, le=500)]], BeforeValidator(as_list)]
+References = Annotated[list[Literal["forest", "coxnet", "boosting"]], BeforeValidator(as_list)]
+
+
+class AddedValueOptions(StudyOptions):
+    exclusive = ("permutations", "reference", "gene_sets", "subgroups")
+    signature_lengths: Lengths = option(
+        "A,B", "Lengths to compare. The last is the most.", [2, 5, 10, 20, 50], min_length=1
+    )
+    permutations: int = option("N", "Reruns for a permutation test.", 0, ge=0, le=100_000)
+    reference: References = option("A,B", "scikit-survival's forest, coxnet or boosting.", [])
+    gene_sets: Annotated[Source | None, file_or_frame("gene sets")] = option(
+        "FILE.gmt", "Test each of these sets for information."
+    )
+    subgroups: Words = option("A,B", "Columns by which to report performance.", [])
+
+    def further_columns(self) -> list[str]:
+        return self.subgroups
+
+    def further_files(self) -> list[Source]:
+        return [self.gene_sets] if self.gene_sets else []

@@ -1,0 +1,124 @@
+"""The task that uses all patients: tests of information, the signature, and the models to keep."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from survrelief.base.types import Indices
+from survrelief.metrics.horizons import Horizon
+from survrelief.models.gene_ranks import GeneRanks
+from survrelief.prepare.cohort import Cohort
+from survrelief.readers.blocks import GENES
+from survrelief.study.arms import Fold
+from survrelief.study.contrasts import Contrast
+from survrelief.study.information import N_PERMUTATIONS, NullModel
+from survrelief.study.signature import Search, signature_table
+from survrelief.study.splits import Split
+
+EVERYONE = "everyone"
+MOST_EXPLAINED_PATIENTS = 128
+_N_DRIVERS = 15
+_LARGE_BLOCK = 5_000_000
+"""Cells. A larger one gets half the permutations."""
+
+
+def whole_fold(cohort: Cohort, horizons: list[Horizon], seed: int, n_threads: int) -> Fold:
+    everyone = cohort.without_second_samples(np.arange(len(cohort)))
+    return Fold(cohort, Split(0, 0, everyone, everyone[:0], seed), horizons, n_threads).ranked()
+
+
+def fit_everyone(
+    cohort: Cohort,
+    n_threads: int,
+    horizons: list[Horizon],
+    seed: int,
+    contrast: Contrast,
+    search: Search,
+    gene_sets: dict[str, tuple[Indices, int]],
+) -> dict[str, Any]:
+    fold = whole_fold(cohort, horizons, seed, n_threads)
+    model, table = contrast.arm.fit(fold)
+    shown = np.arange(len(cohort))[:: 1 + len(cohort) // MOST_EXPLAINED_PATIENTS]
+    tables = {"drivers": _drivers(cohort, model.shap_values(table(shown)))}
+    facts = {"model": model, "known": {name: _known_test(fold, name) for name in cohort.known}}
+    if not cohort.blocks:
+        return tables | {EVERYONE: facts}
+    facts["baseline"] = contrast.baseline.fit(fold)[0] if contrast.baseline else None
+    facts["ranks"] = GeneRanks(np.vstack([ranks.knots for ranks in fold.ranks.values()]))
+    facts["blocks"] = {name: _block_test(fold, name) for name in cohort.blocks}
+    choice = search.choose(fold, facts["blocks"][GENES]["p_information"])
+    data = fold.training_genes()
+    overlap = search.overlap_between_halves(data, choice.selector) if len(choice.genes) else None
+    facts |= {"genes": choice.genes, "selector": choice.selector, "overlap_between_halves": overlap}
+    tables["signature"] = signature_table(data, choice)
+    if gene_sets:
+        tables["gene_sets"] = _gene_set_tests(fold, gene_sets)
+    return tables | {EVERYONE: facts}
+
+
+def _block_test(fold: Fold, name: str) -> dict[str, Any]:
+    """Among the patients who have the block."""
+    space = fold.space(name)
+    is_missing = np.isnan(fold.cohort.blocks[name].values)
+    has_it = ~is_missing[fold.split.train].all(axis=1)
+    rows = fold.split.train[has_it]
+    z = space.z if has_it.all() else space.z[has_it]
+    null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
+    n_patients = int(fold.cohort.is_first_row[rows].sum())
+    n_permutations = N_PERMUTATIONS if z.size < _LARGE_BLOCK else N_PERMUTATIONS // 2
+    return {
+        "n_features": space.n_genes,
+        "n_patients": n_patients,
+        "p_information": null.score_test(z, fold.split.seed, n_permutations).p_value,
+    }
+
+
+def _known_test(fold: Fold, name: str) -> dict[str, Any]:
+    known = fold.cohort.known[name]
+    score = known.scores(None)
+    rows = np.flatnonzero(~np.isnan(score))
+    null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
+    return {
+        "n_patients": int(fold.cohort.is_first_row[rows].sum()),
+        "p_information": null.score_effect(score[rows]).p_value,
+    } | known.about
+
+
+def _gene_set_tests(fold: Fold, gene_sets: dict[str, tuple[Indices, int]]) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [(name, len(places), n_listed) for name, (places, n_listed) in gene_sets.items()],
+        columns=["gene_set", "n_genes", "n_listed"],
+    )
+    members = [places for places, _ in gene_sets.values() if len(places)]
+    null = NullModel.of_cohort(fold.cohort, fold.split.train, fold.horizon.time)
+    tests = null.set_tests(fold.space(GENES).z, members, fold.split.seed, N_PERMUTATIONS)
+    p_values = [test.p_value for test in tests]
+    table.loc[table["n_genes"] > 0, "p_value"] = p_values
+    table.loc[table["n_genes"] > 0, "fdr"] = stats.false_discovery_control(p_values)
+    return table.sort_values("p_value", kind="stable", ignore_index=True)
+
+
+def _drivers(cohort: Cohort, contributions: np.ndarray) -> pd.DataFrame:
+    """The mean size of each clinical column's contribution, of each block's total, and of the
+    largest single features'."""
+    names = cohort.feature_names()
+    sizes = pd.Series(np.abs(contributions).mean(axis=0), names)
+    first = cohort.clinical.shape[1]
+    rows = [
+        (name, "clinical", size)
+        for name, size in sizes.iloc[:first].items()
+        if name != cohort.strata
+    ]
+    rows += [
+        (name, "feature", size) for name, size in sizes.iloc[first:].nlargest(_N_DRIVERS).items()
+    ]
+    for name, block in cohort.blocks.items():
+        last = first + len(block.names)
+        rows.append((name, "block", np.abs(contributions[:, first:last].sum(axis=1)).mean()))
+        first = last
+    table = pd.DataFrame(rows, columns=["name", "kind", "mean_absolute_contribution"])
+    return table.sort_values(
+        "mean_absolute_contribution", ascending=False, kind="stable", ignore_index=True
+    )

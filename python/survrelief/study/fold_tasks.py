@@ -1,0 +1,68 @@
+"""The task that scores every arm on a fold, and that of the permutation test."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from survrelief.metrics.horizons import Horizon
+from survrelief.models.gene_ranks import normal_scores
+from survrelief.prepare.cohort import Cohort
+from survrelief.study import signature
+from survrelief.study.arms import Arm, Fold, score_arms
+from survrelief.study.information import NullModel
+from survrelief.study.scoring import Tables
+from survrelief.study.splits import Split
+
+
+def fit_fold(
+    cohort: Cohort,
+    n_threads: int,
+    split: Split,
+    horizons: list[Horizon],
+    arms: list[Arm],
+    search: signature.Search | None = None,
+) -> Tables:
+    """With a ``search``, the signature and the written model are chosen and scored too."""
+    split = replace(split, train=cohort.without_second_samples(split.train))
+    fold = Fold(cohort, split, horizons, n_threads).ranked()
+    if search is None or not cohort.blocks:
+        return score_arms(fold, [*arms, *([signature.CLINICAL_FORMULA_ARM] if search else [])])
+    choice = search.choose(fold)
+    curves = search.curves(fold.training_genes(), split.test)
+    curves["inner_c_harrell"] = choice.inner_curves["c_harrell"]
+    curves["is_chosen"] = curves["selector"] == choice.selector
+    short = [
+        signature.with_genes(arm, choice.genes) for arm in (signature.ARM, signature.FORMULA_ARM)
+    ]
+    keys = {"repeat": split.repeat, "fold": split.fold}
+    return score_arms(fold, [*arms, *short]) | {
+        "signature_lengths": curves.assign(**keys),
+        "fold_signatures": pd.DataFrame({"gene": choice.genes}).assign(**keys),
+    }
+
+
+def fit_permuted(
+    cohort: Cohort,
+    n_threads: int,
+    arm: Arm,
+    splits: list[Split],
+    horizons: list[Horizon],
+    seed: int,
+    number: int,
+) -> Tables:
+    """The arm's mean C at each horizon, with genes that cannot add anything.
+
+    What the clinical terms explain of each gene stays with its patient, and the rest is dealt to
+    other patients (Freedman and Lane). The terms are those of the test of information. The outcome
+    helps to choose them, but not to weigh them.
+    """
+    null = NullModel.of_cohort(cohort, np.arange(len(cohort)), horizons[-1].time)
+    (rows,) = null.shuffler.rows(1, np.random.default_rng([seed, 0, number]))
+    for name, block in cohort.blocks.items():
+        cohort = cohort.with_values(name, null.permuted_genes(normal_scores(block.values), rows))
+    table = pd.concat(
+        fit_fold(cohort, n_threads, split, horizons, [arm])["scores"] for split in splits
+    )
+    means = table.groupby("horizon", as_index=False)["c_harrell"].mean()
+    return {"permutations": means.assign(permutation=number)}

@@ -1,0 +1,39 @@
+"""What every protocol is."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from survrelief.prediction.model import StudyModel
+from survrelief.prepare.cohort import Cohort
+from survrelief.study.scoring import Tables
+from survrelief.study.tasks import Task
+
+
+@dataclass(frozen=True)
+class Findings:
+    summary: dict[str, Any]
+    """Figures under names. The report makes the sentences."""
+    tables: Tables
+    models: dict[str, StudyModel] = field(default_factory=dict)
+
+
+class StudyProtocol:
+    """A list of fold tasks, and a summary of them. Its constructor refuses what cannot work."""
+
+    tables: ClassVar[tuple[str, ...]] = ()
+    """The names of those that it may write, or patterns for them."""
+    takes_any_cohort: ClassVar[bool] = False
+    """Whether it honours further blocks, published signatures and several cohorts."""
+
+    def __init__(self, cohort: Cohort, options: Any) -> None:
+        if not self.takes_any_cohort:
+            cohort.require_simple("This protocol")
+        self.cohort = cohort
+        self.options = options
+
+    def tasks(self) -> list[Task]:
+        return []
+
+    def summarize(self, tables: Tables) -> Findings:
+        """From all tasks' rows, in task order, to what the study saves."""
+        raise NotImplementedError

@@ -1,0 +1,192 @@
+"""Cross-validation folds."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError
+from survrelief.base.types import Array, Indices
+from survrelief.metrics.concordance import concordance_of
+from survrelief.metrics.horizons import Horizon, parse_horizons
+from survrelief.prepare.cohort import Cohort
+from survrelief.study.options import StudyOptions
+
+DEFAULT_FOLDS = 5
+_FEWEST_EVENTS_IN_A_GROUP = 5
+_FEWEST_EVENTS = 10
+_MOST_GROUPS_LEFT_OUT_SINGLY = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    repeat: int
+    fold: int
+    train: Indices
+    test: Indices
+    seed: int
+    """For the models fitted on this split."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The ``cohort`` or ``group`` that it holds out, if that is one."""
+
+
+def deal(
+    strata: Array, n_folds: int, rng: np.random.Generator, groups: Indices | None = None
+) -> Indices:
+    """A fold for each patient. Dealing them out like cards, stratum after stratum, balances not
+    only each stratum but also every run of leading strata. A group is dealt whole, as its first
+    stratum."""
+    if groups is not None:
+        place = np.unique(groups, return_inverse=True)[1]
+        return deal(pd.Series(strata).groupby(place).min().to_numpy(), n_folds, rng)[place]
+    fold = np.empty(len(strata), dtype=np.intp)
+    fold[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % n_folds
+    return fold
+
+
+def stratified_splits(
+    strata: Array, n_folds: int, n_repeats: int, seed: int, groups: Indices | None = None
+) -> list[Split]:
+    splits = []
+    for repeat in range(1, n_repeats + 1):
+        rng = np.random.default_rng([seed, repeat])
+        fold = deal(strata, n_folds, rng, groups)
+        for k in range(n_folds):
+            train = np.flatnonzero(fold != k)
+            test = np.flatnonzero(fold == k)
+            splits.append(Split(repeat, k + 1, train, test, int(rng.integers(2**31))))
+    return splits
+
+
+def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon], list[Split]]:
+    """The horizons, and folds that are balanced in events at each. Refuses any that cannot be
+    scored.
+
+    With few groups, such as sites, each is left out in turn, and there is nothing to repeat.
+    """
+    horizons = parse_horizons(options.horizons, cohort.time_unit, cohort.outcome.time)
+    first = horizons[0]
+    n_folds = options.folds or DEFAULT_FOLDS
+    n_repeats = options.repeats
+    if cohort.groups is not None:
+        n_groups = int(cohort.groups.max()) + 1
+        if n_groups < 2:
+            raise DataError("The column of --group has one value, so nothing can be held out.")
+        if cohort.is_merged and options.folds:
+            raise DataError(
+                "Several development cohorts are left out one at a time, so leave out --folds."
+            )
+        if cohort.is_merged or n_groups <= (options.folds or _MOST_GROUPS_LEFT_OUT_SINGLY):
+            n_folds = n_groups
+            n_repeats = 1
+            _refuse_small_groups(cohort, cohort.groups, first)
+    n_events = cohort.count(cohort.outcome.cut_at(first.time).event)
+    if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
+        remedy = (
+            f"Use --folds {n_events // 2} or fewer, or"
+            if n_events >= _FEWEST_EVENTS
+            else "Use more patients or"
+        )
+        raise DataError(
+            f"Only {n_events} patients have an event by {first.label}. A study needs"
+            f" {_FEWEST_EVENTS}, and two for each of its {n_folds} folds. {remedy} a later horizon."
+        )
+    strata = _kinds(cohort, horizons)
+    splits = stratified_splits(strata, n_folds, n_repeats, options.seed, cohort.groups)
+    splits = [replace(split, labels=_labels(cohort, split, n_folds)) for split in splits]
+    _refuse_lone_strata(cohort, splits)
+    tests = [split.test for split in _scorable(splits, cohort, first)]
+    return [horizon.within_follow_up(cohort.outcome, tests) for horizon in horizons], splits
+
+
+def _labels(cohort: Cohort, split: Split, n_folds: int) -> dict[str, str]:
+    labels = {"cohort": cohort.cohort_names[0]} if cohort.cohort_names else {}
+    if cohort.groups is not None and n_folds == len(cohort.group_names):
+        labels["cohort" if cohort.is_merged else "group"] = cohort.group_names[
+            cohort.groups[split.test[0]]
+        ]
+    return labels
+
+
+def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
+    """Each fold counts equally, so a tiny one would sway the answer."""
+    n_events = np.bincount(groups, cohort.outcome.cut_at(first.time).event)
+    if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
+        column = cohort.origin.settings.get("group")
+        label = cohort.group_names[n_events.argmin()]
+        if cohort.is_merged:
+            raise DataError(
+                f"The cohort {label!r} has {n_events.min():.0f} events by {first.label}, but each"
+                f" needs {_FEWEST_EVENTS_IN_A_GROUP}."
+            )
+        raise DataError(
+            f"The group {label!r} of {column!r} has {n_events.min():.0f} events by {first.label},"
+            f" but one that is left out alone needs {_FEWEST_EVENTS_IN_A_GROUP}. Merge it with"
+            f" another, drop it with --where '{column}!={label}', or use fewer --folds than groups."
+        )
+
+
+def inner_splits(
+    cohort: Cohort, horizons: list[Horizon], outer: Split, n_folds: int
+) -> list[Split]:
+    """Folds of one split's training patients. They carry the outer split's numbers. Any that cannot
+    be scored is left out."""
+    groups = None if cohort.groups is None else cohort.groups[outer.train]
+    # Too few sites to hold out again: the inner folds only choose settings, so they may mix them.
+    if groups is not None and len(np.unique(groups)) < n_folds:
+        groups = None if cohort.patients is None else cohort.patients[outer.train]
+    within = stratified_splits(
+        _kinds(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
+    )
+    splits = [
+        replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
+        for s in within
+    ]
+    scorable = [split for split in splits if _has_pairs(split, cohort, horizons[0])]
+    return scorable or _scorable(splits, cohort, horizons[0])
+
+
+def describe_splits(splits: list[Split]) -> dict[str, int]:
+    return {"n_folds": splits[-1].fold, "n_repeats": splits[-1].repeat}
+
+
+def _refuse_lone_strata(cohort: Cohort, splits: list[Split]) -> None:
+    for split in splits if cohort.strata else ():
+        column = cohort.clinical[cohort.strata]
+        is_unseen = ~column.iloc[split.test].isin(column.iloc[split.train])
+        if is_unseen.any():
+            raise DataError(
+                f"Patient {is_unseen.idxmax()!r} is in the stratum {column[is_unseen.idxmax()]!r}"
+                f" of {cohort.strata!r}, which fold {split.fold} has no training patient of. Merge"
+                f" it with another. A stratum cannot also be a --group."
+            )
+
+
+def _kinds(cohort: Cohort, horizons: list[Horizon]) -> Array:
+    """Events by the first horizon that they precede, then everyone else, the longest followed
+    last."""
+    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.outcome.time)
+    is_case = cohort.outcome.event & (interval < len(horizons))
+    kinds = np.where(is_case, interval, len(horizons) + interval)
+    strata = cohort.outcome.strata
+    return kinds if strata is None else kinds * (strata.max() + 1) + strata
+
+
+def _has_pairs(split: Split, cohort: Cohort, first: Horizon) -> bool:
+    outcome = cohort.outcome[split.test].cut_at(first.time)
+    try:
+        concordance_of(outcome, np.zeros(len(outcome)))
+    except DataError:
+        return False
+    return True
+
+
+def _scorable(splits: list[Split], cohort: Cohort, first: Horizon) -> list[Split]:
+    for split in splits:
+        if not _has_pairs(split, cohort, first):
+            raise DataError(
+                f"In fold {split.fold} (with patient {cohort.ids[split.test[0]]!r}), nobody is"
+                f" followed beyond another patient's event by {first.label}, so it cannot be"
+                " scored. Use fewer --folds or a later horizon, and check --time."
+            )
+    return splits

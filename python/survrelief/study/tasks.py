@@ -1,0 +1,124 @@
+"""Runs any protocol's fold tasks: on one core, on many, or on a Dask cluster."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from survrelief.base import limits
+from survrelief.base.errors import DataError, FitWarning, collected_warnings
+from survrelief.base.threads import thread_count
+from survrelief.base.workers import run_in_workers
+from survrelief.prepare.cohort import Cohort
+from survrelief.readers.origin import Origin
+from survrelief.storage.archive import read_archive, write_archive
+from survrelief.study.cluster import run_on_cluster
+from survrelief.study.options import StudyOptions
+from survrelief.study.scoring import Tables
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the number of tasks done, and their total."""
+
+_ONE_TASK_AT_A_TIME = threading.RLock()
+"""BLAS's thread count belongs to the whole process."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A call of ``function(cohort, n_threads, **arguments)``, which returns rows for some
+    tables. Anything else that it returns must be able to be saved, and be under a name of its
+    own."""
+
+    function: Callable[..., Tables]
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, cohort: Cohort, n_threads: int) -> Tables:
+        with reproducibly() as problems:
+            tables = self.function(cohort, n_threads, **self.arguments)
+        if problems:
+            tables["warnings"] = pd.DataFrame({"problem": sorted(problems)})
+        return tables
+
+
+@contextmanager
+def reproducibly() -> Iterator[set[str]]:
+    """Holds BLAS to one thread, since it rounds differently for each number. On leaving, the set
+    has the fits' problems. An unseen level is none: rare levels miss some training folds."""
+    problems: set[str] = set()
+    with _ONE_TASK_AT_A_TIME, threadpool_limits(1, user_api="blas"), collected_warnings() as caught:
+        yield problems
+    problems.update(caution.problem for caution in caught if isinstance(caution, FitWarning))
+
+
+def task_memory(cohort: Cohort) -> int:
+    """About the most that one task holds: several copies of the blocks, a forest, and some square
+    matrices of the patients."""
+    n_columns = sum(len(block.names) for block in cohort.blocks.values())
+    side = min(len(cohort), 2 * n_columns, 6000)
+    return len(cohort) * (24 * n_columns + 8000) + (20 + 8 * len(cohort.blocks)) * side**2
+
+
+def run_tasks(
+    tasks: list[Task],
+    cohort: Cohort,
+    options: StudyOptions,
+    progress: Progress | None,
+    checkpoints: Path | None,
+) -> Tables:
+    """Each finished task is saved in ``checkpoints``, and one found there is not run again."""
+    outputs: dict[int, Tables] = {}
+    for number in range(len(tasks)) if checkpoints else ():
+        with suppress(DataError):  # Absent or damaged, so it is still to do.
+            outputs[number] = read_archive(Path(checkpoints or "", f"{number}.safetensors"))
+    report = progress or (lambda done, total: None)
+    report(len(outputs), len(tasks))
+    pending = {number: task for number, task in enumerate(tasks) if number not in outputs}
+
+    def keep(number: int, tables: Tables) -> None:
+        if checkpoints:
+            write_archive(tables, checkpoints / f"{number}.safetensors")
+        outputs[number] = tables
+        report(len(outputs), len(tasks))
+
+    shared = replace(cohort, origin=Origin())  # The rest of the clinical table stays here.
+    shared = replace(shared, validation={})
+    if pending and options.scheduler:
+        run_on_cluster(pending, shared, options.scheduler, keep)
+    elif pending:
+        _run_here(pending, shared, thread_count(options.jobs), keep)
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for number in sorted(outputs):
+        for name, table in outputs[number].items():
+            parts.setdefault(name, []).append(table)
+    return {
+        name: pd.concat(own, ignore_index=True) if own[1:] else own[0]
+        for name, own in parts.items()
+    }
+
+
+def _run_here(
+    tasks: dict[int, Task], cohort: Cohort, n_cores: int, keep: Callable[[int, Tables], None]
+) -> None:
+    """Where memory allows fewer workers than cores, each worker gets more threads."""
+    affordable = limits.free_memory(is_shared_with_workers=True) // (task_memory(cohort) + 2**28)
+    n_workers = max(1, min(n_cores, len(tasks), affordable))
+    calls = {
+        number: partial(task, n_threads=n_cores // n_workers) for number, task in tasks.items()
+    }
+    run_in_workers(calls, cohort, n_workers, keep)
+
+
+def _free_the_lock() -> None:
+    global _ONE_TASK_AT_A_TIME
+    _ONE_TASK_AT_A_TIME = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Another thread may have held it.
+    os.register_at_fork(after_in_child=_free_the_lock)

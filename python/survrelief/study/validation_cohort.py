@@ -1,0 +1,50 @@
+"""Reads a cohort for ``validate``, and leaves out the model's own training patients."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from survrelief.prediction.model import StudyModel
+from survrelief.prepare.cohort import Cohort
+from survrelief.prepare.columns import Tolerance
+from survrelief.prepare.outside import MOST_UNSEEN, FollowUp, OutsideCohort
+from survrelief.prepare.same_patients import Overlap, overlap
+from survrelief.readers.options import NewCohortOptions
+from survrelief.readers.reading import outcome_columns
+
+FEWEST_EVENTS = 5
+
+
+@dataclass(frozen=True)
+class ValidationCohort:
+    cohort: Cohort
+    """The patients who have an outcome and were not in training, with times in the model's unit."""
+    overlap: Overlap | None
+    """None if the model came without its training patients."""
+
+
+def validation_cohort(model: StudyModel, options: NewCohortOptions) -> ValidationCohort:
+    known = model.training_patients
+    further_genes = known.profiles.genes.tolist() if known else []
+    frames = model.inputs.read(options, outcome_columns(options), further_genes)
+    outside = OutsideCohort.of(
+        model.inputs,
+        frames,
+        lambda: model.admit(frames, Tolerance(MOST_UNSEEN, implausible=0), further_genes),
+        FollowUp(model.time_unit, model.median_time),
+    )
+    found = overlap(outside.identities(), known, "training", options) if known else None
+    reasons = "in training, " + found.reasons if found else pd.Series(dtype=object)
+    return ValidationCohort(Cohort.of(outside.reading(reasons, FEWEST_EVENTS)), found)
+
+
+def overlap_counts(found: Overlap | None) -> dict[str, int | bool | None]:
+    """The summary's ``overlap``: how many each check recognised, or None if it did not run."""
+    return {
+        "is_checked": found is not None,
+        "by_id": found.by_id if found else None,
+        "by_profile": found.by_profile if found else None,
+        "by_values": found.by_values if found else None,
+        "n_genes": found.n_genes if found else 0,
+        "n_namesakes": found.n_namesakes if found else 0,
+    }
