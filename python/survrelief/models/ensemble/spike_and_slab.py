@@ -5,9 +5,9 @@ normal distributions (the slabs). The posterior is approximated as independent a
 the others' means, each gene's is that of a single estimate under this prior. Unlike a lasso, it
 hardly shrinks a gene that clearly acts, and it has no penalty to tune.
 
-The prior's constants and the way of fitting are survrelief's own, and ``benchmarks/sparse.py`` is
-the evidence for them. Each round takes the scores of all genes, and then works on a quadratic
-approximation of the partial likelihood in the most promising ones.
+The prior's constants and the way of fitting are survrelief's own, and
+``benchmarks/sparse_signals.py`` is the evidence for them. Each round takes the scores of all genes,
+and then works on a quadratic approximation of the partial likelihood in the most promising ones.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """A few real genes among thousands: the default learner, the written model and glmnet's lasso.
 
-Usage: python benchmarks/sparse.py [--runs N] [--first-seed S] [--without-glmnet]
+Usage: python benchmarks/sparse_signals.py [--runs N] [--first-seed S] [--without-glmnet]
 
 Ten of 5,000 genes act, with alternating signs, beside three clinical variables, and 40% of the
 patients are censored. Each run is a whole study, whose saved models are scored on 2,000 new
