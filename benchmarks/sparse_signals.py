@@ -3,7 +3,7 @@
 Usage: python benchmarks/sparse_signals.py [--runs N] [--first-seed S] [--without-glmnet]
 
 Ten of 5,000 genes act, with alternating signs, beside three clinical variables, and 40% of the
-patients are censored. Each run is a whole study, whose saved models are scored on 2,000 new
+patients are censored. Each run is a whole default study, whose saved models are scored on 2,000 new
 patients. The lasso needs Rscript, with glmnet, on the path.
 """
 
@@ -73,7 +73,7 @@ def one_run(n_patients, effect, has_real_genes, seed, with_glmnet):
     table, y, effects = draw(n_patients, effect, has_real_genes, rng)
     training, new, y_new = table[:n_patients], table[n_patients:], y[n_patients:]
     cohort = as_cohort(training, y[:n_patients], list(CLINICAL_EFFECTS))
-    result = run_study(cohort, repeats=1, seed=seed, jobs=1)
+    result = run_study(cohort, seed=seed, jobs=1)
     clinical = CoxPH().fit(cohort.clinical, cohort.y).predict(new[list(CLINICAL_EFFECTS)])
     row = {"C, clinical Cox": c_index(y_new, clinical)}
     for label, name in (("default learner", "model"), ("written model", "formula_model")):
@@ -101,8 +101,8 @@ def found(label, coefficients, effects):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--runs", type=int, default=40)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--without-glmnet", action="store_true")
     given = parser.parse_args()
     for name, setting in SETTINGS.items():
