@@ -8,8 +8,12 @@ import pytest
 
 from helpers import QUICK, case_tables, outcome
 from survrelief import Cohort, run_study, save
+from survrelief.metrics.horizons import parse_horizons
 from survrelief.sections.formula import formula_blocks
+from survrelief.selection.registry import Selector
 from survrelief.selection.stability import Support
+from survrelief.study.final_fit import whole_fold
+from survrelief.study.signature import Search
 
 ACTING = {f"G{j}": 0.5 * (-1) ** j for j in range(8)}
 
@@ -86,3 +90,23 @@ def test_the_written_model_gives_no_risk_past_a_stratum_s_follow_up():
     assert re.search(r"in the stratum B, whose risk is \d+\.\d% by 5 years", worked.caption)
     labels = [text.get_text() for text in plot.drawn().axes[0].texts]
     assert [label for label in labels if label.startswith("Risk")] == ["Risk by 5 years, B"]
+
+
+def test_a_selector_that_wins_by_echoing_an_interaction_gives_no_signature():
+    rng = np.random.default_rng(0)
+    clinical = pd.DataFrame(rng.standard_normal((400, 2)), columns=["age", "size"]).rename(
+        "P{}".format
+    )
+    product = clinical["age"] * clinical["size"]
+    genes = pd.DataFrame(rng.normal(8, 1, (400, 30)), clinical.index).add_prefix("G")
+    genes[["G0", "G1"]] += np.outer(product, [1, 1])
+    y = outcome(0.8 * product.to_numpy(), rng)
+    clinical = clinical.assign(months=40 * y["time"], dead=y["event"].astype(int))
+    cohort = Cohort.from_frames(clinical, genes, time="months", event="dead")
+    selectors = {
+        "last": Selector("last", lambda data: np.arange(data.n_genes)),
+        "first": Selector("first", lambda data: -np.arange(data.n_genes)),
+    }
+    fold = whole_fold(cohort, parse_horizons([], None, cohort.outcome.time), 0, 1)
+    choice = Search(selectors, [2]).choose(fold)
+    assert (choice.selector, len(choice.genes)) == ("first", 0)

@@ -13,14 +13,12 @@ from survrelief.render.blocks import Block, Plot, Table, intervals, number, numb
 from survrelief.render.sentences import change, counted
 from survrelief.render.style import COLORS, GREY, legend_below, panels
 from survrelief.render.survival_plots import heat_map
-from survrelief.selection.registry import SELECTORS
 from survrelief.storage.run_folder import Run
 
 
 def _was_searched(summary: dict[str, Any]) -> bool:
-    """The preferred selector is run only if the genes are shown to carry information."""
-    is_preferred = summary["signature"]["selector"] == SELECTORS["adjusted-cox"].label
-    return not is_preferred or summary["blocks"][0]["p_information"] <= LEVEL
+    """A selector is run only if the genes are shown to carry information."""
+    return bool(summary["signature"]["length"] or summary["blocks"][0]["p_information"] <= LEVEL)
 
 
 def signature_sentence(summary: dict[str, Any]) -> str:

@@ -101,8 +101,9 @@ class Search:
         return pd.DataFrame(rows, columns=["selector", "length", "c_harrell"])
 
     def choose(self, fold: Fold, p_information: float | None = None) -> Choice:
-        """The first selector stands unless another clearly beats it in the inner folds. It gives
-        no genes unless they are shown to carry information."""
+        """The first selector stands unless another clearly beats it in the inner folds. No
+        selector gives any genes unless they are shown to carry information: genes that only echo
+        an interaction of the clinical variables win those folds too."""
         data = fold.training_genes()
         inner = [self.curves(*own) for own in fold.inner()]
         curves = inner[0].assign(c_harrell=np.mean([own["c_harrell"] for own in inner], axis=0))
@@ -111,13 +112,13 @@ class Search:
         bar = means.reindex([preferred, NO_GENES]).max() + _MARGIN / np.sqrt(data.sets.event.sum())
         winners = means.reindex(others).dropna().loc[lambda own: own > bar]
         chosen = winners.idxmax() if len(winners) else preferred
-        if p_information is None and chosen == preferred:
+        if p_information is None:
             null = NullModel.of_cohort(data.cohort, fold.split.train, data.horizon.time)
             p_information = null.score_test(
                 data.prepared.space.z, data.seed, _PERMUTATIONS_IN_A_FOLD
             ).p_value
         support = Support.none(data.n_genes)
-        if chosen != preferred or (p_information or 0) <= LEVEL:
+        if p_information <= LEVEL:
             support = Support.of(data, self.selectors[chosen], self.lengths[-1])
         return Choice(support.genes(self.lengths[-1]), support, chosen, curves)
 
