@@ -47,7 +47,6 @@ endif()
 
 add_library(survrelief STATIC
   cpp/concordance/concordance.cpp
-  cpp/concordance/later_weights.cpp
   cpp/cox/elastic_net.cpp
   cpp/cox/partial_likelihood.cpp
   cpp/forest/every_cut.cpp

@@ -8,8 +8,8 @@ import itertools
 import joblib
 import numpy as np
 import pandas as pd
-
 import sparse
+
 from real_cohorts import competing_metabric
 from simulated_cohorts import as_cohort, simulate
 from survrelief import run_study

@@ -10,7 +10,6 @@
 #include <valarray>
 
 #include "concordance/concordance.hpp"
-#include "concordance/later_weights.hpp"
 #include "cox/elastic_net.hpp"
 #include "forest/grow.hpp"
 #include "forest/importance.hpp"
@@ -179,10 +178,19 @@ void check_irelief(const Outcomes& y, const RunContext& run) {
 
 void check_concordance(const Outcomes& y, const RunContext& run) {
   const ScoredOutcomes data{y.time, span_of(y.event), y.risk, y.time};
-  const RankedTimes ranked{y.time, y.labels};
   report("concordance: estimate", std::vector{count_pairs(data, run).estimate});
   report("concordance: influence", concordance_influence(data, run).of_patient);
-  report("concordance: later weights", later_weights(ranked, ranked, y.risk, run));
+
+  Flags competing(kRows);
+  std::vector<double> entry(kRows);
+  for (Index i = 0; i < kRows; ++i) {
+    competing[i] = !y.event[i] && i % 2 == 0;
+    entry[i] = y.time[i] * static_cast<double>(i % 4) / 4;
+  }
+  const std::vector<std::int64_t> strata(y.labels.begin(), y.labels.end());
+  const ScoredOutcomes full{y.time, data.event, y.risk, y.time, span_of(competing), entry, strata};
+  report("concordance: entry, strata and competing events",
+         concordance_influence(full, run).of_patient);
 }
 
 void check_cox(const Outcomes& y, const RunContext& run) {

@@ -192,10 +192,10 @@ def test_damaged_trees_never_crash():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.count_pairs([1, 2], [True], [1, 2], [], 1),
+        lambda: _core.count_pairs(([1, 2], [True], [1, 2], [], [], [], []), 1),
         lambda: _core.partial_likelihood(([], [], [], [], [], True), [], [], 1),
         lambda: _core.partial_likelihood(([1], [True], [5], [], [], True), [0], [], 1),
-        lambda: _core.later_weights([1], [-1], [1], [0], [1]),
+        lambda: _core.concordance_influence(([1], [True], [1], [], [], [0, 0], []), 1),
         lambda: _core.risk_set_means(([1], [True], [], [], [], True), [0], np.eye(2), 1),
         lambda: _core.relieff(np.eye(3), [False] * 3, [0, 1, -1], [0], 1, 1),
         lambda: _core.relieff(np.eye(3), [False] * 3, [0, 1, 1], [5], 1, 1),

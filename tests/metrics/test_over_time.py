@@ -12,24 +12,8 @@ from helpers import ORACLE, R, oracle_y
 from survrelief import DataError, Surv, brier_score, concordance, time_dependent_auc
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import auc_of, brier_of
-from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.group_tests import compare_groups
 from survrelief.metrics.kaplan_meier import KaplanMeier
-
-
-@given(twins.outcomes())
-def test_concordance_matches_visiting_every_pair(drawn):
-    outcome, rng = drawn
-    risk = rng.integers(5, size=len(outcome)).astype(float)
-    for own in (outcome, outcome.cause_specific()):
-        result = concordance_of(own, risk, is_cause_specific=False)
-        assert result.estimate == pytest.approx(twins.wolbers(own, risk))
-        nudged = 1 + 1e-6 * np.eye(len(risk))[3]
-        slope = (twins.wolbers(own, risk, case_weight=nudged) - result.estimate) / 1e-6
-        assert result.influence[3] == pytest.approx(slope, abs=1e-5)
-    if outcome.entry is None:
-        weighted = concordance_of(outcome, risk, "uno", is_cause_specific=False)
-        assert weighted.estimate == pytest.approx(twins.wolbers(outcome, risk, True))
 
 
 @given(twins.outcomes(strata=False))

@@ -7,19 +7,20 @@ from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from survrelief import _core
 from survrelief.base.errors import DataError
 from survrelief.base.threads import thread_count
-from survrelief.base.types import Flags, Floats
+from survrelief.base.types import Array, Floats
 from survrelief.base.vectors import checked_vector
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import chance_observed
-from survrelief.metrics.pairs import Stays, weighted_pairs
 
 Method = Literal["harrell", "uno"]
+
+_ABSENT = np.empty(0)
+"""How the core is told that there are no weights, competing events, entry times or strata."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,9 @@ def concordance(
     Two events at one time are not a pair, an event precedes a censoring at the same time, and
     exactly equal risks count a half. A score is never flipped. Takes O(n log n) time.
 
+    The index is that of Harrell et al. (1982), with the weights of Uno et al. (2011) and the
+    competing events of Wolbers et al. (2014).
+
     Parameters
     ----------
     time, event, risk : array-like of shape (n,)
@@ -98,59 +102,42 @@ def concordance_of(
     n_jobs: int | None = 1,
     is_cause_specific: bool = True,
 ) -> Concordance:
-    """Pairs are within strata."""
+    """`concordance` for a checked outcome. Pairs are formed within strata.
+
+    Competing events count as censorings unless ``is_cause_specific`` is false.
+    """
     if method not in ("harrell", "uno"):
         raise ValueError(f"method must be 'harrell' or 'uno', not {method!r}.")
-    outcome = outcome.cause_specific() if is_cause_specific else outcome
-    if method == "uno":  # A pair from a thin early risk set would outweigh all the others.
+    if is_cause_specific:
+        outcome = outcome.cause_specific()
+    weight = None
+    if method == "uno":
+        # A pair from a thin early risk set would outweigh all the others.
         outcome = outcome.without_thin_start()
-    risks = checked_vector(risk, "risk", len(outcome))
-    weight = 1 / chance_observed(outcome, outcome.time) if method == "uno" else np.empty(0)
-    is_case = outcome.event if tau is None else outcome.event & (outcome.time <= tau)
-    if outcome.is_plain and not outcome.competing.any():
-        # Copies, because the standard error may be read after the caller has reused the arrays.
-        data = (outcome.time.copy(), is_case.copy(), risks.copy(), weight**2, thread_count(n_jobs))
-        result = Concordance(*_core.count_pairs(*data), partial(_native_influence, *data))
-    else:
-        result = _over_stays(outcome, is_case, risks, weight)
+        weight = 1 / chance_observed(outcome, outcome.time)
+    fields = (
+        outcome.time,
+        outcome.event if tau is None else outcome.event & (outcome.time <= tau),
+        checked_vector(risk, "risk", len(outcome)),
+        weight,
+        outcome.competing if outcome.competing.any() else None,
+        outcome.entry,
+        outcome.strata,
+    )
+    # Copies, because the standard error may be read after the caller has reused the arrays.
+    scored = tuple(_ABSENT if values is None else values.copy() for values in fields)
+    n_threads = thread_count(n_jobs)
+    result = Concordance(
+        *_core.count_pairs(scored, n_threads), partial(_influence, scored, n_threads)
+    )
     if result.concordant + result.discordant + result.tied_risk == 0:
         raise DataError("No pair is comparable: no patient is followed beyond another's event.")
     return result
 
 
-def _native_influence(
-    time: Floats, event: Flags, risk: Floats, weight: Floats, n_threads: int
-) -> Floats:
-    return _core.concordance_influence(time, event, risk, weight, n_threads)
-
-
-def _over_stays(outcome: Outcome, is_case: Flags, risk: Floats, weight: Floats) -> Concordance:
-    line = outcome.stacked()
-    entry = np.asarray(line.entry)
-    rank = np.unique(risk, return_inverse=True)[1]
-    stratum_end = (
-        pd.Series(line.time)
-        .groupby(np.zeros(len(rank)) if outcome.strata is None else outcome.strata)
-        .transform("max")
-        .to_numpy()
-    )
-    ones = np.ones(len(rank))
-
-    def sums(own: Floats) -> list[Floats]:
-        # An event ends a stay just before its time, so that two at one time are no pair.
-        followed = Stays(entry, line.time - 0.5 * outcome.event, ones, own**2)
-        ruled_out = Stays(line.time, stratum_end, own * outcome.competing, own)
-        parts = [weighted_pairs(line.time, is_case, rank, stays) for stays in (followed, ruled_out)]
-        return [first + second for first, second in zip(*parts, strict=True)]
-
-    counts, credit, pairs = sums(ones)
-    if weight.size:
-        _, credit, pairs = sums(weight)
-    total = pairs.sum() / 2 or np.nan
-    estimate = float(credit.sum() / 2 / total)
-    lower, tied, every = map(round, counts)
-    influence = partial(np.divide, credit - estimate * pairs, total)
-    return Concordance(estimate, lower, every - lower - tied, tied, influence)
+def _influence(scored: tuple[Array, ...], n_threads: int) -> Floats:
+    """Unlike the core's function, this one can be pickled with a `Concordance`."""
+    return _core.concordance_influence(scored, n_threads)
 
 
 def compare_concordance(
@@ -164,7 +151,11 @@ def compare_concordance(
     confidence: float = 0.95,
     n_jobs: int | None = None,
 ) -> ConcordanceComparison:
-    """Compare two fixed scores on the same patients, who must not have been used to fit either."""
+    """Compare two fixed scores on the same patients, who must not have been used to fit either.
+
+    This is a Wald test of the difference in `concordance`. Its variance is the sum of the squared
+    differences of each patient's influence on the two, which allows for their correlation.
+    """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
     a, b = (
