@@ -67,14 +67,12 @@ class NumberColumn:
             self.refuse_other_unit(column.rename(name), table.where(name), tolerance)
             if tolerance.implausible and self.range.is_implausible(values).any():
                 table.refuse_unnamed_code(column)
-        is_outside = self.range.is_outside(values)
-        is_elsewhere = is_outside.mean() > 0.5 or self.range.is_other_unit(values)
         return ConformedColumn(
             column,
             np.isnan(values),
             np.zeros(len(values), dtype=bool),
             self.range.is_unusual(values),
-            is_outside if is_elsewhere else self.range.is_implausible(values),
+            self.range.is_unusable(values),
         )
 
     def refuse_other_unit(self, column: pd.Series, where: str, tolerance: Tolerance) -> None:

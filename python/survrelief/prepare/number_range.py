@@ -14,13 +14,16 @@ from survrelief.models.tails import outer_limits
 
 _TAIL = 0.025
 _FARTHEST_Z = 5.0
-_OTHER_UNIT = 5.0
+OTHER_UNIT = 5.0
 """The usual slips are factors of 10 (cm and mm), 12 (years and months) or more."""
 _UNUSUAL_RATIO = 3.0
 _STEPS = 25
 """The quantiles are rounded to about that part of their size, or of their spread if it is less."""
 _MOST_CODES = 5
 """A column with no more distinct values is a code or a grade."""
+_FEWEST_SHARING = 3
+_SHARE_OF_A_CODE = 0.04
+"""Of a cohort. Hardly any one measured value beyond training's range is so common."""
 
 
 @saved("number_range", "low lower_tail median upper_tail high codes")
@@ -62,7 +65,7 @@ class NumberRange:
 
     def is_implausible(self, values: Floats) -> Flags:
         """Each value by itself, so that one patient is judged as a thousand are."""
-        is_far = (self._log_gap(values) > np.log(_OTHER_UNIT)) & (self._z(values) > _FARTHEST_Z)
+        is_far = (self._log_gap(values) > np.log(OTHER_UNIT)) & (self._z(values) > _FARTHEST_Z)
         span = (self.high - self.low) or np.inf
         is_far |= np.maximum(self.low - values, values - self.high) > _FARTHEST_Z * span
         if self.low >= 0:
@@ -74,6 +77,20 @@ class NumberRange:
             # recoding.
             is_far |= self.high <= 2 and self.high - self.low == 1
         return is_far & self.is_outside(values)
+
+    def is_unusable(self, values: Floats) -> Flags:
+        """Values that a model would take at their word and be misled by: the implausible, those of
+        a column that lies elsewhere altogether, and any outside the range that may be a code.
+
+        A 0 or a 9 for unknown is near enough to a grade to pass by itself. It shows in a column of
+        codes, or by how many patients share it.
+        """
+        is_outside = self.is_outside(values)
+        if len(self.codes) or is_outside.mean() > 0.5 or self.is_other_unit(values):
+            return is_outside
+        _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+        is_shared = counts[place] >= max(_FEWEST_SHARING, _SHARE_OF_A_CODE * len(values))
+        return self.is_implausible(values) | (is_outside & is_shared)
 
     def is_other_unit(self, values: Floats) -> bool:
         """Several patients together can show what none of them shows alone."""
@@ -90,7 +107,7 @@ class NumberRange:
             return True
         # A median of n values varies 1.25 / sqrt(n) times as much as one value.
         is_certain = self._z(median) * np.sqrt(len(known)) / 1.25 > _FARTHEST_Z
-        return bool(is_certain & (self._log_gap(median) > np.log(_OTHER_UNIT)))
+        return bool(is_certain & (self._log_gap(median) > np.log(OTHER_UNIT)))
 
     def _log_gap(self, values: Floats) -> Floats:
         """From the median. NaN unless both are positive measurements."""

@@ -28,7 +28,7 @@ from survrelief.readers.plan import Plan
 _MOST_MARKED_GENES = 5
 UNSEEN_LOSS = 2
 """Gaps fall on patients of every level. An unseen level takes one whole level away, and with it
-more of what the column tells."""
+more of what the column tells. An unusable number misleads the model, which is no better."""
 
 
 @dataclass(frozen=True)
@@ -258,7 +258,7 @@ def _range_in_file(column: Column, edit: ColumnEdit | None) -> tuple[float, floa
 
 
 def _loss(column: ConformedColumn) -> Array:
-    return column.is_missing + UNSEEN_LOSS * column.is_unseen + 1.0 * column.is_unusable
+    return column.is_missing + UNSEEN_LOSS * (column.is_unseen | column.is_unusable)
 
 
 def _among_the_genes(name: str, genes: BlockFrame) -> BlockFrame | None:
