@@ -119,3 +119,37 @@ def test_an_older_model_still_knows_its_training_patients(version):
     training, others = study_tables(40, 12), named(study_tables(80, 12, seed=1), "new{}")
     summary = validate_model(model, *stacked(training, others), time="months", event="dead").summary
     assert summary["excluded"] == {"in training, by id": 40}
+
+
+def seen_again(change):
+    """Half of the training patients, with their genes assayed again."""
+    clinical, genes = (table[:70] for table in OLD)
+    rng = np.random.default_rng(1)
+    return change(clinical, rng), genes + rng.normal(0, 0.7, genes.shape)
+
+
+def test_serial_ids_of_patients_at_a_later_visit_are_asked_about(left_out):
+    def later(clinical, rng):
+        return clinical.assign(
+            age=clinical["age"] + 2,
+            weight=clinical["weight"] + rng.normal(0, 4, 70),
+            months=clinical["months"] + 12 * (1 - clinical["died"]),
+        )
+
+    new = named(stacked(seen_again(later), [table[:70] for table in STRANGERS]), SERIAL)
+    with pytest.raises(DataError, match="--ids-are-unrelated"):
+        left_out(SERIAL, new)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda clinical, rng: clinical.round({"age": 0}),
+        lambda clinical, rng: clinical.round({"age": 1, "weight": 1}),
+        lambda clinical, rng: clinical.assign(weight=clinical["weight"].mask(rng.random(70) < 0.5)),
+    ],
+    ids=["whole years", "one decimal", "gaps"],
+)
+def test_rounding_and_gaps_do_not_hide_training_patients(left_out, change):
+    new = named(stacked(seen_again(change), [table[:70] for table in STRANGERS]), "N{}")
+    assert 70 <= sum(left_out(SERIAL, new).values()) <= 72

@@ -38,6 +38,8 @@ _FEW_PAIRS = 2
 _FEW_SHARE = 0.02
 """Public cohorts have one or two mislabelled samples."""
 _SAMPLE_PAIRS = 20_000
+_EXACT_GAP = 1e-3
+"""Of `Records.gaps`. It allows for single precision."""
 
 
 @dataclass(frozen=True)
@@ -105,15 +107,15 @@ class _Evidence:
             return np.zeros(len(rows))
         rng = np.random.default_rng(0)
         ours, theirs = (rng.integers(len(s.time), size=_SAMPLE_PAIRS) for s in (self.new, known))
-        by_chance = self.new.agreement(ours, theirs, known)
+        by_chance = self.new.gaps(ours, theirs, known)
         weights = np.zeros(len(rows))
-        for k, agrees in enumerate(self.new.agreement(rows, others, known)):
-            if np.isnan(by_chance[k]).all():
-                continue
-            usual = _AGREEMENT["clinical" if k else "outcome"]
-            weights += _weight(
-                agrees, usual, max(float(np.nanmean(by_chance[k])), 1 / len(known.time))
-            )
+        for k, gaps in enumerate(self.new.gaps(rows, others, known)):
+            chance_gaps = by_chance[k][~np.isnan(by_chance[k])]
+            if len(chance_gaps):
+                if_same = _AGREEMENT["clinical" if k else "outcome"]
+                if_different = max(float(np.mean(chance_gaps <= 1)), 1 / len(known.time))
+                agrees = np.where(np.isnan(gaps), np.nan, gaps <= 1)
+                weights += _weight(agrees, if_same, if_different)
         return weights
 
     def of_profiles(self, rows: Indices, others: Indices) -> Floats:
@@ -125,6 +127,27 @@ class _Evidence:
         is_near = self.known.share_nearer(self.profiles[rows], others) < _NEAR_PROFILES
         weights = _weight(is_near, _AGREEMENT["profile"], _NEAR_PROFILES)
         return np.where(self.twins[rows] == others, -np.log(_CHANCE), weights)
+
+    def are_strangers(self, rows: Indices, others: Indices) -> bool:
+        """Whether the pairs, taken together, lie no nearer than the same rows paired at random do,
+        by a rank-sum test of each kind of evidence. One person's later visit may agree with the
+        earlier in no single value, and yet be near it in all."""
+        known = self.known.records
+        if known is None:
+            return False
+
+        def distances(partners: Indices) -> list[Array]:
+            gaps = self.new.gaps(rows, partners, known)
+            if self.twins is not None:
+                gaps.append(self.known.share_nearer(self.profiles[rows], partners))
+            return [values[~np.isnan(values)] for values in gaps]
+
+        shuffled = np.random.default_rng(0).permutation(others)
+        return all(
+            stats.mannwhitneyu(paired, by_chance, alternative="less").pvalue > _CHANCE
+            for paired, by_chance in zip(distances(others), distances(shuffled), strict=True)
+            if len(paired) and len(by_chance)
+        )
 
 
 def _weight(agrees: Array, if_same: float, if_different: float) -> Floats:
@@ -147,13 +170,13 @@ def _by_id(new: Identities, namesakes: Indices, evidence: _Evidence, earlier: st
         return is_same
     is_same[rows] = weights > np.log(10 * len(rows))
     doubtful = new.names.index[rows[~is_same[rows]]]
-    is_settled = evidence.known.records is not None and _are_serial(new.names)
-    if len(doubtful) and not is_settled:
+    is_chance = _are_serial(new.names) and evidence.are_strangers(rows, namesakes[rows])
+    if len(doubtful) and not is_chance:
         raise DataError(
             f"{len(doubtful):,} patients, such as {listing(doubtful, 3)}, have an id that is also"
-            f" in {earlier}, but their values speak against being the same people. If they are"
-            " different people, add --ids-are-unrelated. If they are the same, leave them out with"
-            " --exclude."
+            f" in {earlier}, but their values do not show that they are the same people. If they"
+            " are different people, add --ids-are-unrelated. If they are the same, leave them out"
+            " with --exclude."
         )
     return is_same
 
@@ -194,20 +217,24 @@ def _by_profile(
 
 
 def _by_values(new: Records, known: Records) -> Flags:
-    """Rows that are equal in the outcome and every clinical value, where chance would hardly give
-    that row a match, and cannot explain the number of them."""
-    codes, known_codes = new.value_codes(known)
-    n_equal = new.count_outcomes(known, codes, known_codes)
-    n_same_outcome = new.count_outcomes(known, 0 * codes, 0 * known_codes)
-    n_same_values = np.bincount(known_codes, minlength=codes.max() + 1)[codes]
-    expected = _SLACK * n_same_outcome * n_same_values / len(known_codes)
+    """Rows that match in the outcome and every clinical value: exactly, which tells most, or as
+    nearly as rounding allows."""
+    n_same_outcome, n_same_values, n_same = new.count_matches(known, np.array([_EXACT_GAP, 1]))
+    expected = _SLACK * n_same_outcome * n_same_values / len(known.time)
+    exact, near = map(_beyond_chance, n_same > 0, expected)
+    return exact | near
+
+
+def _beyond_chance(has_match: Flags, expected: Floats) -> Flags:
+    """The rows with a match, if chance cannot explain their number: among all rows, or else among
+    those to which it would hardly give one. ``expected`` is each row's number by chance."""
     for rarest in (np.inf, 0.1):
         is_telling = expected < rarest
-        is_found = is_telling & (n_equal > 0)
+        is_found = is_telling & has_match
         by_chance = np.sum(-np.expm1(-expected[is_telling]))
         if stats.poisson.sf(is_found.sum() - 1, by_chance) < _CHANCE and is_found.sum() > by_chance:
             return is_found
-    return np.zeros(len(codes), dtype=bool)
+    return np.zeros(len(has_match), dtype=bool)
 
 
 def _ask_about_equal_values(new: Identities, known: Records, is_left: Flags, earlier: str) -> None:

@@ -4,6 +4,7 @@ the models, which are meant for sharing."""
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from typing import Protocol, Self
 
@@ -26,6 +27,7 @@ _OCTILES = np.arange(1, 8) / 8
 _MATCH_SHARE = 0.3
 """Of the squared distance between the closest strangers in training."""
 _ROWS_PER_BLOCK = 500
+_PAIRS_AT_ONCE = 100_000
 _TIME_SLACK = 1 / 500
 """Of the median time. Another unit or rounding moves a time by about so much."""
 _NUMBER_SLACK = 0.1
@@ -53,20 +55,42 @@ class Records:
         }
         return cls(pd.DataFrame(columns, range(len(time))), time, status.astype(float))
 
-    def agreement(self, rows: Indices, others: Indices, other: "Records") -> list[Floats]:
-        """For pairs of rows: 1, 0 or NaN in the outcome, and then in each clinical column."""
-        gaps = np.abs(self.time[rows] - other.time[others])
-        is_alike = (gaps <= other.time_slack) & (self.status[rows] == other.status[others])
-        agreement = [np.where(np.isnan(gaps), np.nan, is_alike)]
+    def gaps(self, rows: Indices, others: Indices, other: "Records") -> list[Array]:
+        """How far apart pairs of rows are: in the outcome, and then in each clinical column.
+
+        Up to 1 is as near as rounding or another unit would leave one person's two records. Another
+        status or level is infinitely far, and a missing value gives NaN.
+        """
+        time_gaps = np.abs(self.time[rows] - other.time[others]) / other.time_slack
+        gaps = [time_gaps + np.where(self.status[rows] == other.status[others], 0, np.inf)]
         for name in self._shared_columns(other):
-            ours = self.clinical[name].to_numpy()[rows]
-            theirs = other.clinical[name].to_numpy()[others]
+            ours, theirs = self.clinical[name].to_numpy(), other.clinical[name].to_numpy()
             if ours.dtype.kind == theirs.dtype.kind == "f":
-                is_alike = np.abs(ours - theirs) <= _NUMBER_SLACK * other.clinical[name].std()
+                slack = _NUMBER_SLACK * np.nanstd(theirs) or 1
+                ours, theirs = ((values / slack).astype(np.float32) for values in (ours, theirs))
+                gaps.append(np.abs(ours[rows] - theirs[others]))
             else:
-                is_alike = ours == theirs
-            agreement.append(np.where(pd.isna(ours) | pd.isna(theirs), np.nan, is_alike))
-        return agreement
+                codes = pd.factorize(np.append(ours, theirs))[0]
+                codes = np.where(codes < 0, np.nan, codes).astype(np.float32)
+                gap = np.abs(codes[: len(ours)][rows] - codes[len(ours) :][others])
+                gaps.append(np.where(gap > 0, np.inf, gap))
+        return gaps
+
+    def count_matches(self, other: "Records", tolerances: Floats) -> tuple[Array, Array, Array]:
+        """For each row, how many of the other's have its outcome; all of its clinical values that
+        both have; and both. The last two have a row for each largest gap that may count."""
+        counts = []
+        everyone = np.arange(len(other.time))
+        n_parts = 1 + len(self.time) * len(everyone) // _PAIRS_AT_ONCE
+        for rows in np.array_split(np.arange(len(self.time)), n_parts):
+            outcome_gaps, *column_gaps = self.gaps(rows[:, None], everyone, other)
+            same_outcome = outcome_gaps <= 1
+            widest_gaps = reduce(np.fmax, column_gaps, np.zeros_like(same_outcome, np.float32))
+            same_values = widest_gaps <= tolerances[:, None, None]
+            matches = same_outcome, same_values, same_outcome & same_values
+            counts.append([is_match.sum(axis=-1) for is_match in matches])
+        n_outcome, n_values, n_both = (np.hstack(parts) for parts in zip(*counts, strict=True))
+        return n_outcome, n_values, n_both
 
     def value_codes(self, other: "Records") -> tuple[Indices, Indices]:
         """For the rows of both, a code that is equal where all their clinical values are."""
@@ -78,19 +102,9 @@ class Records:
             codes = pd.factorize(codes * (len(levels[1]) + 1) + levels[0])[0]
         return codes[: len(self.time)], codes[len(self.time) :]
 
-    def count_outcomes(self, other: "Records", codes: Indices, other_codes: Indices) -> Indices:
-        """For each row, how many of the other's have its code, status and time."""
-        slack = other.time_slack
-        stretch = np.nanmax([*self.time, *other.time]) + 3 * slack + 1
-        ours = (2 * codes + self.status) * stretch + self.time
-        theirs = np.sort((2 * other_codes + other.status) * stretch + other.time)
-        return np.searchsorted(theirs, ours + slack, "right") - np.searchsorted(
-            theirs, ours - slack
-        )
-
     @property
     def time_slack(self) -> float:
-        return _TIME_SLACK * float(np.median(self.time))
+        return _TIME_SLACK * float(np.median(self.time) or 1)
 
     def _shared_columns(self, other: "Records") -> list[str]:
         return [
@@ -229,7 +243,7 @@ class TrainingPatients:
         self.profiles.twins(np.zeros((1, len(self.profiles.genes)), dtype=np.float32))
         self.rows_named(pd.DataFrame(["id"]))
         if self.records:
-            self.records.agreement(self.id_rows, self.id_rows, self.records)
+            self.records.gaps(self.id_rows, self.id_rows, self.records)
 
     def share_nearer(self, values: Array, rows: Indices) -> Floats:
         """For each profile, the share of training's that lie nearer to it than that of its row."""
