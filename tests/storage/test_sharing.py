@@ -143,7 +143,10 @@ def test_predict_replaces_only_the_same_patients_results(runs, tmp_path):
     assert predict(*first) is None
     assert predict(with_cell(first[0], "N001", "age", 70), first[1]) is None
     before = out.read_bytes()
-    for tables in (others, [table.set_axis(first[0].index) for table in others]):
+    namesakes = [table.set_axis(first[0].index) for table in others]
+    same_row = with_cell(first[0], "N001", "age", 70)
+    reordered = first[1].iloc[:, ::-1].set_axis(first[1].columns, axis="columns")
+    for tables in (others, namesakes, (same_row, namesakes[1]), (same_row, reordered)):
         assert "--replace" in str(predict(*tables))
     assert out.read_bytes() == before
     assert predict(*others, "--replace") is None

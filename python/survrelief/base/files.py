@@ -8,9 +8,6 @@ from pathlib import Path
 
 from survrelief.base.errors import DataError
 
-Subject = tuple[str, ...]
-"""Checksums of a patient or a cohort, of which any one is enough to know them by."""
-
 
 def write_atomically(path: Path, content: bytes) -> None:
     """A reader, or a crash, sees the old file or the whole new one. A file that is replaced keeps
@@ -51,25 +48,25 @@ def refuse_to_lose(path: Path, inputs: Iterable[Path], flag: str) -> None:
         )
 
 
-def refuse_other_subjects(path: Path, subjects: list[Subject], flag: str) -> None:
-    """Raise if ``path`` holds results for anyone who is not among these."""
+def refuse_other_subjects(path: Path, subjects: list[str], flag: str) -> None:
+    """Raise if ``path`` holds results for anyone who is not among these. A subject is the
+    checksum of a patient or a cohort."""
     if not path.exists() or not path.stat().st_size:
         return
-    present = {digest for subject in subjects for digest in subject}
-    earlier = [line.split() for line in _receipt_lines(path)[1:]]
-    if not earlier or any(present.isdisjoint(subject) for subject in earlier):
+    earlier = _receipt_lines(path)[1:]
+    if not earlier or not set(subjects).issuperset(earlier):
         raise DataError(
             f"{path} holds results for other patients, or for other values of theirs. Choose"
             f" another {flag}, or add --replace."
         )
 
 
-def write_replaceable(path: Path, content: bytes, subjects: list[Subject]) -> None:
+def write_replaceable(path: Path, content: bytes, subjects: list[str]) -> None:
     """Write a file, and beside it the checksums by which a later command knows that it is unedited,
     and whom it is about."""
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
-    lines = [_digest(content), *map(" ".join, subjects)]
+    lines = [_digest(content), *subjects]
     write_atomically(_receipt(path), "\n".join(lines).encode())
 
 

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from survrelief.base.errors import listing
-from survrelief.base.files import Subject
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.predictor import Predictor
 from survrelief.prepare.schema import Conformed
 from survrelief.readers.frames import Frames
 from survrelief.readers.options import NewCohortOptions
+
+_FEWEST_TELLING_VALUES = 8
+"""Distinct values in a profile. Two people may well have the same mutations."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +69,21 @@ class NewPatients:
         names = [f"{name} (column)" if name in start else name for name in model.feature_names_in_]
         return pd.concat([start, pd.DataFrame(parts, columns=names)], axis="columns")
 
-    def subjects(self) -> list[Subject]:
-        """Each patient, by their id with their clinical row, and by their id with their genes."""
+    def subjects(self) -> list[str]:
+        """A checksum of each patient's id and genes, so that a corrected clinical value leaves them
+        the same person. Genes too plain to tell people apart need the clinical row as well."""
         frames = self.frames
-        rows = pd.util.hash_pandas_object(frames.table.text, index=True).tolist()
-        if not frames.genes.matrix.values.size:
-            return [(f"{row:x}",) for row in rows]
-        genes = frames.genes.matrix.values
-        profiles = (
-            hashlib.sha256(name.encode() + np.sort(genes[place]).tobytes()).hexdigest()[:16]
-            for name, place in frames.genes.rows.items()
-        )
-        return [(f"{row:x}", profile) for row, profile in zip(rows, profiles, strict=True)]
+        matrix = frames.genes.matrix
+        by_name = np.argsort(matrix.genes)
+        rows = pd.util.hash_pandas_object(frames.table.text, index=True)
+        subjects = []
+        for name, row in rows.items():
+            place = frames.genes.rows.get(name, -1)
+            profile = matrix.values[place, by_name] if place >= 0 else np.empty(0)
+            is_telling = len(np.unique(profile)) >= _FEWEST_TELLING_VALUES
+            content = str(name if is_telling else row).encode() + profile.tobytes()
+            subjects.append(hashlib.sha256(content).hexdigest()[:16])
+        return subjects
 
     def _notes(self, table: pd.DataFrame) -> list[str]:
         """For the console, where they may name patients."""

@@ -24,7 +24,7 @@ from survrelief.app.cli.terminal import (
     show_table,
 )
 from survrelief.base.errors import DataError, listing
-from survrelief.base.files import Subject, refuse_other_subjects, refuse_to_lose, write_replaceable
+from survrelief.base.files import refuse_other_subjects, refuse_to_lose, write_replaceable
 from survrelief.base.options import Options
 from survrelief.readers.options import (
     PREDICT_OPTIONS,
@@ -301,20 +301,20 @@ def _named_files(value: Any) -> list[Path]:
     return [value] if isinstance(value, Path) else []
 
 
-def _subject(cohort: "Cohort") -> Subject:
+def _subject(cohort: "Cohort") -> str:
     """The same patients have the same ids and outcomes, whichever predictors are chosen."""
     content = "\0".join(map(str, cohort.ids)).encode() + cohort.outcome.time.tobytes()
-    return (hashlib.sha256(content).hexdigest(),)
+    return hashlib.sha256(content).hexdigest()
 
 
 def _keep_other_results(
-    path: Path | None, subjects: list[Subject], may_replace: bool, flag: str = "--out"
+    path: Path | None, subjects: list[str], may_replace: bool, flag: str = "--out"
 ) -> None:
     if path and not may_replace:
         refuse_other_subjects(path, subjects, flag)
 
 
-def _save(table: Any, path: Path | None, subjects: list[Subject]) -> None:
+def _save(table: Any, path: Path | None, subjects: list[str]) -> None:
     from survrelief.storage.run_folder import csv_content
 
     if path is not None:
