@@ -162,3 +162,40 @@ def test_a_signature_s_classes_must_be_spelled_alike():
     cohort = read(*cohorts, known="sig=sig")
     score = cohort.known["sig"].scores(None)
     assert np.corrcoef(score, cohort.X[[f"G{j}" for j in range(8)]].mean(axis=1))[0, 1] > 0.7
+
+
+@pytest.mark.parametrize(("spread", "code"), [(0, 9), (0, 0), (0.2, 6)])
+def test_an_unnamed_code_for_unknown_gives_no_gain(spread, code):
+    def numbered(clinical, genes):
+        jitter = np.random.default_rng(0).normal(0, spread, len(clinical))
+        stage = clinical["stage"].map({"I": 1, "II": 2, "III": 3}) + jitter
+        return clinical.assign(stage=stage), genes
+
+    model = study(*numbered(*staged(0, "K")), **STAGED).models["model"]
+    clinical, genes = numbered(*staged(1, "V"))
+    assert validate_model(model, clinical, genes, **OUTCOME).summary["gain_withheld"] is None
+    coded = clinical.assign(stage=clinical["stage"].mask(np.arange(200) % 5 == 0, code))
+    assert "'stage'" in validate_model(model, coded, genes, **OUTCOME).summary["gain_withheld"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "as_it_is"),
+    [
+        ({"recode": "grade:1=3,3=1"}, {"recode": "grade:1=1,3=3"}),
+        ({"multiply": "age:1.3"}, {"multiply": "age:1"}),
+    ],
+)
+def test_an_edit_that_a_validation_cohort_may_need_too_is_asked_about(edit, as_it_is):
+    old, new = (
+        (clinical.assign(grade=1 + np.arange(140) % 3), genes)
+        for clinical, genes in (OLD, plain(140, 1, "V"))
+    )
+    first = listed("A", *old, **edit)
+    with pytest.raises(DataError, match=r"'V'.*may or may not need that"):
+        read(first, validating("V", *new), clinical="age,grade")
+    unedited, edited = (
+        read(first, validating("V", *new, **answer), clinical="age,grade").validation["V"].clinical
+        for answer in (as_it_is, edit)
+    )
+    assert_allclose(unedited, new[0][["age", "grade"]])
+    assert not edited.equals(unedited)

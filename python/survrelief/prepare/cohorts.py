@@ -12,13 +12,17 @@ from survrelief.base.errors import DataError, Problems, listing
 from survrelief.prepare.block_schema import BlockRules
 from survrelief.prepare.columns import Tolerance
 from survrelief.prepare.development import FEWEST_SHARED, in_one_coding, joined
+from survrelief.prepare.number_range import OTHER_UNIT
 from survrelief.prepare.outside import MOST_UNSEEN, FollowUp, OutsideCohort
 from survrelief.prepare.same_patients import overlap
 from survrelief.prepare.schema import Conformed, Schema
 from survrelief.prepare.training_patients import Identities, TrainingPatients
 from survrelief.readers.blocks import GENES, name_in_file
+from survrelief.readers.cells import canonical, name_key
 from survrelief.readers.checks.grouping import AUTO
 from survrelief.readers.cohorts import Listed, listed_cohorts
+from survrelief.readers.edits import ColumnEdit
+from survrelief.readers.frames import Frames
 from survrelief.readers.gene_names import gene_positions
 from survrelief.readers.options import CohortOptions, ListedCohortOptions
 from survrelief.readers.origin import Origin, Reading
@@ -68,8 +72,7 @@ def _validation_cohorts(
 ) -> dict[str, Reading]:
     if not listed:
         return {}
-    # A listed cohort has options of its own, so the edits of another are no guide to it.
-    schema = replace(Schema.of(development), edits={})
+    schema = Schema.of(development)
     follow_up = FollowUp(development.time_unit, float(np.median(development.outcome.time)))
     problems = Problems()
     cohorts: dict[str, Reading] = {}
@@ -94,7 +97,9 @@ def _conformed(schema: Schema, options: ListedCohortOptions, follow_up: FollowUp
     if bool(options.strata) != bool(schema.strata):
         raise DataError("Some cohorts have strata, so all need them.")
     group = [] if options.group in (None, AUTO) else [str(options.group)]
-    frames = schema.read(options, [*outcome_columns(options), *group])
+    # In a config, one cohort's edits are as often there to make it like the others.
+    frames = replace(schema, edits={}).read(options, [*outcome_columns(options), *group])
+    _ask_about_edits(schema.edits, frames)
 
     def conform() -> Conformed:
         problems = Problems()
@@ -113,6 +118,32 @@ def _conformed(schema: Schema, options: ListedCohortOptions, follow_up: FollowUp
         return conformed
 
     return OutsideCohort.of(schema, frames, conform, follow_up)
+
+
+def _ask_about_edits(of_development: dict[str, ColumnEdit], frames: Frames) -> None:
+    """Refuses a column that has no edit of its own, if its values would pass both with
+    development's edit and without."""
+    decided = {name_key(name) for name, edit in frames.edits.items() if edit.changes_values}
+    for name, edit in of_development.items():
+        if name_key(name) in decided or not frames.table.has(name):
+            continue
+        header = frames.table.find(name, "the model")
+        held = set(frames.table.column_text(header).drop_duplicates().map(canonical))
+        only_new = {*map(canonical, edit.recode.values())} - {*map(canonical, edit.recode), ""}
+        unclear = [old for old in sorted(edit.unclear_codes) if canonical(old) in held]
+        if unclear and held.isdisjoint(only_new):
+            raise DataError(
+                f"Development's {name!r} was recoded, and this cohort's may or may not need that."
+                f" Give it a recode of its own that says what each of {listing(unclear)} is to"
+                " become, even if it stays as it is."
+            )
+        if edit.factor and edit.factor != 1 and 1 / OTHER_UNIT < edit.factor < OTHER_UNIT:
+            raise DataError(
+                f"Development's {name!r} was multiplied by {edit.factor:g}, and this cohort's may"
+                " or"
+                f' may not need that. Give it multiply = ["{name}:{edit.factor:g}"], or'
+                f' ["{name}:1"] if it is converted already.'
+            )
 
 
 def _in_earlier_cohorts(
