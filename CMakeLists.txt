@@ -64,6 +64,7 @@ add_library(survrelief STATIC
   cpp/genes/rank_scores.cpp
   cpp/genes/scaling.cpp
   cpp/relief/coded_relief.cpp
+  cpp/relief/coded_rows.cpp
   cpp/relief/column_coding.cpp
   cpp/relief/irelief.cpp
   cpp/relief/margins.cpp

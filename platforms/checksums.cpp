@@ -149,20 +149,13 @@ void check_relief(const std::string& name, const Table& table, const Outcomes& y
   report("MultiSURF*, " + name, surf(x, nominal, y.risk, {true, true, 0.5, 100 * kRows}, run));
 }
 
-void check_coded_relief(const RunContext& run) {
+void check_coded_relief(const Outcomes& y, const RunContext& run) {
   const Table table(Kind::continuous, kWide);
   const auto rows = index_range(0, kRows);
   const CodedRows coded(table.view(), rows, run);
-  Rng rng(kSeed, Stream::permute, 0);
-  std::vector<std::int32_t> neighbors;
-  std::vector<std::int16_t> weights;
-  for (Index pair = 0; pair < 10 * kRows; ++pair) {
-    neighbors.push_back(static_cast<std::int32_t>(rng.below(kRows)));
-    weights.push_back(
-        static_cast<std::int16_t>(rng.below(2 * kLargestPairWeight + 1) - kLargestPairWeight));
-  }
-  report("coded Relief: distances", coded.distances(run));
-  report("coded Relief: sums", coded.sum_differences(rows, neighbors, weights, run));
+  const std::vector<std::int32_t> labels(begin(y.event), end(y.event));
+  report("coded ReliefF", coded_relieff(coded, rows, labels, 10, run));
+  report("coded RReliefF", coded_regression_relieff(coded, rows, y.risk, 75, run));
 }
 
 void check_irelief(const Outcomes& y, const RunContext& run) {
@@ -241,7 +234,7 @@ void check_all(const RunContext& run) {
   check_relief("wide", Table(Kind::continuous, kWide), y, run);
   check_relief("three levels", Table(Kind::three_levels, kWide), y, run);
   check_relief("mixed", Table(Kind::mixed, kNarrow), y, run);
-  check_coded_relief(run);
+  check_coded_relief(y, run);
   check_irelief(y, run);
   check_concordance(y, run);
   check_cox(y, run);

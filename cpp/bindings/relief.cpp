@@ -4,7 +4,6 @@
 #include "relief/irelief.hpp"
 #include "relief/relieff.hpp"
 #include "relief/surf.hpp"
-#include "simd/kernels.hpp"
 
 namespace survrelief {
 
@@ -44,33 +43,31 @@ void bind_surf(py::module_& module) {
   });
 }
 
+/// These jobs always count as long ones.
+constexpr double kCodedSteps = 1e9;
+
+template <class Outcome, class Weigh>
+void bind_coded_weights(py::class_<CodedRows>& coded_rows, const char* name, Weigh weigh) {
+  coded_rows.def(name, [weigh](const CodedRows& coded, const Array<std::int32_t>& rows,
+                               const Array<Outcome>& outcome, Index n_neighbors, int n_threads) {
+    const auto subset = span_of(rows);
+    const auto y = span_of(outcome);
+    return to_array(run_without_gil(n_threads, kCodedSteps, [&](const RunContext& run) {
+      return weigh(coded, subset, y, n_neighbors, run);
+    }));
+  });
+}
+
 void bind_coded_rows(py::module_& module) {
-  using Rows = Array<std::int32_t>;
-  constexpr double kLongJob = 1e9;
-  module.attr("largest_pair_weight") = kLargestPairWeight;
-  py::class_<CodedRows>(module, "CodedRows")
-      .def(py::init([=](const py::array& x, const Rows& rows, int n_threads) {
-        const MatrixView view = view_of(x);
-        const auto own = span_of(rows);
-        return run_without_gil(n_threads, kLongJob,
-                               [&](const RunContext& run) { return CodedRows(view, own, run); });
-      }))
-      .def("distances",
-           [=](const CodedRows& coded, int n_threads) {
-             return to_array(
-                 run_without_gil(n_threads, kLongJob,
-                                 [&](const RunContext& run) { return coded.distances(run); }),
-                 {coded.n_rows(), coded.n_rows()});
-           })
-      .def("sum_differences",
-           [=](const CodedRows& coded, const Rows& targets, const Rows& neighbors,
-               const Array<std::int16_t>& weights, int n_threads) {
-             const auto first = span_of(targets), second = span_of(neighbors);
-             const auto own = span_of(weights);
-             return to_array(run_without_gil(n_threads, kLongJob, [&](const RunContext& run) {
-               return coded.sum_differences(first, second, own, run);
-             }));
-           });
+  py::class_<CodedRows> coded_rows(module, "CodedRows");
+  coded_rows.def(py::init([](const py::array& x, const Array<std::int32_t>& rows, int n_threads) {
+    const MatrixView view = view_of(x);
+    const auto subset = span_of(rows);
+    return run_without_gil(n_threads, kCodedSteps,
+                           [&](const RunContext& run) { return CodedRows(view, subset, run); });
+  }));
+  bind_coded_weights<std::int32_t>(coded_rows, "relieff", coded_relieff);
+  bind_coded_weights<double>(coded_rows, "regression_relieff", coded_regression_relieff);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ struct PairWeight {
 
 /// Among the patients with whom a case is compared: all, those of lower risk, those of equal risk.
 struct Partners {
-  std::uint32_t all = 0, lower = 0, tied = 0;
+  std::uint32_t all, lower, tied;
 
   /// The `size` members of a set, as partners of a case of this rank.
   static Partners among(const RankSet& set, Index size, const Rank& rank) {

@@ -1,117 +1,103 @@
 #include "relief/coded_relief.hpp"
 
-#include <limits>
+#include <cmath>
 
-#include "simd/dispatch.hpp"
+#include "simd/kernels.hpp"
 
 namespace survrelief {
+namespace {
 
-CodedRows::CodedRows(const MatrixView& x, Indices rows, const RunContext& run)
-    : n_rows_(std::ssize(rows)),
-      n_cols_(x.n_cols),
-      padded_rows_(ceil_div(n_rows_, kByteRows) * kByteRows),
-      width_(std::min(kChunk, ceil_div(std::max<Index>(n_cols_, 1), kCodeStrip) * kCodeStrip)),
-      n_chunks_(ceil_div(n_cols_, width_)),
-      codes_(n_chunks_ * padded_rows_ * width_, 0) {
-  require_rows(rows, x.n_rows);
-  require(n_cols_ < std::numeric_limits<std::int32_t>::max() / kLargestCode, "Too many columns.");
-  parallel_blocks(run, n_cols_, kCodeStrip, [&](Index begin, Index end) {
-    const Index n = end - begin;
-    Buffer<float> strip(n_rows_ * kCodeStrip);
-    load_tile(x, rows, index_range(begin, end), strip.data(), kCodeStrip, 1);
-    float low[kCodeStrip], factor[kCodeStrip];
-    std::fill_n(low, n, std::numeric_limits<float>::infinity());
-    std::fill_n(factor, n, -std::numeric_limits<float>::infinity());
-    for (const float* row = strip.data(); row < strip.data() + strip.size(); row += kCodeStrip) {
-      for (Index j = 0; j < n; ++j) {
-        low[j] = row[j] < low[j] ? row[j] : low[j];
-        factor[j] = row[j] > factor[j] ? row[j] : factor[j];
-      }
-    }
-    for (Index j = 0; j < n; ++j)
-      factor[j] = factor[j] > low[j] ? kLargestCode / (factor[j] - low[j]) : 0;
-    for (Index i = 0; i < n_rows_; ++i) {
-      std::uint8_t* __restrict out =
-          &codes_[(begin / width_ * padded_rows_ + i) * width_ + begin % width_];
-      const float* row = &strip[i * kCodeStrip];
-      for (Index j = 0; j < n; ++j) {
-        const float level = (row[j] - low[j]) * factor[j] + 0.5f;
-        out[j] = static_cast<std::uint8_t>(
-            static_cast<int>(level < kLargestCode ? level : kLargestCode));
-      }
-    }
-  });
+constexpr Index kTargetsPerTask = 64;
+
+/// Gaps are clipped so many standard deviations from their mean, so that a few outliers do not
+/// coarsen the rest.
+constexpr double kClippedAt = 3;
+
+void require_subset(const CodedRows& coded, Indices rows, std::size_t n_outcomes) {
+  require_rows(rows, coded.n_rows());
+  require(std::ranges::adjacent_find(rows, std::greater_equal{}) == rows.end(),
+          "The rows must be in increasing order.");
+  require(rows.size() == n_outcomes, "There must be one outcome per row.");
 }
 
-Buffer<std::int32_t> CodedRows::distances(const RunContext& run) const {
-  constexpr Index kTile = 128;
-  const Index n_tiles = ceil_div(padded_rows_, kTile);
-  Buffer<std::int32_t> result(n_rows_ * n_rows_);
-  parallel_for(run, n_tiles * n_tiles, [&](Index task) {
-    const Index first_a = task / n_tiles * kTile, first_b = task % n_tiles * kTile;
-    if (first_b < first_a) return;
-    const Index n_a = std::min(kTile, n_rows_ - first_a), n_b = std::min(kTile, n_rows_ - first_b);
-    Buffer<std::int32_t> tile(kTile * kTile, 0);
-    for (Index c = 0; c < n_chunks_; ++c) {
-      run.check_cancelled();
-      for (Index i = 0; i < n_a; i += kByteRows) {
-        for (Index j = first_a == first_b ? i : 0; j < n_b; j += kByteRows) {
-          kernels().add_byte_distances({chunk(c) + (first_a + i) * width_,
-                                        chunk(c) + (first_b + j) * width_, width_, width_,
-                                        &tile[i * kTile + j], kTile});
-        }
-      }
-    }
-    for (Index i = 0; i < n_a; ++i) {
-      for (Index j = first_a == first_b ? i : 0; j < n_b; ++j) {
-        result[(first_a + i) * n_rows_ + first_b + j] = tile[i * kTile + j];
-        result[(first_b + j) * n_rows_ + first_a + i] = tile[i * kTile + j];
-      }
-    }
-  });
-  return result;
-}
+/// The gaps less their mean, in whole levels that sum to zero. Empty if all gaps are equal.
+std::vector<std::int16_t> centred_levels(std::span<const double> gaps) {
+  const Index n = std::ssize(gaps);
+  const double mean = std::accumulate(gaps.begin(), gaps.end(), 0.0) / static_cast<double>(n);
+  double squares = 0;
+  for (const double gap : gaps) squares += (gap - mean) * (gap - mean);
+  const double unit = kClippedAt * std::sqrt(squares / static_cast<double>(n)) / kLargestPairWeight;
+  if (!(unit > 0 && std::isfinite(unit))) return {};
 
-Buffer<double> CodedRows::sum_differences(Indices targets, Indices neighbors,
-                                          std::span<const std::int16_t> weights,
-                                          const RunContext& run) const {
-  require_rows(targets, n_rows_);
-  require_rows(neighbors, n_rows_);
-  const Index n_targets = std::ssize(targets), n_pairs = std::ssize(neighbors);
-  // The kernel's sums are 32 bits wide.
-  constexpr Index kMostPairs = (Index{1} << 31) / (kLargestCode * kLargestPairWeight) - 1;
-  require(n_targets > 0 && n_pairs % n_targets == 0 && std::ssize(weights) == n_pairs &&
-              n_pairs <= kMostPairs,
-          "Each target needs equally many neighbours, and each of those a weight.");
-  const Index n_each = n_pairs / n_targets;
-  // |a - b| = a + b - 2 min(a, b), and the first two terms need no pairs.
-  std::vector<std::int32_t> row_weight(n_rows_, 0);
-  for (Index k = 0; k < n_pairs; ++k) {
-    require(std::abs(weights[k]) <= kLargestPairWeight, "A pair's weight is too large.");
-    row_weight[targets[k / n_each]] += weights[k];
-    row_weight[neighbors[k]] += weights[k];
+  // The highest level is left free for the correction below.
+  constexpr double kLowest = -kLargestPairWeight, kHighest = kLargestPairWeight - 1;
+  std::vector<std::int16_t> levels(n);
+  Index total = 0;
+  for (Index pair = 0; pair < n; ++pair) {
+    const double level = std::clamp((gaps[pair] - mean) / unit, kLowest, kHighest);
+    levels[pair] = static_cast<std::int16_t>(std::rint(level));
+    total += levels[pair];
   }
-  Buffer<double> result(n_cols_);
-  parallel_blocks(run, n_cols_, kCodeStrip, [&](Index begin, Index end) {
-    Buffer<std::int16_t> strip(n_rows_ * kCodeStrip);
-    std::uint32_t totals[kCodeStrip] = {};  // They may wrap round, but the result does not.
-    for (Index i = 0; i < n_rows_; ++i) {
-      const std::uint8_t* __restrict row = chunk(begin / width_) + i * width_ + begin % width_;
-      __builtin_prefetch(row + 8 * width_ * (i + 8 < n_rows_));
-      __builtin_prefetch(row + 8 * width_ * (i + 8 < n_rows_) + 64);
-      std::copy_n(row, kCodeStrip, &strip[i * kCodeStrip]);
-      const auto weight = static_cast<std::uint32_t>(row_weight[i]);
-      for (Index j = 0; j < kCodeStrip; ++j) totals[j] += weight * row[j];
-    }
-    std::int32_t minima[kCodeStrip] = {};
-    kernels().sum_weighted_minima({strip.data(), targets.data(), neighbors.data(), weights.data(),
-                                   n_targets, n_each, minima});
-    for (Index j = 0; j < end - begin; ++j) {
-      const auto least = static_cast<std::uint32_t>(minima[j % 2 * kCodeStrip / 2 + j / 2]);
-      result[begin + j] = static_cast<std::int32_t>(totals[j] - 2 * least);
+  // Clipping and rounding leave a total, which would rank the columns by their spread. It is taken
+  // out one level at a time, from evenly spaced pairs.
+  const Index n_corrected = std::min(std::abs(total), n);
+  for (Index c = 0; c < n_corrected; ++c) {
+    std::int16_t& level = levels[c * (n - 1) / std::max<Index>(n_corrected - 1, 1)];
+    level = static_cast<std::int16_t>(std::max(level + (total < 0 ? 1 : -1), -kLargestPairWeight));
+  }
+  return levels;
+}
+
+}  // namespace
+
+Buffer<double> coded_relieff(const CodedRows& coded, Indices rows, Indices labels,
+                             Index n_neighbors, const RunContext& run) {
+  require_subset(coded, rows, labels.size());
+  const Index n = std::ssize(rows);
+  std::vector<std::int32_t> members[2];
+  for (Index i = 0; i < n; ++i) {
+    require(labels[i] == 0 || labels[i] == 1, "labels must be 0 or 1.");
+    members[labels[i]].push_back(rows[i]);
+  }
+  const Index k =
+      std::min<Index>({n_neighbors, std::ssize(members[0]) - 1, std::ssize(members[1]) - 1});
+  if (k < 1) return Buffer<double>(coded.n_cols(), 0.0);
+
+  Buffer<std::int32_t> neighbors(n * 2 * k);
+  std::vector<std::int16_t> signs(n * 2 * k, 1);
+  parallel_blocks(run, n, kTargetsPerTask, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Index hits = i * 2 * k, misses = hits + k;
+      coded.find_nearest(rows[i], members[labels[i]], std::span(neighbors).subspan(hits, k));
+      coded.find_nearest(rows[i], members[1 - labels[i]], std::span(neighbors).subspan(misses, k));
+      std::fill_n(signs.begin() + hits, k, -1);
     }
   });
-  return result;
+  return coded.sum_differences(rows, neighbors, signs, run);
+}
+
+Buffer<double> coded_regression_relieff(const CodedRows& coded, Indices rows,
+                                        std::span<const double> response, Index n_neighbors,
+                                        const RunContext& run) {
+  require_subset(coded, rows, response.size());
+  const Index n = std::ssize(rows), k = std::min(n_neighbors, n - 1);
+  if (k < 1) return Buffer<double>(coded.n_cols(), 0.0);
+  std::vector<double> response_of_row(coded.n_rows());
+  for (Index i = 0; i < n; ++i) response_of_row[rows[i]] = response[i];
+
+  Buffer<std::int32_t> neighbors(n * k);
+  Buffer<double> gaps(n * k);
+  parallel_blocks(run, n, kTargetsPerTask, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      coded.find_nearest(rows[i], rows, std::span(neighbors).subspan(i * k, k));
+      for (Index pair = i * k; pair < (i + 1) * k; ++pair) {
+        gaps[pair] = std::abs(response[i] - response_of_row[neighbors[pair]]);
+      }
+    }
+  });
+  const std::vector<std::int16_t> levels = centred_levels(gaps);
+  if (levels.empty()) return Buffer<double>(coded.n_cols(), 0.0);
+  return coded.sum_differences(rows, neighbors, levels, run);
 }
 
 }  // namespace survrelief

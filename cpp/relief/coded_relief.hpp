@@ -1,34 +1,23 @@
-// Relief on columns rounded to 64 levels. A study measures distances once, and then weighs the
-// columns for many outcomes and subsets of the rows.
+// The two methods of relieff.hpp on `CodedRows`, for a study. Each takes some of those rows, in
+// increasing order, as its targets and their neighbours. The weights are whole numbers that are
+// proportional to the method's, so they serve only to rank the columns.
 #pragma once
 
-#include "runtime/matrix.hpp"
+#include "relief/coded_rows.hpp"
 
 namespace survrelief {
 
-class CodedRows {
- public:
-  /// The listed rows of `x`, which has no missing values. Each column's range gets the 64 levels.
-  CodedRows(const MatrixView& x, Indices rows, const RunContext& run);
+/// ReliefF for labels of 0 and 1: each column's differences to the nearest misses, less those to
+/// the nearest hits, summed over the rows. Every row has equally many hits and misses, which is
+/// fewer than `n_neighbors` if a class is small. All weights are 0 if a class has under two rows.
+Buffer<double> coded_relieff(const CodedRows& coded, Indices rows, Indices labels,
+                             Index n_neighbors, const RunContext& run);
 
-  Index n_rows() const { return n_rows_; }
-
-  /// Manhattan distances in levels, as rows x rows.
-  Buffer<std::int32_t> distances(const RunContext& run) const;
-
-  /// Each column's sum of weight * |difference| over the pairs of a target and its neighbours, of
-  /// which all targets have equally many. Weights lie within kLargestPairWeight of zero.
-  Buffer<double> sum_differences(Indices targets, Indices neighbors,
-                                 std::span<const std::int16_t> weights,
-                                 const RunContext& run) const;
-
- private:
-  /// Columns are stored in chunks, so that a chunk's rows lie together.
-  static constexpr Index kChunk = 1024;
-  const std::uint8_t* chunk(Index number) const { return &codes_[number * padded_rows_ * width_]; }
-
-  Index n_rows_, n_cols_, padded_rows_, width_, n_chunks_;
-  Buffer<std::uint8_t> codes_;
-};
+/// RReliefF: each column's sum, over the pairs of a row and one of its nearest rows, of its
+/// difference times (the pair's gap in `response` less the mean gap). That last factor is rounded
+/// to whole levels, and clipped at three standard deviations. All weights are 0 if no gaps differ.
+Buffer<double> coded_regression_relieff(const CodedRows& coded, Indices rows,
+                                        std::span<const double> response, Index n_neighbors,
+                                        const RunContext& run);
 
 }  // namespace survrelief

@@ -10,7 +10,6 @@ _Forest = tuple[NDArray[Any], ...]
 
 has_openmp: bool
 n_knots: int
-largest_pair_weight: int
 
 def available_instruction_sets() -> list[str]: ...
 def active_instruction_set() -> str: ...
@@ -82,9 +81,11 @@ def weighted_z_sums(
 
 class CodedRows:
     def __init__(self, x: _Matrix, rows: ArrayLike, n_threads: int, /) -> None: ...
-    def distances(self, n_threads: int, /) -> NDArray[np.int32]: ...
-    def sum_differences(
-        self, targets: ArrayLike, neighbors: ArrayLike, weights: ArrayLike, n_threads: int, /
+    def relieff(
+        self, rows: ArrayLike, labels: ArrayLike, n_neighbors: int, n_threads: int, /
+    ) -> _Floats: ...
+    def regression_relieff(
+        self, rows: ArrayLike, response: ArrayLike, n_neighbors: int, n_threads: int, /
     ) -> _Floats: ...
 
 class SurfOptions:

@@ -1,4 +1,4 @@
-"""The core's scaling of genes, and Relief's sums on their codes."""
+"""The core's scaling of genes, and its sums over them."""
 
 import numpy as np
 import pytest
@@ -27,23 +27,6 @@ def test_scaling_matches_the_definition(instruction_set, shape, order):
     sums = scaling.weighted_sum(genes, weights, 3)
     assert_allclose(sums, expected @ weights, atol=1e-3)
     assert_array_equal(GeneScaling.fit(genes).weighted_sum(genes[:1], weights), sums[:1])
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("n_threads", [1, 3])
-def test_coded_distances_and_sums_are_exact(instruction_set, shape, n_threads):
-    rng = np.random.default_rng(0)
-    codes = rng.integers(64, size=shape)
-    codes[:2] = [[0], [63]]
-    rows = np.arange(shape[0])
-    coded = _core.CodedRows((codes / 8 - 3).astype(np.float32), rows, n_threads)
-    differences = np.abs(codes[:, None] - codes).astype(np.int16)
-    assert_array_equal(coded.distances(n_threads), differences.sum(axis=2))
-    neighbors = rng.integers(shape[0], size=(shape[0], 45))
-    most = _core.largest_pair_weight
-    for weights in (rng.integers(-most, most + 1, neighbors.shape), np.full(neighbors.shape, most)):
-        expected = np.einsum("ik,ikj->j", weights, differences[rows[:, None], neighbors])
-        assert_array_equal(coded.sum_differences(rows, neighbors, weights, n_threads), expected)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import linalg
 
-from survrelief import _core
 from survrelief.base.errors import collected_warnings
 from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.cox.solver import CoxFit, fit_cox
@@ -28,72 +27,26 @@ def best_first(weights: Floats, length: int) -> Indices:
     return contenders[np.argsort(-weights[contenders], kind="stable")[:length]]
 
 
-def _nearest(distances: Array, targets: Indices, candidates: Indices, k: int) -> Indices:
-    """Targets x k of the candidates, never the target itself. Ties go to the earlier row."""
-    keys = np.take(distances[targets], candidates, axis=1) * np.int64(len(distances)) + candidates
-    if (is_candidate := np.isin(targets, candidates)).any():
-        own = np.flatnonzero(is_candidate)
-        keys[own, np.searchsorted(candidates, targets[own])] = np.iinfo(np.int64).max
-    keys.partition(max(k - 1, 0), axis=1)
-    return keys[:, :k] % len(distances)
-
-
-def _coded_patients(data: TrainingGenes, patients: Indices) -> tuple[Indices, Indices]:
-    """Those of them who are coded, and their places there, in increasing order."""
-    place = data.prepared.coded[2][data.places[patients]]
-    order = np.argsort(place)[np.sum(place < 0) :]
-    return order, place[order]
-
-
 def survival_relieff(data: TrainingGenes) -> Floats:
-    """`SurvivalReliefF` on genes rounded to 64 levels, and pairs' weights to as many."""
-    coded, distances, _ = data.prepared.coded
-    patients, places = _coded_patients(data, np.arange(len(data.rows)))
-    residuals = np.zeros(len(distances))
-    residuals[places] = data.residuals[patients]
-    neighbors = _nearest(
-        distances,
-        places,
-        places,
-        min(default_neighbors(len(places)), _MOST_PAIRS // len(places), len(places) - 1),
-    )
-    gaps = np.abs(residuals[neighbors] - residuals[places, None])
-    gaps -= gaps.mean()
-    # A few far residuals must not use up the levels.
-    unit = 3 * gaps.std() / _core.largest_pair_weight
-    if not unit > 0:
-        return np.zeros(data.n_genes)
-    levels = np.clip(
-        np.rint(gaps / unit), -_core.largest_pair_weight, _core.largest_pair_weight - 1
-    )
-    # The weights must sum to zero, or genes would be ranked by their spread.
-    flat = levels.ravel()
-    shortfall = -int(flat.sum())
-    flat[np.linspace(0, len(flat) - 1, abs(shortfall)).astype(np.intp)] += np.sign(shortfall)
-    levels = np.maximum(levels, -_core.largest_pair_weight).astype(np.int16)
-    return coded.sum_differences(places, neighbors, levels, data.n_threads)
+    """Proportional to the weights of `SurvivalReliefF`, adjusted for the clinical variables, but
+    for rounding: genes and the gaps between residuals each get 64 levels."""
+    coded = data.prepared.coded
+    rows, residuals = coded.rows_with(data.places, data.residuals)
+    n_neighbors = min(default_neighbors(len(rows)), _MOST_PAIRS // len(rows))
+    return coded.genes.regression_relieff(rows, residuals, n_neighbors, data.n_threads)
 
 
 def relieff(data: TrainingGenes) -> Floats:
-    """`ReliefF` on genes rounded to 64 levels. Hits and misses are equally many."""
-    if relieff in data.weights:
-        return data.weights[relieff]
-    coded, distances, _ = data.prepared.coded
-    known, labels = data.labelled()
-    patients, places = _coded_patients(data, known)
-    classes = [places[labels[patients] == label] for label in (0, 1)]
-    k = min(_RELIEFF_NEIGHBORS, *(len(own) - 1 for own in classes))
-    if k < 1:
-        return np.zeros(data.n_genes)
-    neighbors = [
-        np.hstack([_nearest(distances, own, own, k), _nearest(distances, own, other, k)])
-        for own, other in (classes, classes[::-1])
-    ]
-    signs = np.tile(np.repeat([-1, 1], k), len(places))
-    weights = coded.sum_differences(
-        np.concatenate(classes), np.vstack(neighbors), signs, data.n_threads
-    )
-    return data.weights.setdefault(relieff, weights)
+    """Proportional to the weights of `ReliefF` on genes rounded to 64 levels, except that a small
+    class limits the number of hits and misses alike."""
+    if relieff not in data.weights:
+        coded = data.prepared.coded
+        patients, labels = data.labelled()
+        rows, labels = coded.rows_with(data.places[patients], labels)
+        data.weights[relieff] = coded.genes.relieff(
+            rows, labels, _RELIEFF_NEIGHBORS, data.n_threads
+        )
+    return data.weights[relieff]
 
 
 def irelief(data: TrainingGenes) -> Floats:

@@ -29,6 +29,22 @@ class ClinicalModel:
     penalty: Floats
 
 
+@dataclass(frozen=True)
+class CodedPatients:
+    """The patients whom the study's Relief sees, with the distances between them."""
+
+    genes: _core.CodedRows
+    """Rounded to 64 levels."""
+    places: Indices
+    """For each row of ``genes``, its patient's place among the prepared ones. They increase."""
+
+    def rows_with(self, places: Indices, values: Floats) -> tuple[Indices, Floats]:
+        """The rows of those of these patients who are coded, in increasing order, and their
+        ``values`` in that order."""
+        _, rows, patients = np.intersect1d(self.places, places, True, return_indices=True)
+        return rows, values[patients]
+
+
 class Prepared:
     """Whatever is free of the outcome, for one set of training patients. It serves every horizon,
     inner fold and resample of them."""
@@ -57,15 +73,10 @@ class Prepared:
         return self.basis.expand(self._encoded[0])
 
     @cached_property
-    def coded(self) -> tuple[_core.CodedRows, Array, Indices]:
-        """The genes as 64 levels, the distances, and each patient's place among them or else -1."""
-        drawn = np.sort(
-            np.random.default_rng(self.seed).permutation(len(self.rows))[:_MOST_FOR_RELIEF]
-        )
-        place = np.full(len(self.rows), -1)
-        place[drawn] = np.arange(len(drawn))
-        rows = _core.CodedRows(self.space.z, drawn, self.n_threads)
-        return rows, rows.distances(self.n_threads), place
+    def coded(self) -> CodedPatients:
+        shuffled = np.random.default_rng(self.seed).permutation(len(self.rows))
+        drawn = np.sort(shuffled[:_MOST_FOR_RELIEF])
+        return CodedPatients(_core.CodedRows(self.space.z, drawn, self.n_threads), drawn)
 
 
 class TrainingGenes:
