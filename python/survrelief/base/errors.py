@@ -10,10 +10,12 @@ class DataError(ValueError):
     """The input cannot give a trustworthy answer. The message names the cause and the remedy."""
 
     problems: list[str]
+    """The separate messages, if `Problems` joined several into this one."""
 
 
 class Caution(UserWarning):
-    """A problem, and apart from it a remedy in terms of an estimator's parameters."""
+    """A warning whose remedy names an estimator's parameters. The remedy is stored apart from the
+    problem, so that a study, whose user cannot set those parameters, can show the problem alone."""
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(problem, remedy)
@@ -36,6 +38,7 @@ _COLLECTED: ContextVar[list[Caution] | None] = ContextVar("collected", default=N
 
 
 def warn(caution: Caution, stacklevel: int) -> None:
+    """Show a warning, or add it to the list of the enclosing `collected_warnings`."""
     collected = _COLLECTED.get()
     if collected is None:
         warnings.warn(caution, stacklevel=stacklevel + 1)
@@ -63,20 +66,24 @@ class Problems:
 
     @contextmanager
     def noted(self, lead: str = "") -> Iterator[None]:
+        """Record a `DataError` in place of raising it, with ``lead`` before each message."""
         try:
             yield
         except DataError as error:
-            self._messages += [lead + own for own in getattr(error, "problems", [str(error)])]
+            messages = getattr(error, "problems", [str(error)])
+            self._messages += [lead + message for message in messages]
 
     def raise_all(self) -> None:
+        """Raise one `DataError` with each distinct message, if any were recorded."""
         if messages := list(dict.fromkeys(self._messages)):
             lines = [f"There are {len(messages)} things to mend:", *messages]
-            error = DataError("\n- ".join(lines) if messages[1:] else messages[0])
+            error = DataError("\n- ".join(lines) if len(messages) > 1 else messages[0])
             error.problems = messages
             raise error
 
 
 def missing_extra(job: str, library: str, extra: str) -> DataError:
+    """The error for a ``job`` whose optional dependency is not installed."""
     return DataError(
         f"{job} needs {library}, which comes with the {extra} extra: pip install"
         f' "survrelief[{extra}]", or ".[{extra}]" in its source folder.'

@@ -1,4 +1,9 @@
-"""Writing files so that nothing is lost."""
+"""Writing files without losing a user's inputs, edits or earlier results.
+
+An output that a later command may replace has a receipt: a hidden file beside it. The receipt's
+first line is the output's checksum, and each further line is a subject: the checksum of a patient or
+a cohort that the output is about.
+"""
 
 import hashlib
 import os
@@ -10,8 +15,8 @@ from survrelief.base.errors import DataError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the whole new one. A file that is replaced keeps
-    its permissions, and a link stays a link."""
+    """Write to a temporary file and rename it, so that a reader or a crash sees the old file or the
+    whole new one. A file that is replaced keeps its permissions, and a link stays a link."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.partial")
     try:
@@ -29,14 +34,17 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write_if_absent(path: Path, content: bytes) -> None:
-    """For a run's results. A rerun has nothing new to say, and the file may hold someone's
-    edits."""
+    """Write a run's result unless it exists: a rerun gives the same content, and the file may hold
+    someone's edits."""
     if not path.exists():
         write_atomically(path, content)
 
 
 def refuse_to_lose(path: Path, inputs: Iterable[Path], flag: str) -> None:
-    """Raise unless ``path`` is free, or is as `write_replaceable` left it and is no input."""
+    """Raise unless ``path`` is absent, empty or an unedited output, and is none of the ``inputs``.
+
+    ``flag`` is the option by which the user can choose another path.
+    """
     if not path.exists():
         return
     if any(source.exists() and path.samefile(source) for source in inputs):
@@ -49,8 +57,7 @@ def refuse_to_lose(path: Path, inputs: Iterable[Path], flag: str) -> None:
 
 
 def refuse_other_subjects(path: Path, subjects: list[str], flag: str) -> None:
-    """Raise if ``path`` holds results for anyone who is not among these. A subject is the
-    checksum of a patient or a cohort."""
+    """Raise if ``path`` holds results for anyone who is not among the ``subjects``."""
     if not path.exists() or not path.stat().st_size:
         return
     earlier = _receipt_lines(path)[1:]
@@ -62,8 +69,7 @@ def refuse_other_subjects(path: Path, subjects: list[str], flag: str) -> None:
 
 
 def write_replaceable(path: Path, content: bytes, subjects: list[str]) -> None:
-    """Write a file, and beside it the checksums by which a later command knows that it is unedited,
-    and whom it is about."""
+    """Write a file and its receipt."""
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
     lines = [_digest(content), *subjects]

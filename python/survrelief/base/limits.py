@@ -18,6 +18,8 @@ MAX_LINE = 64 * 2**20
 MAX_LEVELS = 500
 """Of a clinical predictor. Each is a term of a Cox model, whose cost grows with their cube."""
 
+_UNCHECKED_BYTES = 2**24
+"""A job this small is assumed to fit, since finding the free memory means reading system files."""
 _PROCESS = Path("/proc/self")
 _CGROUP_NAMES = {
     "cgroup": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
@@ -28,7 +30,11 @@ count against it. Cached files do not, since the kernel drops them before it kil
 
 
 def free_memory(is_shared_with_workers: bool = False) -> int:
-    """Bytes left under the tightest limit: the machine's, SLURM's, a cgroup's or this process's."""
+    """Bytes left under the tightest limit: the machine's, SLURM's, a cgroup's or this process's.
+
+    Each worker has a separate address space, so the limit on this process's does not apply to
+    memory that ``is_shared_with_workers``.
+    """
     process = psutil.Process()
     used = process.memory_info()
     room = [psutil.virtual_memory().available]
@@ -37,7 +43,6 @@ def free_memory(is_shared_with_workers: bool = False) -> int:
     if psutil.LINUX:
         room += _room_in_cgroups()
         limit = process.rlimit(psutil.RLIMIT_AS)[0]
-        # Each worker has an address space of its own.
         if limit != psutil.RLIM_INFINITY and not is_shared_with_workers:
             room.append(limit - used.vms)
     return max(min(room), 0)
@@ -45,15 +50,20 @@ def free_memory(is_shared_with_workers: bool = False) -> int:
 
 def _slurm_allocation() -> int:
     """Bytes on this node. It is 0 outside a job, and for ``--mem=0``, which asks for them all."""
-    per_node, per_cpu, n_cpus = (
-        int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
-        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
-    )
-    return 2**20 * (per_node or per_cpu * max(n_cpus, 1))
+    megabytes = _slurm_number("MEM_PER_NODE")
+    if not megabytes:
+        megabytes = _slurm_number("MEM_PER_CPU") * max(_slurm_number("CPUS_ON_NODE"), 1)
+    return megabytes * 2**20
+
+
+def _slurm_number(name: str) -> int:
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _room_in_cgroups() -> Iterator[int]:
-    """For each group with a limit. What its other processes hold counts too."""
+    """For each enclosing control group with a limit, that limit less what all its processes
+    hold."""
     for version, folder in _enclosing_cgroups():
         limit_file, held_entries = _CGROUP_NAMES[version]
         limit = _kernel_text(folder / limit_file).strip()
@@ -77,8 +87,8 @@ def _enclosing_cgroups() -> Iterator[tuple[str, Path]]:
         # A container mounts its own group as the top, and may still be told the host's full path.
         top, mount_point = mount.split()[3:5]
         if groups[version].is_relative_to(top):
-            own = groups[version].relative_to(top)
-            for group in (own, *own.parents):
+            innermost = groups[version].relative_to(top)
+            for group in (innermost, *innermost.parents):
                 yield version, Path(mount_point, group)
 
 
@@ -90,7 +100,8 @@ def _kernel_text(path: Path) -> str:
 
 
 def require_memory(n_bytes: float, job: str) -> None:
-    if n_bytes > 2**24 and n_bytes > (free := free_memory()):
+    """Raise if ``job`` needs more memory than is free, before the system would kill it."""
+    if n_bytes > _UNCHECKED_BYTES and n_bytes > (free := free_memory()):
         raise DataError(
             f"{job} needs about {n_bytes / 2**30:.1f} GB of memory, but {free / 2**30:.1f} GB is"
             " free. Use a larger machine, or fewer genes or patients."
@@ -98,6 +109,7 @@ def require_memory(n_bytes: float, job: str) -> None:
 
 
 def require_size(name: str, n_rows: float = 0, n_columns: int = 0, n_bytes: float = 0) -> None:
+    """Raise if the file or table called ``name`` is past one of the limits above."""
     for size, limit, unit in (
         (n_bytes / 2**30, MAX_BYTES // 2**30, "GB unpacked"),
         (n_rows, MAX_ROWS, "rows"),

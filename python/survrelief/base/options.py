@@ -3,11 +3,13 @@
 import csv
 import os
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from survrelief.base.errors import DataError
 
@@ -15,10 +17,14 @@ _Part = TypeVar("_Part", bound="Options")
 
 
 def option(metavar: str, text: str, default: Any = None, flag: str = "", **limits: Any) -> Any:
-    """A field that is also on the command line. A comma in ``metavar`` marks a list, and ``...`` at
-    its end an option that is repeated. A ``flag`` with no dashes is an argument."""
-    extra: Any = {"metavar": metavar, "flag": flag}
-    return Field(default, description=text, json_schema_extra=extra, **limits)
+    """Declare a field that is also on the command line, with ``text`` as its help.
+
+    A comma in ``metavar`` marks a list, and ``...`` at its end an option that may be repeated. A
+    ``flag`` with no dashes is a positional argument. ``limits`` are pydantic's, such as ``ge=1``.
+    """
+    return Field(
+        default, description=text, json_schema_extra={"metavar": metavar, "flag": flag}, **limits
+    )
 
 
 def as_list(value: Any) -> Any:
@@ -42,8 +48,11 @@ FILES = (
     "gene_map",
     "gene_sets",
 )
+"""The options that name one input file."""
 PLACES = (*FILES, "join", "out", "data_dir", "training_patients")
+"""The options that only say where something is, and so cannot change a result."""
 _NAMED_SOURCES = ("block", "known")
+"""The options that map names to files or DataFrames."""
 
 
 class InMemory:
@@ -78,13 +87,14 @@ def as_pairs(value: Any) -> Any:
     """A table of names may be written as a list of ``NAME=VALUE``."""
     if isinstance(value, dict):
         return {name: _text_or_frame(name, item) for name, item in value.items()}
-    pairs = [
-        entry.partition("=") for entry in ([value] if isinstance(value, str) else as_list(value))
-    ]
-    names = [name.strip() for name, _, _ in pairs]
-    if not all(name and own for name, _, own in pairs) or len(set(names)) < len(names):
-        raise ValueError("each entry must be NAME=VALUE, with a name of its own")
-    return {name.strip(): own.strip() for name, _, own in pairs}
+    entries = [value] if isinstance(value, str) else as_list(value)
+    pairs = {}
+    for entry in entries:
+        name, _, text = entry.partition("=")
+        if not name or not text or name.strip() in pairs:
+            raise ValueError("each entry must be NAME=VALUE, with a name of its own")
+        pairs[name.strip()] = text.strip()
+    return pairs
 
 
 def _text_or_frame(name: str, value: Any) -> str | InMemory:
@@ -97,92 +107,98 @@ def as_entries(value: Any) -> Any:
     """A list of ``A=B`` or ``A:B=C`` may be written as a table, or as a table of tables."""
     if not isinstance(value, dict):
         return [value] if isinstance(value, str) else as_list(value)
-    return [
-        entry
-        for name, own in value.items()
-        for entry in (
-            [f"{name}:{old}={new}" for old, new in own.items()]
-            if isinstance(own, dict)
-            else [f"{name}={own}"]
-        )
-    ]
+    entries = []
+    for name, item in value.items():
+        if isinstance(item, dict):
+            entries += [f"{name}:{old}={new}" for old, new in item.items()]
+        else:
+            entries.append(f"{name}={item}")
+    return entries
 
 
 def as_column_entries(value: Any) -> Any:
     """A list of ``COLUMN:VALUE`` may be written as a table, of values or of lists."""
     if not isinstance(value, dict):
         return as_list(value)
-    return [f"{name}:{item}" for name, own in value.items() for item in as_list(own)]
+    return [f"{name}:{item}" for name, items in value.items() for item in as_list(items)]
 
 
 def as_files(value: Any) -> Any:
+    """A list of one file or DataFrame may be written without the brackets."""
     return [value] if isinstance(value, str | Path | InMemory) or _is_frame(value) else value
 
 
-def _with_underscores(values: dict[str, Any]) -> dict[str, Any]:
-    return {key.replace("-", "_"): value for key, value in values.items()}
+def _with_underscores(config: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in config.items()}
 
 
-def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A config's or a cohort's keys, with its files in a folder. What is malformed is left for the
-    checks."""
-    values = _with_underscores(values)
-    located = values | {
-        key: folder / values[key] for key in FILES if isinstance(values.get(key), str)
-    }
+def _with_paths_under(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
+    """A TOML table, of a study or of one cohort, with its relative paths placed under ``folder``.
+
+    A malformed value is left as it is, so that validation can explain what is wrong with it.
+    """
+    config = _with_underscores(config)
+    for key in FILES:
+        if isinstance(config.get(key), str):
+            config[key] = folder / config[key]
     with suppress(ValueError, TypeError, AttributeError):
-        if "cohorts" in values:
-            located["cohorts"] = [_located(own, folder) for own in values["cohorts"]]
-        if "join" in values:
-            located["join"] = [folder / own for own in as_files(values["join"])]
-        if "block" in values:
-            located["block"] = {k: folder / own for k, own in as_pairs(values["block"]).items()}
-        if "known" in values:
-            pairs = as_pairs(values["known"]).items()
-            located["known"] = {
-                k: folder / own if (folder / own).is_file() else own for k, own in pairs
+        if "cohorts" in config:
+            config["cohorts"] = [_with_paths_under(folder, cohort) for cohort in config["cohorts"]]
+        if "join" in config:
+            config["join"] = [folder / path for path in as_files(config["join"])]
+        if "block" in config:
+            blocks = as_pairs(config["block"])
+            config["block"] = {name: folder / path for name, path in blocks.items()}
+        if "known" in config:
+            # A known score is a file or a column's name, and only the former is a path.
+            config["known"] = {
+                name: folder / source if (folder / source).is_file() else source
+                for name, source in as_pairs(config["known"]).items()
             }
-        if "genes" in values:
-            located["genes"] = [
-                f"@{folder / own[1:]}" if own[:1] == "@" else own
-                for own in as_list(values["genes"])
+        if "genes" in config:
+            config["genes"] = [
+                f"@{folder / entry[1:]}" if entry.startswith("@") else entry
+                for entry in as_list(config["genes"])
             ]
-    return located
+    return config
 
 
 class Options(BaseModel):
+    """A frozen group of options. A command's settings inherit from each group that it takes."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
     panel: ClassVar[str] = "Run"
     """The heading in ``--help`` of the options that this class declares."""
 
     @classmethod
-    def checked(cls, values: dict[str, Any]) -> Self:
+    def checked(cls, values: Mapping[str, object]) -> Self:
+        """Validate the values, and raise one `DataError` that explains all that are wrong."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             raise DataError(" ".join(_explain(problem) for problem in error.errors())) from None
 
     @classmethod
-    def load(cls, file: Path | None, overrides: dict[str, Any]) -> Self:
-        """Overrides that are not None replace a TOML file's keys. Its paths are relative to it."""
-        values: dict[str, Any] = {}
+    def load(cls, file: Path | None, overrides: Mapping[str, object]) -> Self:
+        """Read a TOML file, if there is one, and apply the overrides that are not None.
+
+        The file's input paths are relative to ``data_dir``, or else to the file's folder.
+        """
         overrides = {key: value for key, value in overrides.items() if value is not None}
-        if file is not None:
-            try:
-                written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            except (OSError, ValueError) as error:
-                raise DataError(f"Cannot read {file}: {error}") from None
-            values = _with_underscores(written)
-            values |= {
-                k: file.parent / values[k]
-                for k in ("out", "data_dir")
-                if isinstance(values.get(k), str)
-            }
-            values = _located(values, Path(str((values | overrides).get("data_dir", file.parent))))
-        return cls.checked(values | overrides)
+        if file is None:
+            return cls.checked(overrides)
+        try:
+            config = _with_underscores(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        except (OSError, ValueError) as error:
+            raise DataError(f"Cannot read {file}: {error}") from None
+        for key in ("out", "data_dir"):
+            if isinstance(config.get(key), str):
+                config[key] = file.parent / config[key]
+        data_dir = Path(str((config | overrides).get("data_dir", file.parent)))
+        return cls.checked(_with_paths_under(data_dir, config) | overrides)
 
     def part(self, kind: type[_Part]) -> _Part:
-        """The options that one of its bases declares."""
+        """The values of only those options that the base class ``kind`` declares."""
         return kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
 
     def files(self) -> dict[str, str]:
@@ -192,13 +208,14 @@ class Options(BaseModel):
             value = getattr(self, key, None)
             given = list(value.values()) if isinstance(value, dict) else as_files(value) or []
             if key == "genes":
-                given = [entry[1:] for entry in given if entry[:1] == "@"]
+                given = [entry[1:] for entry in given if entry.startswith("@")]
             if paths := [path for path in given if not isinstance(path, InMemory)]:
                 files[key] = "\n".join(map(str, paths))
         return files
 
     def scientific_settings(self, with_defaults: bool = True) -> dict[str, Any]:
-        """The settings that can change a result: not where files are, nor how work is shared."""
+        """As JSON, the settings that can change a result: not where files are, nor how work is
+        shared. Files that do count are given by name alone, so that no path is published."""
         exclude = {*PLACES, *_NAMED_SOURCES, "jobs", "scheduler", "cohorts"}
         settings = self.model_dump(mode="json", exclude=exclude, exclude_defaults=not with_defaults)
         for key in _NAMED_SOURCES:
@@ -207,13 +224,14 @@ class Options(BaseModel):
                 settings[key] = {name: Path(str(source)).name for name, source in sources.items()}
         if "genes" in settings:
             settings["genes"] = [
-                f"@{Path(entry[1:]).name}" if entry[:1] == "@" else entry
+                f"@{Path(entry[1:]).name}" if entry.startswith("@") else entry
                 for entry in settings["genes"]
             ]
         return settings
 
 
-def _explain(problem: Any) -> str:
+def _explain(problem: ErrorDetails) -> str:
+    """One of pydantic's complaints as a sentence."""
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         return f"There is no setting called {key!r}."

@@ -14,6 +14,8 @@ _PARAMETERS = "parameters"
 
 @dataclass(frozen=True)
 class DeclaredState:
+    """One class's part of the file format."""
+
     tag: str | None
     attributes: dict[str, str]
     """From each key in the file to the attribute that holds it."""
@@ -47,17 +49,19 @@ def saved(tag: str | None, state: str = "", optional: str = "") -> Callable[[_Cl
 
 
 def _keys(declaration: str) -> dict[str, str]:
+    """From each key in the file to its attribute, for a declaration as `saved` takes it."""
     entries = (entry.rpartition("=") for entry in declaration.split())
     return {key or attribute.strip("_"): attribute for key, _, attribute in entries}
 
 
 def tag_of(value: object) -> str | None:
-    """None unless the value's own class has declared a tag."""
+    """The tag of the value's class, or None. Tags are not inherited."""
     declared = _STATES.get(type(value))
     return declared.tag if declared else None
 
 
-def state_of(value: Any) -> dict[str, Any]:
+def state_of(value: Any) -> dict[str, object]:
+    """The declared attributes of an object, and an estimator's parameters, by their keys."""
     declared = _STATES[type(value)]
     state = {
         key: getattr(value, attribute)
@@ -69,15 +73,16 @@ def state_of(value: Any) -> dict[str, Any]:
     return state
 
 
-def unfitted(tag: str, parameters: dict[str, Any]) -> Any:
-    """An estimator that is another's parameter."""
+def unfitted(tag: str, parameters: dict[str, object]) -> Any:
+    """Rebuild an estimator that was saved as a parameter of another, and so has no fitted state."""
     if not hasattr(_CLASSES[tag], "get_params"):
         raise ValueError(f"its {tag} is no estimator")
     return _CLASSES[tag](**parameters)
 
 
 def restore(tag: str, state: dict[str, Any]) -> Any:
-    """The object that `state_of` described. Only declared attributes can be set."""
+    """The object that `state_of` described, from a file's decoded JSON. Only declared attributes
+    can be set."""
     kind = _CLASSES[tag]
     declared = _STATES[kind]
     keys = state.keys() - {_PARAMETERS}

@@ -6,6 +6,7 @@ from numbers import Integral
 import joblib
 
 _MAX_THREADS = 1024
+"""Far above any machine's cores, so that a mistyped ``n_jobs`` cannot exhaust the system."""
 
 
 def thread_count(n_jobs: int | None) -> int:

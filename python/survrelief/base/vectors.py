@@ -28,6 +28,7 @@ def checked_vector(values: ArrayLike, name: str, length: int | None = None) -> F
 
 
 def checked_times(values: ArrayLike, name: str, length: int | None = None) -> Floats:
+    """One finite time of zero or more per patient."""
     times = checked_vector(values, name, length)
     if times.size and times.min() < 0:
         bad = np.flatnonzero(times < 0)
@@ -39,7 +40,10 @@ def checked_times(values: ArrayLike, name: str, length: int | None = None) -> Fl
 
 
 def checked_flags(values: ArrayLike, name: str, length: int) -> Flags:
-    """Codes are never cast to boolean."""
+    """One true/false or 0/1 value per patient.
+
+    Other codes are refused, since a cast to boolean would make events of both 1 and 2.
+    """
     codes = np.asarray(values)
     if codes.shape != (length,):
         raise DataError(f"{name} has shape {codes.shape}, but there are {length} times.")

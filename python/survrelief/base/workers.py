@@ -12,8 +12,9 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent import futures
 from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 from joblib.externals import loky
@@ -22,17 +23,27 @@ CAN_FORK = sys.platform == "linux"
 """A forked worker starts at once, with its parent's memory. Elsewhere that is unsafe or impossible,
 so the argument is mapped from a file."""
 
-_MALLOC_SETTINGS = {-4: 0, -1: -1, -8: 1}
-"""M_MMAP_MAX, M_TRIM_THRESHOLD and M_ARENA_MAX: one heap, which never shrinks."""
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MALLOC_SETTINGS = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1, _M_ARENA_MAX: 1}
+"""For glibc's ``mallopt``: one heap, which never shrinks."""
 
+_Key = TypeVar("_Key")
+_Result = TypeVar("_Result")
 Calls = Mapping[Any, Callable[[Any], Any]]
-_inherited: dict[str, Any] = {}
+
+# Set once in each worker, so that neither is pickled for every call.
+_worker_calls: Calls = {}
+_worker_argument: object = None
 
 
 def run_in_workers(
-    calls: Calls, argument: Any, n_workers: int, keep: Callable[[Any, Any], None]
+    calls: Mapping[_Key, Callable[[Any], _Result]],
+    argument: object,
+    n_workers: int,
+    keep: Callable[[_Key, _Result], None],
 ) -> None:
-    """Gives ``keep`` each call's key and result, in the order in which they finish."""
+    """Apply each of the ``calls`` to ``argument``. ``keep`` runs in this process, and is given each
+    call's key and result in the order in which they finish."""
     if n_workers == 1:
         for key, call in calls.items():
             keep(key, call(argument))
@@ -45,10 +56,8 @@ def run_in_workers(
                 n_workers, multiprocessing.get_context("fork"), _start, inherited
             )
         else:
-            file = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
-                "shared",
-            )
+            folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            file = Path(folder, "shared")
             joblib.dump(argument, file)
             pool = loky.ProcessPoolExecutor(
                 n_workers, initializer=_start, initargs=(lifeline, None, {}, file)
@@ -64,7 +73,12 @@ def run_in_workers(
         pool.shutdown()
 
 
-def _start(lifeline: Any, parent_end: Any, calls: Calls, argument: Any) -> None:
+def _start(
+    lifeline: Connection, parent_end: Connection | None, calls: Calls, argument: object
+) -> None:
+    """Prepare a worker. A forked one inherits the parent's end of the pipe and the argument itself;
+    any other has no ``parent_end``, and is given the argument's file."""
+    global _worker_calls, _worker_argument
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if parent_end is None:
@@ -73,26 +87,30 @@ def _start(lifeline: Any, parent_end: Any, calls: Calls, argument: Any) -> None:
         parent_end.close()
         gc.freeze()  # Collecting the parent's objects would copy every page that holds one.
         _keep_freed_memory()
-    _inherited.update(calls=calls, argument=argument)
+    _worker_calls, _worker_argument = calls, argument
     threading.Thread(target=_end_with_parent, args=(lifeline, os.getppid()), daemon=True).start()
 
 
 def _keep_freed_memory() -> None:
-    """Every fold allocates the same large arrays, and glibc would hand each back to the system,
-    which must then clear its pages again."""
+    """Stop glibc from returning freed memory to the system. Every fold allocates the same large
+    arrays, whose pages the system would otherwise have to clear again."""
     with suppress(AttributeError):
         for setting in _MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(*setting)
 
 
-def _end_with_parent(lifeline: Any, parent: int) -> None:
-    """Nothing is ever sent, so the pipe is ready only once its other end has closed. Another
-    study's workers may hold that end too, so the parent is also looked for."""
+def _end_with_parent(lifeline: Connection, parent: int) -> None:
+    """Wait until the parent has gone, then end this worker.
+
+    Nothing is ever sent, so the pipe is ready only once its other end has closed. Another study's
+    workers may hold that end too, so the parent's process id is also checked each second.
+    """
     with suppress(OSError):
         while not lifeline.poll(1) and os.getppid() == parent:
             pass
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _run(key: Any, call: Callable[[Any], Any] | None) -> Any:
-    return (call or _inherited["calls"][key])(_inherited["argument"])
+def _run(key: object, call: Callable[[Any], object] | None) -> Any:
+    """Run one call in a worker. A forked worker has inherited them all, and needs only the key."""
+    return (call or _worker_calls[key])(_worker_argument)
