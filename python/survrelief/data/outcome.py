@@ -24,7 +24,10 @@ largest."""
 
 @dataclass(frozen=True)
 class Outcome:
-    """A patient is at risk on (entry, time], and only beside others of their stratum."""
+    """Right-censored follow-up, with optional competing events, late entry and strata.
+
+    A patient is at risk on (entry, time], and is compared only with others of the same stratum.
+    """
 
     time: Floats
     event: Flags
@@ -43,29 +46,24 @@ class Outcome:
         competing: ArrayLike | None = None,
         entry: ArrayLike | None = None,
     ) -> Self:
+        """From a user's arrays, which are validated. Near ties are merged."""
         times = checked_times(time, "time")
         n_rows = len(times)
         events = checked_flags(event, "event", n_rows)
-        others = checked_flags(
-            np.zeros(n_rows, bool) if competing is None else competing, "competing", n_rows
-        )
+        if competing is None:
+            competing = np.zeros(n_rows, bool)
+        competing = checked_flags(competing, "competing", n_rows)
         entries = None if entry is None else checked_times(entry, "entry", n_rows)
-        outcome = cls(times, events, others, entries).with_near_ties_merged()
-        for is_bad, problem in (
-            (
-                events & others,
-                "has both the event and a competing one. Keep the one that came first",
-            ),
-            (~outcome.is_ever_at_risk, "enters at or after their exit"),
-        ):
-            if np.any(is_bad):
-                row = int(np.argmax(is_bad))
-                who = (
-                    f"Patient {time.index[row]!r}"
-                    if isinstance(time, pd.Series)
-                    else f"The patient in row {row}"
-                )
-                raise DataError(f"{who} {problem}.")
+        outcome = cls(times, events, competing, entries).with_near_ties_merged()
+        if (has_both := events & competing).any():
+            raise DataError(
+                f"{_first_patient(has_both, time)} has both the event and a competing one. Keep the"
+                " one that came first."
+            )
+        if (is_never_at_risk := ~outcome.is_ever_at_risk).any():
+            raise DataError(
+                f"{_first_patient(is_never_at_risk, time)} enters at or after their exit."
+            )
         return outcome
 
     @classmethod
@@ -92,6 +90,7 @@ class Outcome:
 
     @classmethod
     def for_training(cls, y: Any, n_rows: int) -> Self:
+        """As `of`, but refusing an outcome with no event."""
         outcome = cls.of(y, n_rows)
         if not outcome.event.any():
             raise DataError(
@@ -100,7 +99,8 @@ class Outcome:
         return outcome
 
     def to_array(self, event_field: str = "event", time_field: str = "time") -> Array:
-        """It has further fields only where they say something. Strata are a column of ``X``."""
+        """The structured array that estimators take as ``y``. It has ``competing`` and ``entry``
+        only where they apply, and no strata, which estimators take as a column of ``X``."""
         fields: dict[str, Array] = {event_field: self.event, time_field: self.time}
         if self.competing.any():
             fields["competing"] = self.competing
@@ -115,21 +115,21 @@ class Outcome:
         return len(self.time)
 
     def __getitem__(self, rows: Indices | Flags | slice) -> Self:
-        return replace(
-            self, **{k: part[rows] for k, part in vars(self).items() if part is not None}
-        )
+        fields = {name: values[rows] for name, values in vars(self).items() if values is not None}
+        return replace(self, **fields)
 
     @property
     def is_plain(self) -> bool:
-        """Whether everyone is in one risk set from the start."""
+        """Whether there is neither late entry nor strata."""
         return self.entry is None and self.strata is None
 
     @property
     def is_ever_at_risk(self) -> Flags:
-        """Not so are those who enter after a horizon at which this was cut."""
+        """False for a patient who enters only after the horizon at which follow-up was cut."""
         return np.ones(len(self), bool) if self.entry is None else self.entry < self.time
 
     def require_plain(self, method: str) -> None:
+        """Raise, in the name of ``method``, if there is late entry or strata."""
         if not self.is_plain:
             feature = "strata" if self.entry is None else "late entry"
             raise DataError(f"{method} cannot honour {feature}.")
@@ -148,8 +148,8 @@ class Outcome:
         return replace(self, time=time, entry=entry)
 
     def cut_at(self, horizon: float) -> Self:
-        """As it was known at the horizon. An event at the horizon itself counts, and so does one
-        whose time differs from it only by rounding."""
+        """With follow-up censored at the horizon. An event at the horizon itself counts, and so
+        does one whose time differs from it only by rounding."""
         is_seen = self.time <= horizon * (1 + _TIE_TOLERANCE)
         return replace(
             self._keeping_events(is_seen),
@@ -157,22 +157,23 @@ class Outcome:
             entry=None if self.entry is None else np.minimum(self.entry, horizon),
         )
 
-    def _keeping_events(self, is_kept: Flags) -> Self:
+    def _keeping_events(self, is_observed: Flags) -> Self:
+        """With events of either cause turned into censorings, except where ``is_observed``."""
         return replace(
             self,
-            event=self.event & is_kept,
-            competing=self.competing & is_kept,
-            other_cause=None if self.other_cause is None else self.other_cause & is_kept,
+            event=self.event & is_observed,
+            competing=self.competing & is_observed,
+            other_cause=None if self.other_cause is None else self.other_cause & is_observed,
         )
 
     @property
     def has_any_event(self) -> Flags:
-        """Of either cause, even in a cause-specific outcome."""
+        """Who had an event of either cause, even in a cause-specific outcome."""
         either = self.event | self.competing
         return either if self.other_cause is None else either | self.other_cause
 
     def curve_start(self) -> float:
-        """The time to which a curve of these patients must take survival as given; usually 0.
+        """The time on whose survival a curve of these patients must be conditional; mostly 0.
 
         Under late entry the first risk sets can be tiny, and an event in one of them drags down the
         whole curve: to zero, if that patient was alone. If an event falls in a thin risk set
@@ -189,27 +190,29 @@ class Outcome:
         if not thin_events.size:
             return 0.0
         entries = np.unique(self.entry[self.entry >= thin_events[-1]])
-        return float(entries[np.argmax(self.n_at_risk(np.nextafter(entries, np.inf)) >= enough)])
+        n_just_after = self.n_at_risk(np.nextafter(entries, np.inf))
+        return float(entries[np.argmax(n_just_after >= enough)])
 
     def given_survival_to(self, start: float) -> Self:
-        """With nobody at risk until then. Those who left earlier keep a row, with no event."""
+        """Left-truncated at ``start``: nobody is at risk until then. Those who left earlier keep a
+        row, with no event."""
         if not start:
             return self
         entry = np.maximum(0.0 if self.entry is None else self.entry, start)
         return replace(self._keeping_events(self.time > start), entry=np.minimum(entry, self.time))
 
     def without_thin_start(self) -> Self:
-        """Given survival to the `curve_start`."""
+        """Left-truncated at the `curve_start`."""
         return self.given_survival_to(self.curve_start())
 
     def cause_specific(self) -> Self:
-        """With competing events as censorings, which is right for the event's own hazard."""
+        """With competing events as censorings, as the event's cause-specific hazard requires."""
         if not self.competing.any():
             return self
         return replace(self, competing=np.zeros(len(self), bool), other_cause=self.competing)
 
     def of_competing(self) -> Self:
-        """The same for the competing events' hazard."""
+        """With the competing event as the event, and the event as a censoring."""
         return replace(self.cause_specific(), event=self.competing, other_cause=self.event)
 
     def status_at(self, horizon: float) -> Floats:
@@ -219,7 +222,8 @@ class Outcome:
         return np.where(seen.event, 1.0, np.where(is_free, 0.0, np.nan))
 
     def n_at_risk(self, times: ArrayLike) -> Indices:
-        """Over all strata. A patient who leaves at t is still at risk at t."""
+        """The number at risk at each time, over all strata. A patient who leaves at t is still at
+        risk at t."""
         n_left = np.searchsorted(np.sort(self.time), np.asarray(times))
         if self.entry is None:
             return len(self) - n_left
@@ -230,8 +234,11 @@ class Outcome:
         return np.unique(self.time[self.event], return_counts=True)
 
     def stacked(self) -> Self:
-        """Times as ranks, with each stratum on a stretch of its own. The risk sets are the same,
-        and need no strata: whatever honours late entry then honours those too."""
+        """An outcome with the same risk sets, but with late entry in place of strata.
+
+        Times become ranks, and each stratum is shifted to a separate stretch of the time axis, so
+        that no two overlap. Any method that honours late entry then honours the strata too.
+        """
         entry = np.full(len(self), -1.0) if self.entry is None else self.entry
         ranks = np.unique(np.append(entry, self.time), return_inverse=True)[1].reshape(2, -1)
         start = 0 if self.strata is None else self.strata * (ranks.max() + 1)
@@ -239,22 +246,30 @@ class Outcome:
         return replace(self, entry=stacked[0], time=stacked[1], strata=None)
 
     def risk_sets(self, efron: bool = True, n_threads: int = 1) -> RiskSets:
-        """Of the event's own hazard."""
-        line = self if self.strata is None else self.stacked()
-        order = np.argsort(line.time, kind="stable")
-        time = line.time[order]
-        entry = np.empty(0) if line.entry is None else line.entry[order]
+        """The risk sets of the cause-specific hazard, with Efron's rule for ties or Breslow's."""
+        unstratified = self if self.strata is None else self.stacked()
+        order = np.argsort(unstratified.time, kind="stable")
+        time = unstratified.time[order]
+        entry = np.empty(0) if unstratified.entry is None else unstratified.entry[order]
         first_at_risk = np.searchsorted(time, entry, side="right").astype(np.int32)
         strata = None if self.strata is None else self.strata[order]
         return RiskSets(order, time, self.event[order], first_at_risk, strata, efron, n_threads)
+
+
+def _first_patient(is_bad: Flags, time: ArrayLike) -> str:
+    """The first flagged patient, for a message: by label if ``time`` is a Series, else by row."""
+    row = int(np.argmax(is_bad))
+    if isinstance(time, pd.Series):
+        return f"Patient {time.index[row]!r}"
+    return f"The patient in row {row}"
 
 
 def _near_ties_merged(times: Floats) -> Floats:
     if np.array_equal(times, np.rint(times)):  # Whole days are exact, which spares a sort.
         return times
     distinct = np.unique(times)
-    typical = distinct[(len(distinct) - 1) // 2]
-    is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * typical
+    median = distinct[(len(distinct) - 1) // 2]
+    is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * median
     if not is_moved.any():
         return times
     least_of_run = np.maximum.accumulate(np.where(is_moved, -np.inf, distinct))

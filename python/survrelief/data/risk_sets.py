@@ -1,7 +1,11 @@
-"""The sums over risk sets that Cox's partial likelihood is made of."""
+"""The sums over risk sets that make up the partial likelihood (Cox 1972, JRSS B 34:187).
+
+With linear predictor f, each event i adds f[i] - log(sum of exp(f[j]) over those at risk) to the
+log partial likelihood. Tied events follow Efron (1977, JASA 72:557) or Breslow (1974, Biometrics
+30:89).
+"""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,21 +26,34 @@ class RiskSets:
     time: Floats
     event: Flags
     first_at_risk: Array
+    """With late entry, the first row whose time is after each patient's entry; else empty."""
     strata: Indices | None
     efron: bool
     n_threads: int
     uncensored: Floats = field(default_factory=lambda: np.empty(0))
+    """For Fine and Gray's model only: G(t-), the chance of being uncensored until a row's time."""
     lingering: Floats = field(default_factory=lambda: np.empty(0))
+    """Likewise: 1 / G(t-) for a patient with a competing event, who stays at risk, and else 0."""
 
     def sorted(self, rows: Array) -> Array:
+        """From the original order of the patients to that of the risk sets."""
         return rows[self.order]
 
     def unsorted(self, rows: Array) -> Array:
+        """Back to the original order."""
         return rows[np.argsort(self.order)]
 
     def likelihood(self, predictor: Floats, multiplier: ArrayLike = ()) -> tuple[float, Floats]:
-        """The log partial likelihood, and each patient's expected number of events."""
+        """The log partial likelihood, and each patient's expected number of events.
+
+        In the expected events, a ``multiplier`` scales the hazard at each row's time.
+        """
         return _core.partial_likelihood(self.native, predictor, multiplier, self.n_threads)
+
+    def residuals(self, predictor: Floats) -> Floats:
+        """Martingale residuals, events less expected events: the log partial likelihood's gradient
+        in the predictor."""
+        return self.event - self.likelihood(predictor)[1]
 
     def log_totals(self, predictor: Floats) -> Floats:
         """At each row's time, the log of the risk set's sum of exp(predictor)."""
@@ -47,32 +64,34 @@ class RiskSets:
         return _core.risk_set_means(self.native, predictor, x, self.n_threads)
 
     def information(self, x: Floats, predictor: Floats, expected: Floats) -> Floats:
-        """Minus the Hessian of the log partial likelihood in the coefficients of ``x``."""
+        """Minus the Hessian of the log partial likelihood in the coefficients of ``x``.
+
+        That is the sum over events of the risk set's weighted covariance of ``x``, computed as
+        X' diag(expected) X - M'M, where M is `means`.
+        """
         if x.shape[1] == 0:
             return np.empty((0, 0))
         means = self.means(x, predictor)
         weighted = x * np.sqrt(expected)[:, None]
         return weighted.T @ weighted - means.T @ means
 
-    def cross_information(
-        self, x: Floats, z: Floats, predictor: Floats, expected: Floats
-    ) -> Floats:
-        """The block of the information between the columns of ``x`` and those of ``z``."""
-        return x.T @ (z * expected[:, None]) - self.means(x, predictor).T @ self.means(z, predictor)
-
     def stratum_rows(self) -> list[slice]:
+        """The rows of each stratum; one slice if there are no strata."""
         edges = [] if self.strata is None else (np.flatnonzero(np.diff(self.strata)) + 1).tolist()
         return list(map(slice, [0, *edges], [*edges, len(self.time)]))
 
     def centred(self, x: Floats, expected: Floats) -> Floats:
-        """Less each stratum's mean over its expected events, which the baseline absorbs."""
-        parts = [(x[rows], expected[rows]) for rows in self.stratum_rows()]
-        return np.concatenate(
-            [own - weights @ own / (weights.sum() or 1) for own, weights in parts]
-        )
+        """``x`` less each stratum's mean, weighted by expected events. The baseline hazards absorb
+        those means, so no coefficient changes."""
+        parts = []
+        for rows in self.stratum_rows():
+            weights = expected[rows]
+            parts.append(x[rows] - weights @ x[rows] / (weights.sum() or 1))
+        return np.concatenate(parts)
 
     @property
-    def native(self) -> tuple[Any, ...]:
+    def native(self) -> tuple[Floats, Flags, Array, Floats, Floats, bool]:
+        """The fields as the core takes them."""
         return (
             self.time,
             self.event,

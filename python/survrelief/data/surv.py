@@ -39,11 +39,11 @@ class Surv:
 
 
 def status_words(outcome: Outcome, horizon: float) -> pd.Categorical:
+    """Each patient's status at the horizon: alive, dead, competing, or missing if censored."""
+    words = ["alive", "dead", "competing"] if outcome.competing.any() else ["alive", "dead"]
     codes = np.nan_to_num(outcome.status_at(horizon), nan=-1).astype(int)
     codes[outcome.cut_at(horizon).competing] = 2
-    return pd.Categorical.from_codes(
-        codes, ["alive", "dead", "competing"][: 2 + outcome.competing.any()]
-    )
+    return pd.Categorical.from_codes(codes, words)
 
 
 def censoring_table(time: ArrayLike, event: ArrayLike, times: ArrayLike) -> pd.DataFrame:
