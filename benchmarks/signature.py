@@ -8,8 +8,8 @@ import itertools
 import joblib
 import numpy as np
 import pandas as pd
-import sparse
 
+import sparse_signals
 from real_cohorts import competing_metabric
 from simulated_cohorts import as_cohort, simulate
 from survrelief import run_study
@@ -31,8 +31,8 @@ def length_from_noise(number):
 
 def acting_and_other_genes(n_patients, effect, has_real_genes, number):
     rng = np.random.default_rng([3000, number])
-    table, y, effects = sparse.draw(n_patients, effect, has_real_genes, rng)
-    cohort = as_cohort(table[:n_patients], y[:n_patients], list(sparse.CLINICAL_EFFECTS))
+    table, y, effects = sparse_signals.draw(n_patients, effect, has_real_genes, rng)
+    cohort = as_cohort(table[:n_patients], y[:n_patients], list(sparse_signals.CLINICAL_EFFECTS))
     is_acting = signature_of(cohort, number).isin(effects.index)
     return {"acting": is_acting.sum(), "other": (~is_acting).sum(), "is empty": is_acting.empty}
 
@@ -40,7 +40,7 @@ def acting_and_other_genes(n_patients, effect, has_real_genes, number):
 if __name__ == "__main__":
     lengths = joblib.Parallel(-1)(map(joblib.delayed(length_from_noise), range(400)))
     print(f"Empty with noise genes: {np.mean(np.equal(lengths, 0)):.1%} of {len(lengths)}")
-    for (name, setting), n_runs in zip(sparse.SETTINGS.items(), (150, 40, 40), strict=True):
+    for (name, setting), n_runs in zip(sparse_signals.SETTINGS.items(), (150, 40, 40), strict=True):
         calls = (joblib.delayed(acting_and_other_genes)(*setting, k) for k in range(n_runs))
         counts = pd.DataFrame(joblib.Parallel(-1)(calls)).astype(float)
         print(f"{name}, {n_runs} runs", counts.agg(["mean", "sem"]).round(2), sep="\n")

@@ -101,7 +101,7 @@ def found(label, coefficients, effects):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--without-glmnet", action="store_true")
     given = parser.parse_args()
