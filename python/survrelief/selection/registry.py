@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from survrelief.base.types import Array, Floats, Indices
-from survrelief.selection import filters
+from survrelief.selection import cox_scores, study_relief
 from survrelief.selection.irelief import IRelief
+from survrelief.selection.ordering import best_first
 from survrelief.selection.regression_relief import RReliefF
 from survrelief.selection.relief import Relief, ReliefF, WeightSelector
 from survrelief.selection.surf import SURF, MultiSURF, MultiSURFstar, SURFstar
@@ -27,7 +28,6 @@ class Selector:
     """Class labels know nothing of strata or late entry, so a study with those does without it."""
     is_control: bool = False
     """A control is scored, but never chosen."""
-
     weigh_subsets: Callable[[TrainingGenes, Array], Array] | None = None
     """The weights in many subsets of the patients, and in their complements, at once, if there is a
     quick way."""
@@ -40,18 +40,22 @@ class Selector:
         )
 
     def best_genes(self, data: TrainingGenes, length: int) -> Indices:
-        return filters.best_first(self.weights(data), length)
+        return best_first(self.weights(data), length)
+
+
+def random_weights(data: TrainingGenes) -> Floats:
+    return np.random.default_rng(data.seed).random(size=int(data.n_genes))
 
 
 # In order of preference, for the default study's signature.
 SELECTORS = {
     "adjusted-cox": Selector(
-        "adjusted Cox", filters.adjusted_cox, weigh_subsets=filters.adjusted_cox_in_subsets
+        "adjusted Cox", cox_scores.adjusted_cox, weigh_subsets=cox_scores.adjusted_cox_in_subsets
     ),
-    "univariate-cox": Selector("univariate Cox", filters.univariate_cox),
-    "survival-relieff": Selector("SurvivalReliefF", filters.survival_relieff, SurvivalReliefF),
-    "relieff": Selector("ReliefF", filters.relieff, ReliefF, needs_labels=True),
-    "irelief": Selector("I-RELIEF", filters.irelief, IRelief, needs_labels=True),
+    "univariate-cox": Selector("univariate Cox", cox_scores.univariate_cox),
+    "survival-relieff": Selector("SurvivalReliefF", study_relief.survival_relieff, SurvivalReliefF),
+    "relieff": Selector("ReliefF", study_relief.relieff, ReliefF, needs_labels=True),
+    "irelief": Selector("I-RELIEF", study_relief.irelief, IRelief, needs_labels=True),
     "relief": Selector("Relief", estimator=Relief, needs_labels=True),
     "surf": Selector("SURF", estimator=SURF, needs_labels=True),
     "surfstar": Selector("SURF*", estimator=SURFstar, needs_labels=True),
@@ -61,7 +65,7 @@ SELECTORS = {
         "TuRF", estimator=lambda n_jobs: TuRF(ReliefF(n_jobs=n_jobs)), needs_labels=True
     ),
     "rrelieff": Selector("RReliefF", estimator=RReliefF),
-    "random": Selector("random", filters.random_weights, is_control=True),
+    "random": Selector("random", random_weights, is_control=True),
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, fit_spike_and_slab
-from survrelief.selection.filters import best_first
+from survrelief.selection.ordering import best_first
 from survrelief.selection.registry import Selector
 from survrelief.selection.training_genes import TrainingGenes
 

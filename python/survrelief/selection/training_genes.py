@@ -1,9 +1,9 @@
 """What selectors see of some training patients, and what they share about them."""
 
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +24,8 @@ _MOST_FOR_RELIEF = 3000
 
 @dataclass(frozen=True)
 class ClinicalModel:
+    """The Cox model of the clinical variables alone, with a ridge penalty for each term."""
+
     terms: Floats
     fit: CoxFit
     penalty: Floats
@@ -83,6 +85,7 @@ class TrainingGenes:
     """Some patients in order of time, with follow-up cut at a horizon.
 
     ``z`` holds their standardised genes, and ``outcome`` and ``clinical`` are in the same order.
+    ``rows`` finds them in the cohort, and ``places`` among the prepared patients.
     """
 
     def __init__(
@@ -105,21 +108,28 @@ class TrainingGenes:
         self.rows = self.sets.sorted(rows)
         self.places = np.searchsorted(prepared.rows, self.rows)
         self.outcome = outcome[self.sets.order]
-        self.weights: dict[Any, Floats] = {}
-        """Those that selectors have already given, by their function."""
+        self._results: dict[Callable[[TrainingGenes], Array], Array] = {}
 
     @classmethod
     def of(cls, cohort: Cohort, rows: Indices, horizon: Horizon, seed: int, n_threads: int) -> Self:
         space = GeneSpace(cohort.expression.values, n_threads, rows)
         return cls(Prepared(cohort, rows, space, seed, n_threads), horizon)
 
+    def once(self, compute: Callable[["TrainingGenes"], Array]) -> Array:
+        """``compute(self)``, remembered for the other selectors that see these patients."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
+
     def among(self, rows: Indices, seed: int) -> "TrainingGenes":
+        """The same genes in some of the prepared patients, given as rows of the cohort."""
         return TrainingGenes(self.prepared, self.horizon, rows, seed)
 
     def narrowed(self, genes: Indices) -> "TrainingGenes":
-        prepared = copy(self.prepared)
-        vars(prepared).pop("coded", None)
-        prepared.space = self.prepared.space.narrowed(genes)
+        """The same patients with only these genes."""
+        whole = self.prepared
+        space = whole.space.narrowed(genes)
+        prepared = Prepared(self.cohort, whole.rows, space, whole.seed, self.n_threads)
         return TrainingGenes(prepared, self.horizon, self.rows, self.seed)
 
     @cached_property
@@ -132,6 +142,7 @@ class TrainingGenes:
         return self.prepared.space.values(self.places)
 
     def some_z(self, genes: Indices) -> Array:
+        """``z[:, genes]``, with no copy of the other genes."""
         return np.take(self.prepared.space.z, genes, axis=1)[self.places]
 
     def sums(self, weights: Array) -> Array:
@@ -153,7 +164,7 @@ class TrainingGenes:
 
     @property
     def residuals(self) -> Floats:
-        """Events less those that the clinical variables lead one to expect."""
+        """Martingale residuals: events less those that the clinical model expects."""
         return self.sets.event - self.clinical.fit.expected
 
     def labelled(self) -> tuple[Indices, Floats]:

@@ -11,7 +11,8 @@ from survrelief.models.cox.model import CoxPH, light_ridge
 from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.prepare.cohort import Cohort
-from survrelief.selection.filters import best_first, relieff
+from survrelief.selection.ordering import best_first
+from survrelief.selection.study_relief import relieff
 from survrelief.study.arms import CLINICAL, COMBINED, Arm, Fold
 from survrelief.study.lasso import lasso_candidates, tuned_lasso
 
