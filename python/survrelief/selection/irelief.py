@@ -19,7 +19,7 @@ MAX_ROWS = 20_000
 
 @saved("irelief", "n_iter_ converged_")
 class IRelief(WeightSelector):
-    """Sun's iterative Relief for class labels.
+    """Iterative Relief for class labels (Sun 2007).
 
     Columns are scaled to [0, 1], and distance is the weighted sum of absolute differences. For each
     row, exp(-distance / sigma), normalised over its misses and separately over its hits, gives

@@ -12,7 +12,7 @@ from survrelief.selection.relief import ReliefF, numeric_response, target_rows
 
 @saved("rrelieff")
 class RReliefF(ReliefF):
-    """Robnik-Sikonja and Kononenko's regression ReliefF, with equal weights on the neighbours.
+    """Regression ReliefF (Robnik-Sikonja and Kononenko 2003), with equal weights on neighbours.
 
     With differences read as probabilities, a column's weight is P(it differs | ``y`` differs) less
     P(it differs | ``y`` does not), among each row's nearest rows. Parameters are as in `ReliefF`.

@@ -18,6 +18,9 @@ from survrelief.base.vectors import checked_vector
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.parameters import count_or_share, whole_number
 
+_FEW_ROWS = 20
+"""In more rows than this, labels that are mostly distinct are taken for ids or measurements."""
+
 
 @saved(None, "feature_importances_", optional="_sklearn_output_config")
 class WeightSelector(SelectorMixin, TableEstimator):
@@ -41,12 +44,12 @@ class WeightSelector(SelectorMixin, TableEstimator):
 
     def _training_matrix(self, X: Table, code_numbers: bool = False) -> Array:
         matrix = self._learn_encoding(X, code_numbers, getattr(self, "categorical_features", None))
-        if most := getattr(self, "categorical_threshold", 0):
-            is_nominal = pd.DataFrame(matrix).nunique().to_numpy() <= most
+        if most_levels := getattr(self, "categorical_threshold", 0):
+            is_nominal = pd.DataFrame(matrix).nunique().to_numpy() <= most_levels
             self.encoding_ = replace(
                 self.encoding_, is_nominal=self.encoding_.is_nominal | is_nominal
             )
-        self._n_selected()
+        self._n_selected()  # Refuses a bad number before the work is done.
         return matrix
 
     def check_state(self) -> None:
@@ -67,14 +70,17 @@ def target_rows(n_rows: int, n_samples: int | float | None, random_state: Seed) 
     return np.sort(check_random_state(random_state).permutation(n_rows)[:n_targets])
 
 
-def numeric_response(y: Any, n_rows: int) -> Floats:
+def _target_vector(y: Any, instead_of_survival: str) -> Array:
     if y is None:
         raise DataError("This selector requires y to be passed, but the target y is None.")
     if np.asarray(y).dtype.names:
-        raise DataError(
-            "y is a survival outcome, but this selector needs numbers. Use SurvivalReliefF."
-        )
-    response = checked_vector(column_or_1d(np.asarray(y), warn=True), "y", n_rows)
+        raise DataError(f"y is a survival outcome, but this selector needs {instead_of_survival}.")
+    return column_or_1d(np.asarray(y), warn=True)
+
+
+def numeric_response(y: Any, n_rows: int) -> Floats:
+    """Finite numbers that are not all equal."""
+    response = checked_vector(_target_vector(y, "numbers. Use SurvivalReliefF"), "y", n_rows)
     if response.min() == response.max():
         raise DataError(f"y is {response[0]:g} for all of its {n_rows} samples.")
     return response
@@ -82,14 +88,11 @@ def numeric_response(y: Any, n_rows: int) -> Floats:
 
 def class_codes(y: Any, n_rows: int) -> Array:
     """Class labels as 0, 1, 2, ..., in sorted order."""
-    if y is None:
-        raise DataError("This selector requires y to be passed, but the target y is None.")
-    if np.asarray(y).dtype.names:
-        raise DataError(
-            "y is a survival outcome, but this selector needs class labels. Use SurvivalReliefF, or"
-            " a column of censoring_table without the patients whose status is missing."
-        )
-    labels = column_or_1d(np.asarray(y), warn=True)
+    labels = _target_vector(
+        y,
+        "class labels. Use SurvivalReliefF, or a column of censoring_table without the patients"
+        " whose status is missing",
+    )
     if len(labels) != n_rows:
         raise DataError(f"X has {n_rows} rows, but y has {len(labels)}.")
     codes, classes = pd.factorize(labels, sort=True)
@@ -107,7 +110,7 @@ def class_codes(y: Any, n_rows: int) -> Array:
         )
     if len(classes) < 2:
         raise DataError("y holds only one class, so no row has a nearest miss.")
-    if n_rows > 20 and len(classes) > n_rows / 2:
+    if n_rows > _FEW_ROWS and len(classes) > n_rows / 2:
         raise DataError(
             f"y holds {len(classes)} classes in {n_rows} rows; it should be class labels."
         )
@@ -116,7 +119,7 @@ def class_codes(y: Any, n_rows: int) -> Array:
 
 @saved("relieff")
 class ReliefF(WeightSelector):
-    """Kononenko's ReliefF for class labels.
+    """ReliefF for class labels (Kononenko 1994).
 
     A column's weight is its mean difference to each row's nearest misses, less that to its nearest
     hits; it lies in [-1, 1] and larger is more relevant. Distance is Manhattan, over range-scaled
@@ -189,7 +192,7 @@ class ReliefF(WeightSelector):
 
 @saved("relief")
 class Relief(ReliefF):
-    """Kira and Rendell's Relief: `ReliefF` whose default is one hit and one miss per row."""
+    """Relief (Kira and Rendell 1992): `ReliefF` whose default is one hit and one miss per row."""
 
     def __init__(
         self,

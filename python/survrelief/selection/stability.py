@@ -3,6 +3,9 @@ those that probably act by themselves.
 
 Halves rank one gene at a time, so they find many genes that share a signal. They miss a gene that
 stands out only once the others are allowed for, which the sparse Cox model finds.
+
+Counting over halves is stability selection (Meinshausen and Buhlmann 2010), with the complementary
+pairs of Shah and Samworth (2013). The thresholds are ours, and carry none of their error bounds.
 """
 
 from dataclasses import dataclass
@@ -22,9 +25,11 @@ _N_SLOW_PAIRS = 15
 _SHORTLIST = 200
 """A selector that must be run anew on each half gets fewer halves, of its best genes only."""
 _TOP = 20
+"""In each half, a gene counts if it is among so many best."""
 _LARGEST_TOP_SHARE = 0.2
 """Of a small panel, in which the top twenty would be everything."""
 _LEAST_FREQUENCY = 0.5
+"""A stable gene is among the best more often than not."""
 _LIKELY = 0.5
 _FEWEST_LIKELY = 2
 """The sparse model has a say only if so many genes are likely to have a large effect. Under a
@@ -73,16 +78,15 @@ def large_effect_probabilities(data: TrainingGenes) -> Floats:
 
 
 def random_halves(data: TrainingGenes, n_pairs: int, purpose: int) -> Flags:
-    """2 n_pairs x patients. A patient's rows stay together, and events are shared out evenly."""
+    """2 n_pairs x patients: each half, and then its complement. A patient's rows stay together, and
+    events are shared out evenly. Each ``purpose`` gets other halves from the same seed."""
     rng = np.random.default_rng([data.seed, purpose])
-    patients = data.cohort.patients
-    first, place = np.unique(
-        data.rows if patients is None else patients[data.rows],
-        return_index=True,
-        return_inverse=True,
-    )[1:]
-    order = np.argsort(rng.random((n_pairs, len(first))) + data.sets.event[first], axis=1)
-    is_in = (np.argsort(order, axis=1) % 2 == 0)[:, place]
+    patients = data.rows if data.cohort.patients is None else data.cohort.patients[data.rows]
+    _, first_rows, patient_of_row = np.unique(patients, return_index=True, return_inverse=True)
+    # Shuffle the censored, then those with events, and deal them out in turn.
+    keys = rng.random((n_pairs, len(first_rows))) + data.sets.event[first_rows]
+    turns = np.argsort(np.argsort(keys, axis=1), axis=1)
+    is_in = (turns % 2 == 0)[:, patient_of_row]
     return np.stack([is_in, ~is_in], axis=1).reshape(2 * n_pairs, -1)
 
 
@@ -94,11 +98,11 @@ def selection_frequencies(data: TrainingGenes, selector: Selector, most: int) ->
         weights = selector.weigh_subsets(data, random_halves(data, _N_PAIRS, 0)[::2])
     else:
         genes = np.sort(selector.best_genes(data, _SHORTLIST))
-        narrow = data.narrowed(genes)
+        shortlisted = data.narrowed(genes)
         halves = random_halves(data, _N_SLOW_PAIRS, 0)
         weights = np.array(
             [
-                selector.weights(narrow.among(data.rows[half], data.seed + k))
+                selector.weights(shortlisted.among(data.rows[half], data.seed + k))
                 for k, half in enumerate(halves)
             ]
         )
@@ -108,13 +112,14 @@ def selection_frequencies(data: TrainingGenes, selector: Selector, most: int) ->
 
 
 def _times_among_best(weights: Array, n_top: int) -> Array:
-    """Genes that tie across the cut are all left out."""
+    """For each gene, the number of rows of ``weights`` in which it is among the ``n_top`` best.
+    Genes that tie across the cut are all left out."""
     if n_top >= weights.shape[1]:
         return np.full(weights.shape[1], len(weights))
-    best = [np.flatnonzero(own > np.partition(own, -n_top - 1)[-n_top - 1]) for own in weights]
+    best = [np.flatnonzero(row > np.partition(row, -n_top - 1)[-n_top - 1]) for row in weights]
     return np.bincount(np.concatenate(best), minlength=weights.shape[1])
 
 
 def jaccard(first: Indices, second: Indices) -> float:
-    """NaN if both lists are empty."""
+    """The share of the genes in either list that are in both. NaN if both lists are empty."""
     return len(np.intersect1d(first, second)) / (len(np.union1d(first, second)) or np.nan)

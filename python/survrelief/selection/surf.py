@@ -12,13 +12,16 @@ from survrelief.base.types import Columns, Floats, Table
 from survrelief.selection.relief import WeightSelector, class_codes, numeric_response
 
 _MOST_CLASSES = 10
+"""A numeric ``y`` with more values is continuous."""
+_SAME_CLASS = 0.5
+"""Class codes are whole numbers, so two that differ by less are equal."""
 _MOST_DISTANCES = 2**23
 """Held at once, which keeps memory linear in the rows. Beyond 2,900 rows each is computed twice."""
 
 
 @saved("surf")
 class SURF(WeightSelector):
-    """Greene et al.'s SURF: a row's neighbours are all that are nearer than the mean distance.
+    """SURF (Greene et al. 2009): a row's neighbours are all those nearer than the mean distance.
 
     A column's weight is its mean difference to each row's near misses, less that to its near hits.
     All other classes are misses alike. If ``y`` holds more than ten different numbers it is
@@ -79,13 +82,13 @@ def _response(y: Any, n_rows: int) -> tuple[Floats, float]:
     if values.dtype.kind in "fiu" and len(pd.unique(values.ravel())) > _MOST_CLASSES:
         response = numeric_response(y, n_rows)
         return response, float(response.std(ddof=1))
-    return class_codes(y, n_rows).astype(float), 0.5
+    return class_codes(y, n_rows).astype(float), _SAME_CLASS
 
 
 @saved("multisurf")
 class MultiSURF(SURF):
-    """Urbanowicz et al.'s MultiSURF: each row has a radius of its own, which is its mean distance
-    to the others less half their standard deviation. Parameters are as in `SURF`."""
+    """MultiSURF (Urbanowicz et al. 2018): each row's radius is its mean distance to the others less
+    half their standard deviation. Parameters are as in `SURF`."""
 
     _has_own_radius = True
 

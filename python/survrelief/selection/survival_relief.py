@@ -16,10 +16,15 @@ from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.parameters import whole_number
 from survrelief.selection.relief import WeightSelector, target_rows
 
+_FEWEST_NEIGHBORS = 10
+_MOST_NEIGHBORS = 200
+_ROWS_PER_NEIGHBOR = 4
+"""One residual says little, so the default takes many more neighbours than `ReliefF`'s ten."""
+
 
 @saved("survival_relieff", "is_adjusted_")
 class SurvivalReliefF(WeightSelector):
-    """Regression ReliefF on martingale residuals, which every patient has, censored or not.
+    """`RReliefF` on martingale residuals, which every patient has, censored or not.
 
     A residual is a patient's events less those expected over their follow-up. A column's weight is
     large if neighbours whose residuals differ also differ in that column. Distances, ties and
@@ -95,10 +100,12 @@ class SurvivalReliefF(WeightSelector):
 
 
 def default_neighbors(n_rows: int) -> int:
-    return min(max(n_rows // 4, 10), 200)
+    return min(max(n_rows // _ROWS_PER_NEIGHBOR, _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
 
 
 def martingale_residuals(outcome: Outcome, clinical: Array, is_nominal: Flags) -> Floats:
+    """Each patient's events less their cumulative hazard (Therneau, Grambsch and Fleming 1990),
+    in a Cox model of the ``clinical`` columns with Breslow's ties."""
     basis = ClinicalBasis.fit(clinical, is_nominal)
     sets = outcome.risk_sets(efron=False)
     fit, _ = fit_clinical(sets, basis.expand(sets.sorted(clinical)), basis.is_bend)

@@ -11,10 +11,13 @@ from survrelief.models.encoding import column_positions
 from survrelief.models.parameters import count_or_share
 from survrelief.selection.relief import ReliefF, WeightSelector
 
+_GAP_BETWEEN_ROUNDS = 1e-6
+"""Relative to the weights. It keeps a round's best loser strictly below all who outlasted it."""
+
 
 @saved("turf", "is_adjusted_ keeps_adjusted_")
 class TuRF(WeightSelector):
-    """Moore and White's TuRF. Noise columns blur who is whose neighbour, so each round drops some.
+    """TuRF (Moore and White 2007). Noise columns blur the neighbours, so each round drops some.
 
     Every column is ranked exactly once: by the round in which it went, and then by its weight in
     that round. ``feature_importances_`` holds the last round's weights, and below them those of
@@ -57,27 +60,27 @@ class TuRF(WeightSelector):
     def fit(self, X: Table, y: Any) -> Self:
         inner = self._inner()
         names = getattr(X, "columns", None)
-        named = [getattr(inner, key, None) for key in ("categorical", "categorical_features")]
-        matrix = self._learn_encoding(
-            X, False, next((own for own in named if own is not None), None)
-        )
+        categorical = getattr(inner, "categorical", None)
+        if categorical is None:
+            categorical = getattr(inner, "categorical_features", None)
+        matrix = self._learn_encoding(X, False, categorical)
         n_columns = matrix.shape[1]
         self.is_adjusted_ = np.zeros(n_columns, dtype=bool)
         self.is_adjusted_[
             column_positions(getattr(inner, "adjust_for", None), names, n_columns, "adjust_for")
         ] = True
         self.keeps_adjusted_ = bool(getattr(inner, "keep_adjusted", False))
-        left = np.flatnonzero(~self.is_adjusted_)
+        remaining = np.flatnonzero(~self.is_adjusted_)
         rounds = []
-        while len(left):
-            weights = self._weigh(matrix, left, y)
-            order = np.argsort(-weights, kind="stable")
-            n_kept = max(
-                len(left) - count_or_share(self.pct, "pct", len(left), 1), self._n_last_round()
-            )
-            n_kept = n_kept if n_kept < len(left) else 0
-            rounds.append((left[order[n_kept:]], weights[order[n_kept:]]))
-            left = np.sort(left[order[:n_kept]])
+        while len(remaining):
+            weights = self._weigh(matrix, remaining, y)
+            n_dropped = count_or_share(self.pct, "pct", len(remaining), 1)
+            n_staying = max(len(remaining) - n_dropped, self._n_last_round())
+            if n_staying >= len(remaining):  # The last round ranks all that are left.
+                n_staying = 0
+            staying, leaving = np.split(np.argsort(-weights, kind="stable"), [n_staying])
+            rounds.append((remaining[leaving], weights[leaving]))
+            remaining = np.sort(remaining[staying])
         self.feature_importances_ = _in_one_order(rounds[::-1], n_columns)
         return self
 
@@ -114,7 +117,7 @@ def _in_one_order(rounds: list[tuple[Indices, Floats]], n_columns: int) -> Float
     importances = np.zeros(n_columns)
     floor = np.inf
     for columns, weights in rounds:
-        shift = min(floor - weights[0] - 1e-6 * (1 + abs(weights[0])), 0)
+        shift = min(floor - weights[0] - _GAP_BETWEEN_ROUNDS * (1 + abs(weights[0])), 0)
         importances[columns] = weights + shift
         floor = weights[-1] + shift
     return importances
