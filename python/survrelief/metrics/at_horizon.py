@@ -51,29 +51,36 @@ def time_dependent_auc(
     entry: ArrayLike | None = None,
 ) -> float:
     """The chance that a patient with an event by the horizon has a larger risk than one without
-    (cumulative/dynamic), weighted as in `brier_score`. NaN if either group is empty."""
+    (cumulative/dynamic; Uno et al. 2007), weighted as in `brier_score`. Equal risks count a half.
+    NaN if either group is empty."""
     outcome = Outcome.checked(time, event, competing, entry)
     return auc_of(outcome, checked_vector(risk, "risk", len(outcome)), horizon, y_train)
 
 
 def weighted_cases(outcome: Outcome, horizon: float, y_train: Any = None) -> tuple[Flags, Floats]:
-    """Who has the event by the horizon, and weights with a mean of about 1; 0 where it is
-    unknown."""
+    """Who has the event by the horizon, and each patient's weight.
+
+    The weight is 0 where that status is unknown, and otherwise the inverse of the chance of being
+    observed when it became known (Graf et al. 1999). Its mean is about 1.
+    """
     outcome = outcome.without_thin_start()
     seen = outcome.cut_at(horizon)
     is_known = ~np.isnan(outcome.status_at(horizon)) | seen.competing
-    weight = is_known / chance_observed(
-        outcome if y_train is None else Outcome.of(y_train), seen.time
-    )
-    return seen.event, weight if outcome.entry is None else weight / (weight.mean() or np.nan)
+    reference = outcome if y_train is None else Outcome.of(y_train)
+    weight = is_known / chance_observed(reference, seen.time)
+    if outcome.entry is not None:  # The chance is then known only up to a factor.
+        weight /= weight.mean() or np.nan
+    return seen.event, weight
 
 
 def brier_of(outcome: Outcome, incidence: Floats, horizon: float, y_train: Any = None) -> float:
+    """`brier_score` for a checked outcome, and the predicted risk in place of survival."""
     is_case, weight = weighted_cases(outcome, horizon, y_train)
     return float(np.mean(weight * (is_case - incidence) ** 2))
 
 
 def auc_of(outcome: Outcome, risk: Floats, horizon: float, y_train: Any = None) -> float:
+    """`time_dependent_auc` for a checked outcome."""
     is_case, weight = weighted_cases(outcome, horizon, y_train)
     _, cases, controls = _by_rank(risk, is_case, weight)
     return _auc(cases, controls)
@@ -104,6 +111,7 @@ def accuracy_with_errors(
     n_rows = len(risk)
     rank, cases, controls = _by_rank(risk, is_case, weight)
     auc = _auc(cases, controls)
+    # The share of controls whom a case of each patient's risk outranks, and the converse.
     beaten = (np.cumsum(controls) - controls / 2)[rank] / (controls.sum() or np.nan)
     beating = 1 - (np.cumsum(cases) - cases / 2)[rank] / (cases.sum() or np.nan)
     shares = weight / np.where(is_case, cases.sum() or np.nan, controls.sum() or np.nan)
@@ -125,29 +133,32 @@ def accuracy_with_errors(
 
 
 def _through_the_weights(outcome: Outcome, weighed_at: Floats, parts: Floats) -> Floats:
-    """Each patient's influence on a sum of weighted ``parts``, by way of the censoring estimate."""
+    """Each patient's influence on a sum of weighted ``parts``, by way of the censoring estimate.
+
+    A part is divided by G just before its time ``weighed_at``. So a censoring at time s raises
+    every later part by 1 / (the number at risk at s) of itself. A patient's influence is that
+    effect of their own censoring, less the effect expected while they were at risk.
+    """
     curve = KaplanMeier.of_censoring(outcome)
     order = np.argsort(weighed_at)
-    later = (
-        parts.sum()
-        - np.append(0, np.cumsum(parts[order]))[
-            np.searchsorted(weighed_at[order], curve.times, side="right")
-        ]
-    )
-    effect = later / curve.n_at_risk
+    n_earlier = np.searchsorted(weighed_at[order], curve.times, side="right")
+    later_parts = parts.sum() - np.append(0, np.cumsum(parts[order]))[n_earlier]
+    effect = later_parts / curve.n_at_risk
     is_censored = ~(outcome.event | outcome.competing)
-    n_at_risk_of = np.searchsorted(curve.times, outcome.time) + is_censored
-    expected = np.append(0, np.cumsum(effect * curve.n_leaving / curve.n_at_risk))[n_at_risk_of]
-    return is_censored * np.append(0, effect)[n_at_risk_of] - expected
+    n_times_at_risk = np.searchsorted(curve.times, outcome.time) + is_censored
+    expected = np.append(0, np.cumsum(effect * curve.n_leaving / curve.n_at_risk))
+    return is_censored * np.append(0, effect)[n_times_at_risk] - expected[n_times_at_risk]
 
 
 def net_benefits(outcome: Outcome, risk: Floats, horizon: float, thresholds: Floats) -> Floats:
-    """Of treating those whose risk reaches each threshold. Each set of patients is judged once."""
+    """The `net_benefit` of treating those whose risk reaches each threshold. Thresholds that treat
+    the same patients share one estimate of their risk."""
     benefits = np.empty(len(thresholds))
     n_treated = np.sum(risk >= thresholds[:, None], axis=1)
     for size in np.unique(n_treated):
-        own = thresholds[n_treated == size]
-        benefits[n_treated == size] = net_benefit(outcome, risk >= own[0], horizon, own)
+        alike = n_treated == size
+        is_treated = risk >= thresholds[alike][0]
+        benefits[alike] = net_benefit(outcome, is_treated, horizon, thresholds[alike])
     return benefits
 
 

@@ -7,29 +7,37 @@ from survrelief.base.types import Array, Floats
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 
+_RANK_TOLERANCE = 1e-9
+"""The scores sum to zero, so their variance is singular. Relatively smaller eigenvalues are 0."""
+
 
 def compare_groups(
     outcome: Outcome, groups: Array, variance_factor: float = 1
 ) -> tuple[float, float]:
     """The chi-square statistic and its p-value: Gray's test of the cumulative incidences if there
-    are competing events, and otherwise the log-rank test. Both are NaN for a single group."""
+    are competing events, and otherwise the log-rank test. Both are NaN for a single group.
+
+    Each group's score U is its observed less its expected events. Scores and their covariance V are
+    summed over strata, and the statistic is U' V^- U / ``variance_factor``.
+    """
+    test = _gray if outcome.competing.any() else _log_rank
     names = np.unique(groups)
     score = np.zeros(len(names))
     variance = np.zeros((len(names), len(names)))
     strata = np.zeros(len(outcome)) if outcome.strata is None else outcome.strata
     for stratum in np.unique(strata):
-        own = outcome[strata == stratum]
-        times = np.unique(own.time[own.event | own.competing])
-        curves = [
-            KaplanMeier.of_events(own[groups[strata == stratum] == name], times) for name in names
-        ]
-        parts = _gray(curves) if outcome.competing.any() else _log_rank(curves)
-        score += parts[0]
-        variance += parts[1]
-    df = np.linalg.matrix_rank(variance, rtol=1e-9)
+        members = outcome[strata == stratum]
+        member_groups = groups[strata == stratum]
+        times = np.unique(members.time[members.event | members.competing])
+        curves = [KaplanMeier.of_events(members[member_groups == name], times) for name in names]
+        stratum_score, stratum_variance = test(curves)
+        score += stratum_score
+        variance += stratum_variance
+    df = np.linalg.matrix_rank(variance, rtol=_RANK_TOLERANCE)
     if not df:
         return np.nan, np.nan
-    statistic = float(score @ np.linalg.pinv(variance, rtol=1e-9) @ score) / variance_factor
+    inverse = np.linalg.pinv(variance, rtol=_RANK_TOLERANCE)
+    statistic = float(score @ inverse @ score) / variance_factor
     return statistic, float(stats.chi2.sf(statistic, df))
 
 
@@ -39,6 +47,8 @@ def _ratio(top: Array, bottom: Array) -> Floats:
 
 
 def _log_rank(curves: list[KaplanMeier]) -> tuple[Floats, Floats]:
+    """The scores and their covariance (Mantel 1966). At each time, the events are expected to fall
+    on the groups as a draw without replacement from those at risk. Arrays are groups x times."""
     events = np.array([curve.n_events for curve in curves])
     at_risk = np.array([curve.n_at_risk for curve in curves])
     deaths = events.sum(axis=0)
@@ -49,7 +59,11 @@ def _log_rank(curves: list[KaplanMeier]) -> tuple[Floats, Floats]:
 
 
 def _gray(curves: list[KaplanMeier]) -> tuple[Floats, Floats]:
-    """Gray 1988, Annals of Statistics 16:1141. Arrays are groups x times."""
+    """The scores and their covariance (Gray 1988, Annals of Statistics 16:1141).
+
+    Events are expected in proportion to those who have not had this one, whether or not they have
+    had a competing one. Arrays are groups x times.
+    """
     events = np.array([curve.n_events for curve in curves])
     others = np.array([curve.n_leaving for curve in curves]) - events
     at_risk = np.array([curve.n_at_risk for curve in curves])

@@ -10,10 +10,19 @@ from survrelief.base.types import Floats, Indices
 from survrelief.data.outcome import Outcome
 
 Z_95 = 1.959963984540054
+"""The normal distribution's 97.5th percentile."""
+_CERTAIN = 1 - 1e-12
+"""A risk above this is 1 but for rounding, and has no interval."""
 
 
 @dataclass(frozen=True)
 class KaplanMeier:
+    """The counts at each of some increasing times, and the curves that follow from them.
+
+    Survival is the product of 1 - leaving / at risk (Kaplan and Meier 1958). The cumulative
+    incidence is the sum of survival until then x events / at risk (Aalen and Johansen 1978).
+    """
+
     times: Floats
     n_leaving: Indices
     n_events: Indices
@@ -26,8 +35,8 @@ class KaplanMeier:
         ends = outcome.time[outcome.event | outcome.competing]
         times = np.unique(ends) if times is None else times
         n_leaving, n_events = (
-            np.bincount(np.searchsorted(times, own), minlength=len(times))
-            for own in (ends, outcome.time[outcome.event])
+            np.bincount(np.searchsorted(times, exits), minlength=len(times))
+            for exits in (ends, outcome.time[outcome.event])
         )
         return cls(times, n_leaving, n_events, outcome.n_at_risk(times))
 
@@ -41,7 +50,7 @@ class KaplanMeier:
 
     @property
     def steps(self) -> Floats:
-        """1, and then the value from each time on."""
+        """Survival: 1, and then the value from each time on."""
         at_risk = np.maximum(self.n_at_risk, 1)
         return np.append(1.0, np.cumprod((at_risk - self.n_leaving) / at_risk))
 
@@ -52,13 +61,14 @@ class KaplanMeier:
         return np.append(0.0, np.minimum(np.cumsum(self.steps[:-1] * hazard), 1))
 
     def before(self, time: ArrayLike) -> Floats:
+        """Survival just before each time, S(t-)."""
         return self.steps[np.searchsorted(self.times, np.asarray(time))]
 
     def risk_by(self, horizon: float) -> tuple[float, float, float]:
         """The cumulative incidence, with a 95% interval on the log-log scale of one minus it."""
         n_steps = int(np.searchsorted(self.times, horizon, side="right"))
         risk = float(self.incidence[n_steps])
-        if not 0 < risk < 1 - 1e-12:
+        if not 0 < risk < _CERTAIN:
             return risk, np.nan, np.nan
         margin = np.exp(Z_95 * np.sqrt(self.variance(n_steps)) / (1 - risk) / -np.log1p(-risk))
         return risk, 1 - (1 - risk) ** (1 / margin), 1 - (1 - risk) ** margin
@@ -79,7 +89,7 @@ class KaplanMeier:
 
 
 def chance_observed(outcome: Outcome, times: ArrayLike) -> Floats:
-    """That a patient who is free of events just before each time is under observation then.
+    """The chance that a patient who is free of events just before each time is observed then.
 
     That is G(t-). With late entry it is the number at risk over the share still free of events,
     which is known only up to a factor; its median over the patients is taken as 1.
@@ -90,8 +100,8 @@ def chance_observed(outcome: Outcome, times: ArrayLike) -> Floats:
         return np.maximum(curve.before(times), curve.steps[curve.steps > 0].min())
     curve = KaplanMeier.of_events(outcome.without_thin_start())
     least = curve.steps[curve.steps > 0].min()
-    wanted, seen = (
-        np.maximum(outcome.n_at_risk(own), 1) / np.maximum(curve.before(own), least)
-        for own in (times, outcome.time)
+    at_times, at_exits = (
+        np.maximum(outcome.n_at_risk(at), 1) / np.maximum(curve.before(at), least)
+        for at in (times, outcome.time)
     )
-    return wanted / np.median(seen)
+    return at_times / np.median(at_exits)
