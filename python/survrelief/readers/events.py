@@ -29,6 +29,13 @@ _AN_INDICATOR = re.compile(
 _PLAINLY_EARLIER = 0.7
 """The share of pairs in which one status has the shorter time. In public cohorts, censored patients
 are the earlier ones in at most 0.62."""
+_FEWEST_TO_COMPARE = 5
+_ORDER_ALPHA = 0.001
+_DATE_LIMITS = ((1500, 1.5), (7000, 0.5))
+"""Pairs of the least early time, and its least ratio to the spread. Either marks dates."""
+_LEAST_DATE_IN_DIGITS = 10_000
+_SELECTIVE_GAP_RATIO = 3
+_SELECTIVE_GAP_ALPHA = 0.01
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Outcomes:
     meanings: dict[str, list[str]]
     """The status values of each kind, as the file spells them."""
     columns: list[str]
-    """Those that they came from."""
+    """The columns of the time, the status and any ``--censored-time``."""
     entry: pd.Series | None
 
     @property
@@ -48,6 +55,7 @@ class Outcomes:
         return self.time.notna() & self.kind.notna()
 
     def of(self, ids: pd.Index) -> Outcome:
+        """These patients' outcomes, which must be known."""
         kind = self.kind[ids].to_numpy(dtype=object)
         entry = None if self.entry is None else self.entry[ids].to_numpy(dtype=float)
         time = self.time[ids].to_numpy(dtype=float)
@@ -55,6 +63,9 @@ class Outcomes:
 
 
 def read_outcomes(table: TextTable) -> Outcomes:
+    """Each patient's time and kind of outcome. Statuses mean what the options say; failing that,
+    0/1 flags are read if it is plain which is the event.
+    """
     options = table.options
     if options.time is None or options.event is None:
         raise DataError(
@@ -62,38 +73,40 @@ def read_outcomes(table: TextTable) -> Outcomes:
             f" {table.name} are {listing(table.cells.columns, 60)}."
         )
     columns = [table.find(options.time, "--time"), table.find(options.event, "--event")]
-    times = _times(table, table.labels(columns[0]))
+    times = _checked_times(table, table.labels(columns[0]))
     named = [*options.event_values, *options.censored_values, *options.competing_values]
     status = table.labels(columns[1], keep=named)
     if BLANK in map(canonical, named):
         status = status.mask(table.column_text(columns[1]) == "", BLANK)
     codes = status.map(canonical, na_action="ignore")
-    spelling = dict(sorted(zip(codes.dropna(), status.dropna(), strict=True)))
+    spellings = dict(sorted(zip(codes.dropna(), status.dropna(), strict=True)))
     where = table.where(columns[1])
-    if not spelling:
+    if not spellings:
         raise DataError(f"{where} is empty.")
-    kinds = _named_kinds(table, where, spelling)
+    kinds = _named_kinds(table, where, spellings)
     if not options.event_values:
-        kinds = _kinds_of_flags(where, codes, spelling, times, kinds) | kinds
-    kinds = _with_the_rest_censored(where, kinds, spelling)
+        kinds = _kinds_of_flags(where, codes, spellings, times, kinds) | kinds
+    kinds = _with_the_rest_censored(where, kinds, spellings)
     kind = codes.map(kinds)
     if options.censored_time:
         columns.append(table.find(options.censored_time, "--censored-time"))
         is_needed = times.isna() & (kind != EVENT)
-        times = times.mask(is_needed, _times(table, table.labels(columns[2]).where(is_needed)))
+        times = times.mask(
+            is_needed, _checked_times(table, table.labels(columns[2]).where(is_needed))
+        )
     _refuse_blank_as_a_status(table, columns[1], kind, times)
     _refuse_selective_gaps(table.name, times, kind, bool(options.censored_time))
     meanings = {
-        name: [spelling[code] for code in spelling if kinds[code] == name]
+        name: [spellings[code] for code in spellings if kinds[code] == name]
         for name in (EVENT, CENSORED, COMPETING)
     }
-    entry = _entries(table, options.entry, times.where(kind.notna())) if options.entry else None
+    entry = _entry_times(table, options.entry, times.where(kind.notna())) if options.entry else None
     return Outcomes(times, kind, meanings, columns, entry)
 
 
-def _entries(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
+def _entry_times(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
     name = table.find(column, "--entry")
-    entries = _times(table, table.labels(name).where(exits.notna()))
+    entries = _checked_times(table, table.labels(name).where(exits.notna()))
     is_bad = exits.notna() & ~(entries < exits)
     if is_bad.any():
         patient = is_bad.idxmax()
@@ -106,7 +119,10 @@ def _entries(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
     return entries
 
 
-def _named_kinds(table: TextTable, where: str, spelling: dict[str, str]) -> dict[str, str]:
+def _named_kinds(table: TextTable, where: str, spellings: dict[str, str]) -> dict[str, str]:
+    """The kind of each status that a ``--...-values`` option names. ``spellings`` leads from a
+    status's canonical code to the file's text.
+    """
     kinds: dict[str, str] = {}
     for kind, named in (
         (EVENT, table.options.event_values),
@@ -114,11 +130,11 @@ def _named_kinds(table: TextTable, where: str, spelling: dict[str, str]) -> dict
         (COMPETING, table.options.competing_values),
     ):
         for value in named:
-            codes = [code for code in spelling if canonical(value) in (code, *_label_parts(code))]
+            codes = [code for code in spellings if canonical(value) in (code, *_label_parts(code))]
             if not codes and kind != CENSORED:
                 raise DataError(
                     f"{where} never holds {value!r} (from --{kind}-values). It holds"
-                    f" {listing(spelling.values(), 12)}."
+                    f" {listing(spellings.values(), 12)}."
                 )
             if any(kinds.setdefault(code, kind) != kind for code in codes):
                 raise DataError(
@@ -128,28 +144,33 @@ def _named_kinds(table: TextTable, where: str, spelling: dict[str, str]) -> dict
 
 
 def _kinds_of_flags(
-    where: str, codes: pd.Series, spelling: dict[str, str], times: pd.Series, named: dict[str, str]
+    where: str, codes: pd.Series, spellings: dict[str, str], times: pd.Series, named: dict[str, str]
 ) -> dict[str, str]:
     """For 0/1, true/false and ``1:DECEASED``, where nothing suggests that 1 is no event."""
-    values = listing(spelling.values(), 12)
-    flags = {code: code not in named and _flag(code) for code in spelling}
-    is_reversed = any(flags[code] and _LABEL_OF_NO_EVENT.search(code) for code in spelling)
+    values = listing(spellings.values(), 12)
+    flags = {code: code not in named and _flag(code) for code in spellings}
+    is_reversed = any(flags[code] and _LABEL_OF_NO_EVENT.search(code) for code in spellings)
     if None in flags.values() or is_reversed:
         raise DataError(
             f"{where} holds {values}. Say which of them mean that the event happened, with"
             " --event-values."
         )
-    is_labelled = any(_label_parts(code) for code in spelling)
+    is_labelled = any(_label_parts(code) for code in spellings)
     if not is_labelled and not _is_one_the_event(str(codes.name), codes.map(flags), times):
         raise DataError(
             f"{where} holds {values}, and either could be the event. Say which marks it, with"
-            f" {' or '.join(f'--event-values {own}' for own in spelling.values())}."
+            f" {' or '.join(f'--event-values {value}' for value in spellings.values())}."
         )
     return {code: EVENT if flag else CENSORED for code, flag in flags.items()}
 
 
 def _is_one_the_event(column: str, flags: pd.Series, times: pd.Series) -> bool:
-    """The name must say so, or else the times: events tend to come before censorings."""
+    """Whether 1 marks the event in a 0/1 column, by the column's name or else by the times.
+
+    Events tend to come before censorings. The share of pairs in which the 1 has the shorter time is
+    the Mann-Whitney statistic, taken as 0.5 unless it is significant. A name such as ``status`` is
+    believed unless that share plainly contradicts it; any other needs its support.
+    """
     words = words_of(column)
     is_negated = any(
         _NEGATION.fullmatch(word) or re.match("no[nt]?(ev|de|re)", word) for word in words
@@ -162,24 +183,27 @@ def _is_one_the_event(column: str, flags: pd.Series, times: pd.Series) -> bool:
     if any("surv" in word for word in words):
         return False
     ones, zeros = (times[flags == flag].dropna() for flag in (True, False))
-    earlier = 0.5
-    if min(len(ones), len(zeros)) >= 5:
+    share_earlier = 0.5
+    if min(len(ones), len(zeros)) >= _FEWEST_TO_COMPARE:
         test = stats.mannwhitneyu(zeros, ones, method="asymptotic")
-        earlier = test.statistic / len(ones) / len(zeros) if test.pvalue < 0.001 else 0.5
+        share_earlier = (
+            test.statistic / len(ones) / len(zeros) if test.pvalue < _ORDER_ALPHA else 0.5
+        )
     if any(map(_AN_INDICATOR.fullmatch, words)):
-        return earlier > 1 - _PLAINLY_EARLIER
-    return earlier > _PLAINLY_EARLIER
+        return share_earlier > 1 - _PLAINLY_EARLIER
+    return share_earlier > _PLAINLY_EARLIER
 
 
 def _with_the_rest_censored(
-    where: str, kinds: dict[str, str], spelling: dict[str, str]
+    where: str, kinds: dict[str, str], spellings: dict[str, str]
 ) -> dict[str, str]:
-    unnamed = [code for code in spelling if code not in kinds]
-    n_others = sum(kinds.get(code) != EVENT for code in spelling)
+    """An unnamed status is censoring only if it is the one status that is no event."""
+    unnamed = [code for code in spellings if code not in kinds]
+    n_others = sum(kinds.get(code) != EVENT for code in spellings)
     if unnamed and n_others > 1:
         raise DataError(
             f"{where} holds more than one value that is not an event. Name "
-            f"{listing((spelling[code] for code in unnamed), 12)} in --censored-values (follow-up "
+            f"{listing((spellings[code] for code in unnamed), 12)} in --censored-values (follow-up "
             "ended), --competing-values (another event ruled this one out) or --missing-values."
         )
     return kinds | dict.fromkeys(unnamed, CENSORED)
@@ -211,12 +235,13 @@ def _refuse_blank_as_a_status(
         )
 
 
-def _times(table: TextTable, cells: pd.Series) -> pd.Series:
+def _checked_times(table: TextTable, cells: pd.Series) -> pd.Series:
+    """A column of labels as lengths of follow-up. Words, negative numbers and dates are refused."""
     column = str(cells.name)
     times = table.numbers(cells)
     # Under two time columns, a comparison would also drop everyone whose time is in the other.
     negatives = "|".join(cells[times < 0].unique())
-    kept = f"{column}!={negatives}" if table.options.censored_time else f"{column}>=0"
+    condition = f"{column}!={negatives}" if table.options.censored_time else f"{column}>=0"
     for is_bad, problem, remedy in (
         (
             cells.notna() & ~np.isfinite(times),
@@ -227,7 +252,7 @@ def _times(table: TextTable, cells: pd.Series) -> pd.Series:
             times < 0,
             "negative times",
             "Times must be counted from the start of follow-up. Leave these rows out with --where"
-            f" '{kept}'.",
+            f" '{condition}'.",
         ),
     ):
         if is_bad.any():
@@ -248,13 +273,17 @@ def _times(table: TextTable, cells: pd.Series) -> pd.Series:
 
 
 def _look_like_dates(times: pd.Series) -> bool:
-    """Lengths of follow-up start near zero. Dates, whatever day they count from, do not."""
+    """Whether the times are day numbers, or digits such as 31122020.
+
+    Lengths of follow-up start near zero. Dates do not, whatever day they count from: their 5th
+    percentile is large, both in itself and against their spread.
+    """
     early, late = times.quantile([0.05, 0.95])
-    if early > max(1500, 1.5 * (late - early)) or early > max(7000, (late - early) / 2):
+    if any(early > max(days, ratio * (late - early)) for days, ratio in _DATE_LIMITS):
         return True
     digits = times.map("{:08.0f}".format)
     forms = (("%d%m%Y", digits), ("%m%d%Y", digits), ("%y%m%d", digits.str[2:]))
-    return times.median() > 10_000 and any(
+    return times.median() > _LEAST_DATE_IN_DIGITS and any(
         pd.to_datetime(text, format=form, errors="coerce").notna().all() for form, text in forms
     )
 
@@ -262,21 +291,25 @@ def _look_like_dates(times: pd.Series) -> bool:
 def _refuse_selective_gaps(
     file: str, times: pd.Series, kind: pd.Series, has_second_column: bool
 ) -> None:
-    """Leaving out patients of mostly one status would bias every estimate."""
+    """Raises if times are missing far more often for one status than for the others, and either for
+    half of its patients or significantly by Fisher's exact test.
+
+    Leaving out patients of mostly one status would bias every estimate.
+    """
     for name in kind.dropna().unique():
-        own = times[kind == name].isna()
-        others = times[kind.notna() & (kind != name)].isna()
-        if others.empty or own.mean() <= 3 * others.mean():
+        gaps = times[kind == name].isna()
+        other_gaps = times[kind.notna() & (kind != name)].isna()
+        if other_gaps.empty or gaps.mean() <= _SELECTIVE_GAP_RATIO * other_gaps.mean():
             continue
-        counts = [[gaps.sum(), (~gaps).sum()] for gaps in (own, others)]
-        if own.mean() >= 0.5 or stats.fisher_exact(counts).pvalue < 0.01:
+        counts = [[is_gap.sum(), (~is_gap).sum()] for is_gap in (gaps, other_gaps)]
+        if gaps.mean() >= 0.5 or stats.fisher_exact(counts).pvalue < _SELECTIVE_GAP_ALPHA:
             remedy = (
                 "Fill in those times."
                 if name == EVENT or has_second_column
                 else "If their follow-up is in a second time column, name it with --censored-time."
             )
             raise DataError(
-                f"Column {times.name!r} of {file} has no time for {own.sum()} of the {len(own)}"
-                f" {name} patients (first: {own.idxmax()!r}), but for only {others.sum()} of the"
-                f" {len(others)} others. Leaving them out would bias the study. {remedy}"
+                f"Column {times.name!r} of {file} has no time for {gaps.sum()} of the {len(gaps)}"
+                f" {name} patients (first: {gaps.idxmax()!r}), but for only {other_gaps.sum()} of"
+                f" the {len(other_gaps)} others. Leaving them out would bias the study. {remedy}"
             )

@@ -15,6 +15,15 @@ _FILLER = re.compile(r"-?(9+[78]?|8{2,}|7{2,})(\.9+)?")
 """The digits that people make codes of: 9, -99, 888, 998, 99.9."""
 _FEWEST_FOR_A_MEASUREMENT = 7
 """A column with fewer distinct values may be a score, in which -1 is one step below 0."""
+_REPEATED_FILLER = (1, 999)
+"""A filler is suspect beyond this distance from the other values, or from this size on."""
+_LONE_FILLER = (1.5, 9999)
+"""The same limits for a filler that occurs once."""
+_LEAST_SECOND_CODE = 50
+"""Below it, a filler beside the code is an ordinary 9."""
+_FEWEST_OF_AN_ODD_CODE = 3
+_DISTANCE_OF_AN_ODD_CODE = 3
+"""A value that is no filler is suspect only if it recurs this far out."""
 
 
 @dataclass(frozen=True)
@@ -26,25 +35,29 @@ class MissingCodes:
     def for_column(self, column: str) -> set[str]:
         """The codes that name this column, and the words that name none; in canonical form."""
         parts = [entry.rpartition(":") for entry in self.entries]
-        own = [code.strip() for name, _, code in parts if name_key(name) == name_key(column)]
+        column_codes = [
+            code.strip() for name, _, code in parts if name_key(name) == name_key(column)
+        ]
         words = [entry for entry in self.entries if number_of(entry) is None]
-        return set(map(canonical, own + words))
+        return set(map(canonical, column_codes + words))
 
     def is_gene_word(self, cell: str) -> bool:
+        """Whether a cell of the matrix spells a missing value."""
         return is_missing_word(cell) or canonical(cell) in self.for_column(GENES)
 
     @property
     def bare_numbers(self) -> list[float]:
+        """The numeric codes that name no column."""
         return [number for number in map(number_of, self.entries) if number is not None]
 
     def bare_numbers_in(self, values: Array, column: str, where: str) -> list[float]:
-        """Those that occur here as codes. One that could as well be a real value is refused."""
+        """The `bare_numbers` that occur in ``values``. One that could as well be a real value is
+        refused.
+        """
         found = [code for code in self.bare_numbers if (values == values.dtype.type(code)).any()]
-        others = (
-            np.setdiff1d(values[np.isfinite(values)], np.array(found, values.dtype))
-            if found
-            else values
-        )
+        if not found:
+            return []
+        others = np.setdiff1d(values[np.isfinite(values)], np.array(found, values.dtype))
         for code in found:
             if not stands_apart(code, others):
                 raise DataError(
@@ -56,8 +69,11 @@ class MissingCodes:
 
 
 def remembered_codes(entries: list[str], ranges: dict[str, tuple[float, float]]) -> list[str]:
-    """For a model of these columns. A bare number is tied to each column whose training values it
-    lies outside, since one new patient could not show whether it stands apart."""
+    """The codes that a model stores, given the range of each of its columns in training.
+
+    A bare number is tied to each column whose range it lies outside, since one new patient could
+    not show whether it stands apart.
+    """
     codes = [entry for entry in entries if number_of(entry) is None]
     for code in MissingCodes(entries).bare_numbers:
         codes += [
@@ -78,7 +94,12 @@ def refuse_unknown_columns(entries: list[str], columns: Iterable[str]) -> None:
 
 
 def stands_apart(code: float, others: Array) -> bool:
-    """Whether a number lies clear of a column's other distinct values, which are sorted."""
+    """Whether a number lies clear of a column's other distinct values, which are sorted.
+
+    A negative number among non-negative ones does, unless it is the next step of a short score. A
+    long filler such as 999 need only be outside their range. Any other must be further out than one
+    step and than half of that range.
+    """
     if not len(others):
         return True
     gap = max(others[0] - code, code - others[-1])
@@ -90,7 +111,12 @@ def stands_apart(code: float, others: Array) -> bool:
 
 
 def suspected_code(values: Array) -> float | None:
-    """A column's least or greatest value, if it looks like a code that nobody has named."""
+    """A column's least or greatest value, if it looks like a code that nobody has named.
+
+    That is a negative whole number among non-negative values, a filler such as 99 far from the
+    rest, or any value that recurs very far from the rest. Distance is measured in ranges of the
+    other values.
+    """
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(distinct) < 3:
         return None
@@ -99,19 +125,26 @@ def suspected_code(values: Array) -> float | None:
         count = counts[end]
         others = np.delete(distinct, end)
         # Two codes may be in use, such as 998 and 999.
-        if len(others) > 2 and abs(others[end]) > 50 and _FILLER.fullmatch(f"{others[end]:.7g}"):
+        if (
+            len(others) > 2
+            and abs(others[end]) > _LEAST_SECOND_CODE
+            and _FILLER.fullmatch(f"{others[end]:.7g}")
+        ):
             others = np.delete(others, end)
-        gaps = max(others[0] - code, code - others[-1]) / np.ptp(others)
+        distance = max(others[0] - code, code - others[-1]) / np.ptp(others)
         if code < 0 <= others[0] and code == round(code):
             is_suspect = stands_apart(code, others)
         elif _FILLER.fullmatch(f"{code:.7g}") and (end == -1 or code < 0):
             # A lone 99 may be an age, and a lone 999 the longest follow-up in days.
-            is_suspect = gaps > (1 if count > 1 else 1.5) or abs(code) >= (
-                999 if count > 1 else 9999
-            )
-            is_suspect &= counts[end] < counts.sum() / 2 or gaps > 1
+            least_distance, least_size = _REPEATED_FILLER if count > 1 else _LONE_FILLER
+            is_suspect = distance > least_distance or abs(code) >= least_size
+            is_suspect &= count < counts.sum() / 2 or distance > 1
         else:
-            is_suspect = count >= 3 and gaps > 3 and len(others) >= _FEWEST_FOR_A_MEASUREMENT
+            is_suspect = (
+                count >= _FEWEST_OF_AN_ODD_CODE
+                and distance > _DISTANCE_OF_AN_ODD_CODE
+                and len(others) >= _FEWEST_FOR_A_MEASUREMENT
+            )
         if is_suspect:
             return code
     return None

@@ -22,10 +22,11 @@ DESCRIPTIONS = {
 WITH_DEPTH = ("counts", "log-counts")
 
 _STRAY_SHARE = 0.01
-"""So many cells may be negative or fractional without changing what a matrix is."""
+"""This share of cells may be negative or fractional without changing what a matrix is."""
 _LARGEST_LOG = 25
 """No log2 count reaches it."""
 _LARGEST_CODE = 10
+"""Whole numbers up to this are codes, such as copy numbers, and not counts."""
 _LARGEST_SCORE = 300
 """Of bounded scores, such as H-scores."""
 _FEWEST_FOR_DEPTH = 15
@@ -36,13 +37,42 @@ _FEWEST_GENOME_WIDE = 1000
 _LEAST_DEPTH_SPREAD = 0.15
 """The standard deviation of log depth. Normalised public cohorts stay under 0.09."""
 _MOST_DEPTH_LEFT = 0.75
-"""Of its variance. Arrays that were scaled to one mean keep all of it."""
+"""The share of the variance of log depth that may remain after dividing by the totals. Arrays that
+were scaled to one mean keep all of it.
+"""
 _SAMPLE_ROWS = 500
 _SAMPLE_GENES = 2000
+_SKEWED_MEAN_OVER_MEDIAN = 1.2
+"""Linear expression has a long right tail, which logs and scores lack."""
+_SMALLEST_VALUES_TESTED = 30
+_WHOLE_COUNT_TOLERANCE = 0.12
+"""Allows for logs that were written with few decimals."""
+_FEWEST_VALUES_TESTED = 10
+_LEAST_WHOLE_SHARE = 0.7
+"""By chance, about a quarter of the values are within the tolerance."""
+_PSEUDOCOUNT = 0.5
+_MOST_MISSING_FOR_DEPTH = 0.1
+_FEWEST_PATIENTS_FOR_DEPTH = 10
+_LEAST_SHARE_FOLLOWING = 0.9
+"""Depth moves every gene one way, whereas biology moves some up and some down."""
+_PROGNOSTIC_STANDARD_ERRORS = 2.5
+_LEAST_PROGNOSTIC_CONCORDANCE_GAP = 0.05
+_LARGEST_EXPONENT = 100
+"""Keeps a power of two finite in float32."""
+_CELLS_PER_STEP = 2**20
+"""Bounds the float64 copy in which logs are taken."""
 
 
 def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
-    """The outcome never chooses between scales. It can only turn a judgement into a question."""
+    """The scale of a matrix, from a sample of its cells.
+
+    Negative values mean logs. Values that are counts, or logs of counts, are corrected for depth if
+    nearly all genes follow one level per patient, or if they are plainly a sequencing library.
+    Other large, skewed values are linear.
+
+    In a small panel that shared level may be the signal itself. The outcome never chooses between
+    scales: it can only turn the judgement into a question.
+    """
     n_rows, n_genes = matrix.values.shape
     rows = slice(None, None, 1 + n_rows // _SAMPLE_ROWS)
     sample = matrix.values[rows, :: 1 + n_genes // _SAMPLE_GENES].astype(float)
@@ -50,11 +80,11 @@ def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
     known = sample[~np.isnan(sample)]
     if not known.size or np.mean(known < 0) > _STRAY_SHARE:
         return "log"
-    top = np.quantile(known, 1 - _STRAY_SHARE)
+    high_value = np.quantile(known, 1 - _STRAY_SHARE)
     is_whole = np.mean(known != known.round()) <= _STRAY_SHARE
-    is_logged = top <= _LARGEST_LOG and not is_whole
-    is_skewed = np.minimum(known, top).mean() > 1.2 * np.median(known)
-    unchanged: Scale = "linear" if top > _LARGEST_LOG and is_skewed else "log"
+    is_logged = high_value <= _LARGEST_LOG and not is_whole
+    is_skewed = np.minimum(known, high_value).mean() > _SKEWED_MEAN_OVER_MEDIAN * np.median(known)
+    without_depth: Scale = "linear" if high_value > _LARGEST_LOG and is_skewed else "log"
     if is_logged:
         is_whole = _are_logs_of_counts(known, 2)
         if n_genes >= _FEWEST_GENOME_WIDE and not is_whole:
@@ -63,17 +93,20 @@ def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
         if not is_whole and np.mean(known == 0) < _STRAY_SHARE:
             return "log"
         sample = np.exp2(np.minimum(sample, 2 * _LARGEST_LOG)) - 1
-        top = 2**top - 1
-    if top <= _LARGEST_CODE or n_genes < (_FEWEST_FOR_DEPTH if is_whole else _FEWEST_GENOME_WIDE):
-        return unchanged
+        high_value = 2**high_value - 1
+    if high_value <= _LARGEST_CODE or n_genes < (
+        _FEWEST_FOR_DEPTH if is_whole else _FEWEST_GENOME_WIDE
+    ):
+        return without_depth
     depth, is_shared = _log_depth(sample)
-    is_library = is_whole and n_genes >= _FEWEST_IN_A_LIBRARY and top > _LARGEST_SCORE
+    is_library = is_whole and n_genes >= _FEWEST_IN_A_LIBRARY and high_value > _LARGEST_SCORE
     if not is_shared and not is_library:
-        return unchanged
+        return without_depth
     scale: Scale = "log-counts" if is_logged else "counts"
     if not is_whole and not _totals_explain(depth, matrix.values[rows], scale):
-        return unchanged
-    is_bounded = top <= _LARGEST_SCORE and np.mean(known[known > 0] % 5 == 0) > 0.5
+        return without_depth
+    # Scores that a pathologist gives are mostly multiples of five.
+    is_bounded = high_value <= _LARGEST_SCORE and np.mean(known[known > 0] % 5 == 0) > 0.5
     is_panel = n_genes < _FEWEST_GENOME_WIDE and is_shared
     if is_panel and (is_bounded or outcome is None or _is_prognostic(depth, outcome[rows])):
         raise DataError(
@@ -85,17 +118,21 @@ def judge_scale(matrix: Matrix, outcome: Outcome | None) -> Scale:
     return scale
 
 
-def could_be_logs(tops: Array) -> bool:
-    """From each gene's largest value."""
-    known = tops[~np.isnan(tops)]
+def could_be_logs(gene_maxima: Array) -> bool:
+    """Whether nine in ten genes have a largest value that a log could reach."""
+    known = gene_maxima[~np.isnan(gene_maxima)]
     return not known.size or bool(np.quantile(known, 0.9) <= _LARGEST_LOG)
 
 
 def _are_logs_of_counts(values: Floats, base: float) -> bool:
-    """The smallest values survive rounding best, so they are the ones tested."""
-    counts = base ** np.unique(values[values > 0])[:30] - 1
-    is_whole = np.abs(counts - counts.round()) < 0.12
-    return len(counts) >= 10 and len(np.unique(counts[is_whole].round())) >= 0.7 * len(counts)
+    """Whether ``base ** value - 1`` is a different whole number for most of the smallest distinct
+    values. The smallest survive rounding best.
+    """
+    counts = base ** np.unique(values[values > 0])[:_SMALLEST_VALUES_TESTED] - 1
+    is_whole = np.abs(counts - counts.round()) < _WHOLE_COUNT_TOLERANCE
+    return len(counts) >= _FEWEST_VALUES_TESTED and len(
+        np.unique(counts[is_whole].round())
+    ) >= _LEAST_WHOLE_SHARE * len(counts)
 
 
 def _refuse_other_bases(file: str, values: Floats) -> None:
@@ -108,12 +145,18 @@ def _refuse_other_bases(file: str, values: Floats) -> None:
 
 
 def _log_depth(values: Floats) -> tuple[Floats, bool]:
-    """Each patient's typical log ratio to the genes' medians, and whether nearly every gene follows
-    it. Each half of the genes is held against the other half's, so that none follows itself."""
-    logs = np.log(np.fmax(values, 0) + 0.5)
+    """Each patient's log depth, and whether it is shared: large, and followed by nearly every gene.
+
+    Log depth is the median, over expressed genes, of a patient's log ratio to the gene's centre. It
+    is estimated in two halves of the genes. Their covariance estimates its variance free of noise,
+    and each gene is compared with the other half, so that none follows itself.
+    """
+    logs = np.log(np.fmax(values, 0) + _PSEUDOCOUNT)
     is_missing = np.isnan(values)
-    is_expressed = (np.mean(values > 0, axis=0) > 0.5) & (is_missing.mean(axis=0) < 0.1)
-    if is_expressed.sum() < _FEWEST_FOR_DEPTH / 2 or len(values) < 10:
+    is_expressed = (np.mean(values > 0, axis=0) > 0.5) & (
+        is_missing.mean(axis=0) < _MOST_MISSING_FOR_DEPTH
+    )
+    if is_expressed.sum() < _FEWEST_FOR_DEPTH / 2 or len(values) < _FEWEST_PATIENTS_FOR_DEPTH:
         return np.zeros(len(values)), False
     ratios = np.where(is_missing, 0, logs - np.median(logs, axis=0))[:, is_expressed]
     ratios -= ratios.mean(axis=0)
@@ -121,7 +164,7 @@ def _log_depth(values: Floats) -> tuple[Floats, bool]:
     first, second = (np.median(half, axis=1) for half in halves)
     follows = np.append(second @ halves[0], first @ halves[1]) > 0
     is_large = np.cov(first, second)[0, 1] > _LEAST_DEPTH_SPREAD**2
-    return (first + second) / 2, bool(is_large and follows.mean() >= 0.9)
+    return (first + second) / 2, bool(is_large and follows.mean() >= _LEAST_SHARE_FOLLOWING)
 
 
 def _totals_explain(depth: Floats, genes: Array, scale: Scale) -> bool:
@@ -132,20 +175,25 @@ def _totals_explain(depth: Floats, genes: Array, scale: Scale) -> bool:
 
 
 def _is_prognostic(score: Floats, outcome: Outcome) -> bool:
+    """Whether the score's concordance differs from 0.5 both significantly and materially."""
     if not (outcome.event & (outcome.time < outcome.time.max())).any():
         return False
-    c = concordance_of(outcome, score)
-    return abs(c.estimate - 0.5) > max(2.5 * c.se, 0.05)
+    concordance = concordance_of(outcome, score)
+    return abs(concordance.estimate - 0.5) > max(
+        _PROGNOSTIC_STANDARD_ERRORS * concordance.se, _LEAST_PROGNOSTIC_CONCORDANCE_GAP
+    )
 
 
 def unlogged_in_place(genes: Array, scale: Scale) -> Array:
+    """Turns log-counts back into counts, and leaves any other scale as it is."""
     if scale == "log-counts":
-        np.exp2(np.minimum(genes, 100, out=genes), out=genes)
+        np.exp2(np.minimum(genes, _LARGEST_EXPONENT, out=genes), out=genes)
         genes -= 1
     return genes
 
 
 def totals(counts: Array) -> Floats:
+    """Each patient's sum over the genes that have a value."""
     return counts.sum(axis=1, where=np.isfinite(counts), dtype=float)
 
 
@@ -154,13 +202,14 @@ def to_logs_in_place(genes: Array, patient_totals: Floats | None = None) -> None
     sign, so the order of a gene's values never changes."""
     if patient_totals is not None:
         genes *= (1e6 / np.where(patient_totals > 0, patient_totals, np.nan))[:, None]
-    step = 1 + 2**20 // (1 + genes.shape[1])
+    step = 1 + _CELLS_PER_STEP // (1 + genes.shape[1])
     for first in range(0, len(genes), step):
         block = genes[first : first + step].astype(float)
         genes[first : first + step] = np.copysign(np.log2(np.abs(block) + 1), block)
 
 
 def refuse_impossible(matrix: Matrix, scale: Scale) -> None:
+    """Raises on an infinite value, or on more than stray negative ones outside a log scale."""
     is_bad = np.isinf(matrix.values)
     remedy = "If that is log(0), use log(x + 1), or leave the cell empty."
     if (

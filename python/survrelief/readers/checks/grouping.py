@@ -16,7 +16,9 @@ AUTO = "auto"
 def patients_and_groups(
     table: TextTable, found: list[Repeats]
 ) -> tuple[Indices | None, Indices | None, tuple[str, ...]]:
-    """Codes by row, each None if no two rows share one; and the names of the groups."""
+    """Each row's patient and group as codes, each None if no two rows share one; and the names of
+    the groups. Raises if one patient's rows would be in different groups.
+    """
     options = table.options
     n_rows = len(table.cells)
     if options.waives("repeats"):
@@ -33,7 +35,7 @@ def patients_and_groups(
     for repeats in found:
         parted = repeats.pairs[groups[repeats.pairs[:, 0]] != groups[repeats.pairs[:, 1]]]
         if len(parted):
-            raise _question(table, repeats, parted)
+            raise _split_patient_error(table, repeats, parted)
     names = tuple(labels.groupby(groups).first())
     if len(names) == n_rows:
         return None, None, ()
@@ -50,7 +52,7 @@ def _group_labels(table: TextTable, column: str) -> pd.Series:
     return labels
 
 
-def _question(table: TextTable, repeats: Repeats, pairs: Indices) -> DataError:
+def _split_patient_error(table: TextTable, repeats: Repeats, pairs: Indices) -> DataError:
     options = table.options
     first, second = table.cells.index[pairs[0]]
     remedy = "Keep one row each, with --where or --exclude."

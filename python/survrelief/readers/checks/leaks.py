@@ -30,22 +30,42 @@ _ANY_OUTCOME = re.compile(
     r"|(?=.*\b(time|days|months)\b).*\b(event|relapse|recurrence|progression)\b|^fu ?(time|stat)$"
 )
 
-_CHANCE = 1e-4
-"""Of a false alarm from one test, over all columns."""
+_FALSE_ALARM_RATE = 1e-4
+"""The significance level of one test, which is divided among its columns (Bonferroni)."""
 _SAMPLE_ROWS = 150
-"""A copy shows in so many patients, and more would slow the reading of a wide matrix."""
+"""Patients sampled per test. A copy shows in so few, and more would slow a wide matrix."""
 _COLUMNS_PER_BLOCK = 4096
 _CLOSEST_CORRELATION = 0.9
-"""With the time. A hazard ratio of 7 per standard deviation gives 0.84."""
+"""The largest credible rank correlation with time. A hazard ratio of 7 per standard deviation gives
+0.84.
+"""
 _STATUS_LIMITS = ((0.97, 0.7), (0.9, 0.9))
 """Pairs of specificity and sensitivity for the status; either takes an AUC above 0.95."""
 _WINDOW = 10
+"""A value is a record if it exceeds this many values before it, in order of time."""
 _RECORDS_BY_CHANCE = 0.15
+"""The null share of records. Pure noise gives 1/11, and a strong predictor a little more."""
 _RECORDS_OF_A_COPY = 0.33
-"""The share of values that top the ten before them is 1/11 by chance, and a little more in a
-strong predictor."""
+"""The least share of records in a column that is another end point's time."""
 _FEWEST_IN_A_LEVEL = 5
 _MOST_LEVELS = 30
+_EVENT_SHARE_OF_A_CAUSE = 0.9
+"""Levels in which more patients than this have the event are also tested as one."""
+_LEAST_CORRELATION_IN_EVENTS = 0.7
+"""A copy of the time follows it among the events too, at least this closely."""
+_FEWEST_PAIRS_TO_SCREEN = 20
+_FEWEST_TO_CORRELATE = 10
+_LEAST_PLAIN_CORRELATION = 0.6
+"""Spearman's r, unscaled. A rare level that is a strong risk factor can hold the very earliest
+events, which makes its scaled correlation 1 while r stays small.
+"""
+_N_STATUS_CUTS = 4 * len(_STATUS_LIMITS)
+"""Each limit is tried for both statuses and in both directions."""
+_EVENT_SHARE_OF_A_STALE_STATUS = 0.98
+_EARLIER_SHARE_OF_A_RISK_FACTOR = 0.62
+"""Of pairs of events, those in which the factor's holder comes first; 0.5 is no effect."""
+_STALE_STATUS_ALPHA = _FALSE_ALARM_RATE / 100
+"""Allows for a hundred terms."""
 
 
 def refuse_outcomes(
@@ -55,16 +75,19 @@ def refuse_outcomes(
     outcome: Outcome,
     cleared: Sequence[str],
 ) -> None:
+    """Raises if a clinical column or a gene repeats the time or the status, or is named like
+    either. ``cleared`` are the columns that the user vouches for with ``--not-outcomes``.
+    """
     time = outcome.time
     event = outcome.event
     competing = outcome.competing
     statuses = [event, event | competing] if competing.any() else [event]
     terms = _clinical_terms(clinical, event)
     findings = [
-        *_by_values(terms, time, statuses),
-        *_marks_later_events(terms, time, event),
-        *_by_values(genes, time, statuses),
-        *((name, "is named like an outcome") for name in _by_name(clinical, genes)),
+        *_leaks_in_values(terms, time, statuses),
+        *_stale_statuses(terms, time, event),
+        *_leaks_in_values(genes, time, statuses),
+        *((name, "is named like an outcome") for name in _named_like_outcomes(clinical, genes)),
     ]
     for name, reason in findings:
         if name_key(name) not in map(name_key, cleared):
@@ -75,7 +98,7 @@ def refuse_outcomes(
             )
 
 
-def _by_name(clinical: pd.DataFrame, genes: pd.DataFrame) -> Iterator[str]:
+def _named_like_outcomes(clinical: pd.DataFrame, genes: pd.DataFrame) -> Iterator[str]:
     for name in (*clinical.columns, *genes.columns):
         words = " ".join(words_of(name))
         if _ANY_OUTCOME.match(words) or (name in clinical and _CLINICAL_OUTCOME.search(words)):
@@ -83,7 +106,7 @@ def _by_name(clinical: pd.DataFrame, genes: pd.DataFrame) -> Iterator[str]:
 
 
 def _clinical_terms(clinical: pd.DataFrame, event: Flags) -> pd.DataFrame:
-    """Numbers as they are, and an indicator for each level; named after their column."""
+    """Numeric columns as ranks, and an indicator for each level; all named after their column."""
     terms = []
     for name, column in clinical.items():
         if column.dtype.kind == "f":
@@ -93,87 +116,105 @@ def _clinical_terms(clinical: pd.DataFrame, event: Flags) -> pd.DataFrame:
         levels = counts.index[counts >= _FEWEST_IN_A_LEVEL][:_MOST_LEVELS]
         event_share = pd.Series(event, column.index).groupby(column, observed=True).mean()
         # Several levels together may spell the status, as causes of death do.
-        pooled = [levels.intersection(event_share.index[event_share > 0.9])]
+        pooled = [levels.intersection(event_share.index[event_share > _EVENT_SHARE_OF_A_CAUSE])]
         for members in [[level] for level in levels] + pooled:
             terms.append(column.isin(members).astype(float).where(column.notna()).rename(name))
     return pd.concat(terms, axis="columns") if terms else clinical
 
 
-def _by_values(
+def _leaks_in_values(
     columns: pd.DataFrame, time: Floats, statuses: list[Flags]
 ) -> Iterator[tuple[str, str]]:
-    level = _CHANCE / max(columns.shape[1], 1)
+    """Each column whose values or gaps give the outcome away; with the reason."""
+    alpha = _FALSE_ALARM_RATE / max(columns.shape[1], 1)
     for first in range(0, columns.shape[1], _COLUMNS_PER_BLOCK):
         block = columns.iloc[:, first : first + _COLUMNS_PER_BLOCK]
         values = block.to_numpy(dtype=np.float32)
-        found = {"repeats the follow-up time": _repeats_time(values, time, statuses[0], level)}
-        is_missing = np.isnan(values)
-        for reason, tested in (
-            ("repeats the status", values),
-            ("is filled in for one status only", is_missing if is_missing.any() else None),
-        ):
-            if tested is not None:
-                found[reason] = np.any(
-                    [_repeats_status(tested, s, level) for s in statuses], axis=0
-                )
+        found = {"repeats the follow-up time": _repeats_time(values, time, statuses[0], alpha)}
+        status_tests = {"repeats the status": values}
+        if (is_missing := np.isnan(values)).any():
+            status_tests["is filled in for one status only"] = is_missing
+        for reason, tested in status_tests.items():
+            by_status = [_repeats_status(tested, status, alpha) for status in statuses]
+            found[reason] = np.any(by_status, axis=0)
         for reason, is_leak in found.items():
             yield from ((name, reason) for name in block.columns[is_leak])
 
 
-def _spread_over_time(rows: Indices, time: Floats) -> Indices:
+def _sample_in_time_order(rows: Indices, time: Floats) -> Indices:
+    """At most ``_SAMPLE_ROWS`` of the rows, evenly spaced in order of time."""
     ordered = rows[np.argsort(time[rows], kind="stable")]
     return ordered[:: 1 + (len(ordered) - 1) // _SAMPLE_ROWS] if len(rows) else rows
 
 
-def _repeats_time(values: Array, time: Floats, event: Flags, level: float) -> Flags:
-    everyone = _spread_over_time(np.arange(len(time)), time)
-    events = _spread_over_time(np.flatnonzero(event), time)
-    suspects = np.flatnonzero(_may_follow_time(values[everyone]) | _may_follow_time(values[events]))
-    own = values[:, suspects]
-    among_events, is_close_among_events = _rank_correlation(own[events], time[events], level)
-    _, is_close = _rank_correlation(own[everyone], time[everyone], level)
+def _repeats_time(values: Array, time: Floats, event: Flags, alpha: float) -> Flags:
+    """Which columns are a monotone function of the follow-up time, or another end point's time.
+
+    The former are found by rank correlation, among the events or among all patients; the latter by
+    `_is_bounded_by_time`.
+    """
+    patients = _sample_in_time_order(np.arange(len(time)), time)
+    events = _sample_in_time_order(np.flatnonzero(event), time)
+    suspects = np.flatnonzero(_may_follow_time(values[patients]) | _may_follow_time(values[events]))
+    suspect_values = values[:, suspects]
+    among_events, is_close_among_events = _rank_correlation(
+        suspect_values[events], time[events], alpha
+    )
+    _, is_close = _rank_correlation(suspect_values[patients], time[patients], alpha)
     # The year of diagnosis follows the censored patients' times, but not those of the events.
-    is_close &= ~(np.abs(among_events) < 0.7)
-    distinct = _spread_over_time(np.unique(time, return_index=True)[1], time)
-    is_repeat = _is_bounded_by_time(values[distinct], level)
+    is_close &= ~(np.abs(among_events) < _LEAST_CORRELATION_IN_EVENTS)
+    distinct_times = _sample_in_time_order(np.unique(time, return_index=True)[1], time)
+    is_repeat = _is_bounded_by_time(values[distinct_times], alpha)
     is_repeat[suspects] |= is_close | is_close_among_events
     return is_repeat
 
 
 def _may_follow_time(values: Array) -> Flags:
-    """A quick first look: whether the later half of the rows mostly lies on one side of the
-    earlier."""
+    """A sign test of trend, as a cheap screen before ranking. Rows are in order of time.
+
+    Each row of the earlier half is paired with one of the later half. A column passes if two thirds
+    of its untied pairs go one way, or if it has too few to tell.
+    """
     half = len(values) // 2
     early = values[:half]
     late = values[len(values) - half :]
     n_up, n_down = (np.sum(a > b, axis=0) for a, b in ((late, early), (early, late)))
-    return (3 * np.abs(n_up - n_down) >= n_up + n_down) | (n_up + n_down < 20)
+    return (3 * np.abs(n_up - n_down) >= n_up + n_down) | (n_up + n_down < _FEWEST_PAIRS_TO_SCREEN)
 
 
-def _rank_correlation(values: Array, time: Floats, level: float) -> tuple[Floats, Flags]:
-    """Spearman's, as a share of the most that the column's ties allow, so that a time in bands
-    reaches 1 too; and whether it is too close. Rows are in order of time."""
+def _rank_correlation(values: Array, time: Floats, alpha: float) -> tuple[Floats, Flags]:
+    """Each column's rank correlation with time, and whether it is too close for a predictor.
+
+    The first result is the slope of the time's ranks on the column's. It is Spearman's r as a share
+    of the most that the column's ties allow, so that a time in bands reaches 1 too. Significance is
+    by the t approximation to r, two-sided. Rows are in order of time.
+    """
     is_known = ~np.isnan(values)
     n = is_known.sum(axis=0)
     ranks = pd.DataFrame(values).rank().to_numpy() - (n + 1) / 2
     time_ranks = np.where(is_known, is_known.cumsum(axis=0) - (n + 1) / 2, 0)
     if is_known.all():
         time_ranks = (stats.rankdata(time) - (len(time) + 1) / 2)[:, None]
-    product = np.nansum(ranks * time_ranks, axis=0)
-    own = np.nansum(ranks**2, axis=0)
+    cross_product = np.nansum(ranks * time_ranks, axis=0)
+    rank_squares = np.nansum(ranks**2, axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        r = np.minimum(np.abs(product) / np.sqrt(own * np.sum(time_ranks**2, axis=0)), 1)
+        r = np.minimum(
+            np.abs(cross_product) / np.sqrt(rank_squares * np.sum(time_ranks**2, axis=0)), 1
+        )
         t = r * np.sqrt((n - 2) / (1 - r**2))
-        share = np.where(n >= 10, product / own, np.nan)
-    # A small level can hold the very earliest events by being a strong risk factor.
-    is_close = (np.abs(share) > _CLOSEST_CORRELATION) & (r > 0.6)
-    is_close[is_close] = 2 * stats.t.sf(t[is_close], n[is_close] - 2) < level
-    return share, is_close
+        scaled = np.where(n >= _FEWEST_TO_CORRELATE, cross_product / rank_squares, np.nan)
+    is_close = (np.abs(scaled) > _CLOSEST_CORRELATION) & (r > _LEAST_PLAIN_CORRELATION)
+    is_close[is_close] = 2 * stats.t.sf(t[is_close], n[is_close] - 2) < alpha
+    return scaled, is_close
 
 
-def _is_bounded_by_time(values: Array, level: float) -> Flags:
-    """Another end point's time equals this one's for many patients, and lies on one side of it for
-    the rest. In order of time, each of the former then tops all the values just before it."""
+def _is_bounded_by_time(values: Array, alpha: float) -> Flags:
+    """Which columns set too many records: a binomial test on the number of values that exceed the
+    ``_WINDOW`` before them, in either direction and with either sign.
+
+    Another end point's time equals this one's for many patients, and lies on one side of it for the
+    rest. In order of time, each of the former is then a record.
+    """
     is_bounded = np.zeros(values.shape[1], dtype=bool)
     if len(values) <= 2 * _WINDOW:
         return is_bounded
@@ -185,46 +226,63 @@ def _is_bounded_by_time(values: Array, level: float) -> Flags:
         # Gaps shorten the windows, which makes records more common.
         chance = np.minimum(_RECORDS_BY_CHANCE * len(later) / np.maximum(n_known, 1), 1)
         many = np.flatnonzero(n_records > _RECORDS_OF_A_COPY * n_known)
-        is_bounded[many] |= stats.binom.sf(n_records[many] - 1, n_known[many], chance[many]) < level
+        is_bounded[many] |= stats.binom.sf(n_records[many] - 1, n_known[many], chance[many]) < alpha
     return is_bounded
 
 
-def _repeats_status(values: Array, status: Flags, level: float) -> Flags:
-    """Whether some cut holds most patients of one status and hardly any of the other."""
+def _repeats_status(values: Array, status: Flags, alpha: float) -> Flags:
+    """Which columns have a cut that separates the statuses almost perfectly.
+
+    The cut is the quantile of one status that gives a specificity in ``_STATUS_LIMITS``. The other
+    status must lie beyond it with the matching sensitivity, and significantly so by Fisher's exact
+    test, one-sided.
+    """
     is_leak = np.zeros(values.shape[1], dtype=bool)
     if min(status.sum(), np.sum(~status)) < _FEWEST_IN_A_LEVEL:
         return is_leak
     rows = np.flatnonzero(status), np.flatnonzero(~status)
     samples = [values[r[:: 1 + len(r) // _SAMPLE_ROWS]].astype(np.float32) for r in rows]
-    shares = np.array([specificity for specificity, _ in _STATUS_LIMITS])
+    specificities = np.array([specificity for specificity, _ in _STATUS_LIMITS])
     for inside, outside in (samples, samples[::-1]):
         n_inside, n_outside = (np.sum(~np.isnan(part), axis=0) for part in (inside, outside))
         for sign in (1, -1):
-            cuts = order_statistics(sign * outside, shares).T
+            cuts = order_statistics(sign * outside, specificities).T
             for cut, (_, sensitivity) in zip(cuts, _STATUS_LIMITS, strict=True):
-                hits = np.sum(sign * inside > cut, axis=0)
-                j = np.flatnonzero((hits >= sensitivity * n_inside) & (hits > 0))
-                n_beyond = hits[j] + np.sum(sign * outside[:, j] > cut[j], axis=0)
-                chance = stats.hypergeom.sf(
-                    hits[j] - 1, (n_inside + n_outside)[j], n_inside[j], n_beyond
+                n_hits = np.sum(sign * inside > cut, axis=0)
+                sensitive = np.flatnonzero((n_hits >= sensitivity * n_inside) & (n_hits > 0))
+                n_beyond = n_hits[sensitive] + np.sum(
+                    sign * outside[:, sensitive] > cut[sensitive], axis=0
                 )
-                is_leak[j] |= chance < level / 8
+                p_values = stats.hypergeom.sf(
+                    n_hits[sensitive] - 1,
+                    (n_inside + n_outside)[sensitive],
+                    n_inside[sensitive],
+                    n_beyond,
+                )
+                is_leak[sensitive] |= p_values < alpha / _N_STATUS_CUTS
     return is_leak
 
 
-def _marks_later_events(
-    terms: pd.DataFrame, time: Floats, event: Flags
-) -> Iterator[tuple[str, str]]:
-    """A stale status may miss many events. A risk factor so strong that nobody with it is censored
-    would bring their events on earlier; a stale status does not."""
+def _stale_statuses(terms: pd.DataFrame, time: Floats, event: Flags) -> Iterator[tuple[str, str]]:
+    """The yes/no terms whose holders nearly all have the event (Fisher's exact test), but have it
+    no sooner than other patients do.
+
+    A status from an earlier data cut misses many events, so `_repeats_status` passes it. A risk
+    factor so strong that nobody with it is censored would bring their events on earlier.
+    """
     for name, term in terms.items():
         for value in term.dropna().unique() if term.nunique() == 2 else ():
             holds = (term == value).to_numpy()
-            hits = time[holds & event]
-            others = time[~holds & event]
-            if len(hits) < 0.98 * holds.sum() or len(others) < _FEWEST_IN_A_LEVEL:
+            holder_times = time[holds & event]
+            other_times = time[~holds & event]
+            if (
+                len(holder_times) < _EVENT_SHARE_OF_A_STALE_STATUS * holds.sum()
+                or len(other_times) < _FEWEST_IN_A_LEVEL
+            ):
                 continue
-            chance = stats.hypergeom.sf(len(hits) - 1, len(time), event.sum(), holds.sum())
-            earlier = np.mean(np.searchsorted(np.sort(hits), others)) / len(hits)
-            if chance < _CHANCE / 100 and earlier < 0.62:
+            p_value = stats.hypergeom.sf(len(holder_times) - 1, len(time), event.sum(), holds.sum())
+            share_earlier = np.mean(np.searchsorted(np.sort(holder_times), other_times)) / len(
+                holder_times
+            )
+            if p_value < _STALE_STATUS_ALPHA and share_earlier < _EARLIER_SHARE_OF_A_RISK_FACTOR:
                 yield name, "repeats the status"

@@ -17,14 +17,18 @@ from survrelief.readers.checks.twin_profiles import nearest_profiles
 from survrelief.readers.ids import MOST_ROWS_PER_PATIENT, is_named_like_an_id, person_names
 from survrelief.readers.plan import Plan
 
-_CHANCE = 1e-4
-"""Of a false alarm from one test."""
-_SLACK = 3
+_FALSE_ALARM_RATE = 1e-4
+"""The significance level of one test."""
+_DEPENDENCE_ALLOWANCE = 3
 """Chance matches may be so many times commoner than independence predicts, since patients who are
 alike have outcomes that are alike."""
-_FEW_PAIRS = 3
-_FEW_SHARE = 0.02
+_FEWEST_PAIRS = 3
+_FEWEST_PAIRS_PER_ROW = 0.02
 """Public cohorts have one or two pairs of equal clinical rows, or of very close profiles."""
+_LEAST_SHARED_OUTCOMES = 0.9
+"""Of the pairs that a patient's name links. The rest may be typing errors."""
+_CORRELATION_OF_A_TIME = 0.5
+"""Spearman's, with the follow-up time."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Repeats:
     """Two rows each."""
     reason: str
     column: str | None = None
-    """That which names the patients, if there is one."""
+    """The column that names the patients, if there is one."""
 
 
 def find_repeats(
@@ -46,23 +50,26 @@ def find_repeats(
     outcome: Outcome,
     plan: Plan,
 ) -> list[Repeats]:
-    """``cells`` are the clinical table's columns other than the outcome's."""
+    """Every sign of repeated patients, from their names, ids, outcomes, predictors and profiles.
+
+    ``cells`` are the clinical table's columns other than the outcome's.
+    """
     time = outcome.time
-    codes = _row_codes(
+    outcome_codes = _row_codes(
         pd.DataFrame({"time": time, "status": outcome.event + 2 * outcome.competing})
     )
     predictors = np.column_stack(
-        [np.zeros(len(time))] + [pd.factorize(c)[0] for _, c in clinical.items()]
+        [np.zeros(len(time))] + [pd.factorize(values)[0] for _, values in clinical.items()]
     )
-    rows = _Rows(codes, time, predictors[:, np.ptp(predictors, axis=0) > 0])
+    rows = _CodedRows(outcome_codes, time, predictors[:, np.ptp(predictors, axis=0) > 0])
     found = [
-        Repeats(_pairs(column), f"share a value of {column.name!r}", str(column.name))
+        Repeats(_repeat_pairs(column), f"share a value of {column.name!r}", str(column.name))
         for column in person_names(ids, cells)
         if column.name != ids.name or column.equals(ids)
     ]
     found += _by_id(ids, rows)
     found += (
-        Repeats(_pairs(column), f"share an outcome and a value of {name!r}", str(name))
+        Repeats(_repeat_pairs(column), f"share an outcome and a value of {name!r}", str(name))
         for name, column in cells.mask(cells == "").items()
         if rows.names_patients(column)
     )
@@ -79,11 +86,12 @@ def patient_codes(found: list[Repeats], n_rows: int) -> Indices:
 
 
 def _row_codes(table: pd.DataFrame) -> Indices:
+    """A code for each row, which equal rows share."""
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 
-def _pairs(labels: pd.Series | Array) -> Indices:
-    """Each row that repeats a label, after the first row that has it."""
+def _repeat_pairs(labels: pd.Series | Array) -> Indices:
+    """Pairs of rows: the first that has a label, and each later one that repeats it."""
     codes = pd.factorize(labels)[0]
     _, first, place = np.unique(codes, return_index=True, return_inverse=True)
     later = np.flatnonzero((first[place] != np.arange(len(codes))) & (codes >= 0))
@@ -97,12 +105,18 @@ def _match_rate(codes: Array) -> float:
 
 
 def _is_beyond_chance(n_seen: int, n_expected: float) -> bool:
-    return bool(stats.poisson.sf(n_seen - 1, _SLACK * n_expected) < _CHANCE)
+    """A one-sided Poisson test of a number of matching pairs against its expectation."""
+    return bool(
+        stats.poisson.sf(n_seen - 1, _DEPENDENCE_ALLOWANCE * n_expected) < _FALSE_ALARM_RATE
+    )
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _CodedRows:
+    """What is known of each row, as codes that are equal where the values are."""
+
     outcome: Indices
+    """A code for each combination of time and status."""
     time: Floats
     predictors: Array
     """Codes of the clinical predictors that vary."""
@@ -113,13 +127,16 @@ class _Rows:
         return np.bincount(self.outcome)[self.outcome] - 1
 
     def are_many(self, pairs: Indices) -> bool:
-        return len(pairs) >= max(_FEW_PAIRS, _FEW_SHARE * len(self.time))
+        """Whether there are more pairs than cohorts of distinct patients have."""
+        return len(pairs) >= max(_FEWEST_PAIRS, _FEWEST_PAIRS_PER_ROW * len(self.time))
 
     def share_outcome(self, pairs: Indices) -> Array:
         return self.outcome[pairs[:, 0]] == self.outcome[pairs[:, 1]]
 
     def agree_in_predictors(self, pairs: Indices) -> bool:
-        """Whether they are nearer to full agreement than to that of strangers."""
+        """Whether the pairs' share of equal predictors is at least halfway from that of two random
+        rows to 1.
+        """
         if not self.predictors.size:
             return True
         chance = np.mean([_match_rate(codes) for codes in self.predictors.T])
@@ -127,13 +144,17 @@ class _Rows:
         return bool(agreement >= (1 + chance) / 2)
 
     def names_patients(self, column: pd.Series) -> bool:
-        """Whether its repeats come in small groups that share an outcome."""
-        pairs = _pairs(column)
+        """Whether a column's repeats come in small groups that share an outcome beyond chance.
+
+        A pair's chance is the share of the other rows that have its outcome. The product over the
+        pairs that do share one must be below the false alarm rate.
+        """
+        pairs = _repeat_pairs(column)
         if not len(pairs) or column.count() > MOST_ROWS_PER_PATIENT * column.nunique():
             return False
         is_shared = self.share_outcome(pairs)
         chances = self.n_sharing_outcome[pairs[is_shared, 1]] / (len(column) - 1)
-        if is_shared.mean() < 0.9 or np.prod(chances) > _CHANCE:
+        if is_shared.mean() < _LEAST_SHARED_OUTCOMES or np.prod(chances) > _FALSE_ALARM_RATE:
             return False
         if is_named_like_an_id(column.name):
             return True
@@ -145,58 +166,68 @@ class _Rows:
         return not self._follows_time(column)
 
     def _follows_time(self, column: pd.Series) -> bool:
+        """Whether a column is correlated with the follow-up time, or mostly holds dates or lengths
+        with a unit.
+        """
         numbers = column.map(number_of, na_action="ignore").astype(float)
         if numbers.nunique() < 3:
             return bool(column.dropna().str.match(r"\d+[-/.]\w+[-/.]\d+|\d+ ").mean() > 0.5)
-        ranks = pd.DataFrame({"own": numbers.to_numpy(), "time": self.time}).corr("spearman")
-        return bool(abs(ranks.iloc[0, 1]) > 0.5)
+        ranks = pd.DataFrame({"column": numbers.to_numpy(), "time": self.time}).corr("spearman")
+        return bool(abs(ranks.iloc[0, 1]) > _CORRELATION_OF_A_TIME)
 
 
-def _by_id(ids: pd.Series, rows: _Rows) -> Iterator[Repeats]:
-    yield Repeats(_pairs(ids), "share an id", str(ids.name))
+def _by_id(ids: pd.Series, rows: _CodedRows) -> Iterator[Repeats]:
+    """Rows with one id, one patient's barcode, or ids that differ only in a sample's suffix."""
+    yield Repeats(_repeat_pairs(ids), "share an id", str(ids.name))
     for barcodes in person_names(ids, pd.DataFrame()):
-        yield Repeats(_pairs(barcodes), "have one patient's barcode")
+        yield Repeats(_repeat_pairs(barcodes), "have one patient's barcode")
     for ending in (r"[\W_][^\W_]*$", r"[A-Za-z]+\d*$"):
         stems = ids.str.replace(ending, "", regex=True).rename("id")
         if rows.names_patients(stems):
-            yield Repeats(_pairs(stems), "share an outcome and the start of their id")
+            yield Repeats(_repeat_pairs(stems), "share an outcome and the start of their id")
 
 
-def _by_copies(rows: _Rows, genes: Array) -> Iterator[Repeats]:
+def _by_copies(rows: _CodedRows, genes: Array) -> Iterator[Repeats]:
+    """Rows that are equal in the outcome and the predictors, if there are more such pairs than
+    independent matches in each would give.
+    """
     n_pairs = len(rows.time) * (len(rows.time) - 1) / 2
     clinical = _row_codes(pd.DataFrame(np.column_stack([np.zeros(len(genes)), rows.predictors])))
     profile = pd.factorize(np.array([hash(row.tobytes()) for row in genes]))[0]
     expected = n_pairs * _match_rate(rows.outcome) * _match_rate(clinical)
     table = pd.DataFrame({"outcome": rows.outcome, "clinical": clinical})
-    copies = _pairs(_row_codes(table))
+    copies = _repeat_pairs(_row_codes(table))
     if rows.are_many(copies) and _is_beyond_chance(len(copies), expected):
         yield Repeats(copies, "are equal in the outcome and every clinical predictor")
-    copies = _pairs(_row_codes(table.assign(profile=profile)))
+    copies = _repeat_pairs(_row_codes(table.assign(profile=profile)))
     if _is_beyond_chance(len(copies), expected * _match_rate(profile)):
         yield Repeats(copies, "are equal in the outcome and every predictor")
 
 
-def _by_profile(rows: _Rows, genes: Array, ids: pd.Series, plan: Plan) -> Iterator[Repeats]:
+def _by_profile(rows: _CodedRows, genes: Array, ids: pd.Series, plan: Plan) -> Iterator[Repeats]:
+    """Rows whose expression is nearly identical, or whose nearest neighbour in expression shares
+    their outcome more often than a random row would.
+    """
     nearest = nearest_profiles(genes, rows.time)
     pairs = nearest.pairs
     is_shared = rows.share_outcome(pairs)
     # A batch that was censored on one day shares an outcome too, but a common one.
     n_sharing = rows.n_sharing_outcome[pairs[:, 0]]
     is_rare = n_sharing < MOST_ROWS_PER_PATIENT
-    linked = _distinct(pairs[is_shared & is_rare])
+    linked = _unordered_pairs(pairs[is_shared & is_rare])
     expected = n_sharing[is_rare].sum() / max(len(ids) - 1, 1)
     if rows.are_many(linked) and _is_beyond_chance(len(linked), expected):
         yield Repeats(linked, "share an outcome and have the most similar expression")
-    twins = _distinct(pairs[nearest.is_twin])
+    twins = _unordered_pairs(pairs[nearest.is_twin])
     is_certain = nearest.is_copy | (nearest.is_twin & (is_shared | rows.are_many(twins)))
-    yield Repeats(_distinct(pairs[is_certain]), "have nearly identical expression")
-    if len(others := _distinct(pairs[nearest.is_twin & ~is_certain])):
+    yield Repeats(_unordered_pairs(pairs[is_certain]), "have nearly identical expression")
+    if len(doubtful := _unordered_pairs(pairs[nearest.is_twin & ~is_certain])):
         plan.note_patients(
             "Pairs with nearly identical expression but different outcomes, as mislabelled samples"
             " have",
-            (" and ".join(ids.iloc[pair]) for pair in others),
+            (" and ".join(ids.iloc[pair]) for pair in doubtful),
         )
 
 
-def _distinct(pairs: Indices) -> Indices:
+def _unordered_pairs(pairs: Indices) -> Indices:
     return np.unique(np.sort(pairs, axis=1), axis=0)

@@ -14,8 +14,15 @@ _ROWS_PER_BLOCK = 2500
 """Larger cohorts are searched in runs of similar follow-up, which keeps the cost linear."""
 _FAR_NEIGHBOUR = 10
 _TWIN_RATIO = 0.4
-"""Of the distance to the nearest neighbour over that to the tenth."""
-_CHANCE = 1e-3
+"""A twin's distance is under this share of the distance to the tenth neighbour."""
+_FALSE_ALARM_RATE = 1e-3
+_ROWS_FOR_SPREAD = 500
+_LEAST_DISTANCE = 1e-5
+"""Added to distances, so that equal profiles do not divide by zero."""
+_LEAST_LOG_GROWTH = 1e-3
+"""Keeps the estimated dimension finite where all neighbours are equally far."""
+_REFERENCE_ROWS = 200
+"""About this many rows show how rare a pair's agreement in a gene is."""
 
 
 @dataclass(frozen=True)
@@ -23,23 +30,29 @@ class NearestProfiles:
     pairs: Indices
     """A row, and the row nearest to it."""
     is_twin: Flags
+    """By pair: whether it is too close for two patients."""
     is_copy: Flags
+    """By pair: whether it is a twin that is equal in every gene compared."""
 
 
 def informative_genes(genes: Array, n_most: int) -> Indices:
-    """Those that vary most, of an even sample of all."""
+    """The columns of the ``n_most`` genes that vary most, among an even sample of all genes."""
     candidates = np.arange(0, genes.shape[1], 1 + genes.shape[1] // _MOST_CANDIDATES)
-    spread = GeneScaling.fit(genes[:: 1 + len(genes) // 500, candidates]).scales
+    spread = GeneScaling.fit(genes[:: 1 + len(genes) // _ROWS_FOR_SPREAD, candidates]).scales
     varying = np.flatnonzero(np.isfinite(spread))
     return np.sort(candidates[varying[np.argsort(-spread[varying], kind="stable")[:n_most]]])
 
 
 def squared_distances(a: Array, b: Array) -> Array:
+    """Euclidean, from each row of ``a`` to each row of ``b``."""
     lengths = np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b)
     return np.maximum(lengths - 2 * a @ b.T, 0)
 
 
 def nearest_profiles(genes: Array, time: Floats) -> NearestProfiles:
+    """By Euclidean distance between the informative genes' normal scores. Rows that lack half of
+    those genes or more are left out.
+    """
     chosen = genes[:, informative_genes(genes, _MOST_GENES)]
     rows = np.flatnonzero(2 * np.isnan(chosen).sum(axis=1) < chosen.shape[1])
     if len(rows) <= 2 * _FAR_NEIGHBOUR:
@@ -54,27 +67,35 @@ def nearest_profiles(genes: Array, time: Floats) -> NearestProfiles:
         is_twin.append(is_close)
     first, second = np.vstack(pairs).T
     are_twins = np.concatenate(is_twin)
-    is_copy = are_twins & np.isclose(chosen[first], chosen[second], 0, 0, equal_nan=True).all(
-        axis=1
-    )
-    return NearestProfiles(np.vstack(pairs), are_twins, is_copy)
+    is_equal = np.isclose(chosen[first], chosen[second], rtol=0, atol=0, equal_nan=True)
+    return NearestProfiles(np.vstack(pairs), are_twins, are_twins & is_equal.all(axis=1))
 
 
 def _nearest(scores: Floats, n_rows: int) -> tuple[Indices, Flags]:
+    """Each row's nearest neighbour, and whether the two are twins. ``n_rows`` is the cohort's size.
+
+    Let r be the distance to the nearest neighbour over that to the tenth. If profiles are locally
+    uniform in d dimensions, a stranger comes that close with a chance of about 10 r^d. A twin has a
+    small r, and that chance summed over the cohort is below the false alarm rate.
+    """
     squares = squared_distances(scores, scores)
     np.fill_diagonal(squares, np.inf)
     nearest = squares.argmin(axis=1)
     ranks = [0, _FAR_NEIGHBOUR - 1, 2 * _FAR_NEIGHBOUR - 1]
-    first, tenth, twentieth = np.sqrt(np.partition(squares, ranks, axis=1)[:, ranks].T) + 1e-5
-    # In d dimensions, twice as many neighbours lie within 2^(1/d) times the distance. In few,
-    # some strangers are very close by chance.
-    dimension = np.log(2) / max(np.median(np.log(twentieth / tenth)), 1e-3)
+    first, tenth, twentieth = (
+        np.sqrt(np.partition(squares, ranks, axis=1)[:, ranks].T) + _LEAST_DISTANCE
+    )
+    # Estimate d: twice as many neighbours lie within 2^(1/d) times the distance.
+    dimension = np.log(2) / max(np.median(np.log(twentieth / tenth)), _LEAST_LOG_GROWTH)
     ratio = first / tenth
-    is_close = (ratio < _TWIN_RATIO) & (n_rows * _FAR_NEIGHBOUR * ratio**dimension < _CHANCE)
-    # Sparse profiles, such as mutations, can be equal by having nothing in them.
-    enough = 2 * np.log(n_rows**2 / _CHANCE)
+    is_close = (ratio < _TWIN_RATIO) & (
+        n_rows * _FAR_NEIGHBOUR * ratio**dimension < _FALSE_ALARM_RATE
+    )
+    # Sparse profiles, such as mutations, can be equal by having nothing in them. So the
+    # agreement must also be surprising: sum, over genes, -log of the share of rows that are as near.
+    least_surprise = 2 * np.log(n_rows**2 / _FALSE_ALARM_RATE)
     for row in np.flatnonzero(is_close):
-        gaps = np.abs(scores[:: 1 + len(scores) // 200] - scores[row])
-        as_near = np.sum(gaps <= np.abs(scores[nearest[row]] - scores[row]), axis=0)
-        is_close[row] = -np.log(np.maximum(as_near, 1) / len(gaps)).sum() > enough
+        gaps = np.abs(scores[:: 1 + len(scores) // _REFERENCE_ROWS] - scores[row])
+        n_as_near = np.sum(gaps <= np.abs(scores[nearest[row]] - scores[row]), axis=0)
+        is_close[row] = -np.log(np.maximum(n_as_near, 1) / len(gaps)).sum() > least_surprise
     return nearest, is_close
