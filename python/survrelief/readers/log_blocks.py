@@ -13,7 +13,7 @@ from survrelief.data.outcome import Outcome
 from survrelief.readers import scale as scales
 from survrelief.readers.blocks import GENE_MARK, Block, Depth, feature_name
 from survrelief.readers.expression import Matrix
-from survrelief.readers.formats.sources import OWN_FILE
+from survrelief.readers.formats.sources import SEPARATE_FILE_ADVICE
 from survrelief.readers.frames import Frames
 from survrelief.readers.genes import by_gene, chosen_genes
 from survrelief.readers.plan import Plan
@@ -82,7 +82,11 @@ def _with_own_advice(name: str, message: str) -> str:
     text = text.replace("; --expression-sheet picks another", "")
     cause, *advice = text.split(". ")
     usable = [own for own in advice if "--expression-" not in own and "--genes" not in own]
-    return text if usable == advice else ". ".join([cause, *usable, OWN_FILE]).replace(".. ", ". ")
+    return (
+        text
+        if usable == advice
+        else ". ".join([cause, *usable, SEPARATE_FILE_ADVICE]).replace(".. ", ". ")
+    )
 
 
 def spread_over(is_present: Flags, values: Array) -> Array:

@@ -1,6 +1,6 @@
 """How to read a cohort: which files, and what their columns mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -34,7 +34,8 @@ CHECKS = (
     "tissue",
     "units",
 )
-"""Those that a user can waive, everywhere or as ``CHECK:COLUMN``."""
+"""The checks that a user can waive, everywhere or as ``CHECK:COLUMN``."""
+DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 
 def checked_waivers(value: Any) -> list[str]:
@@ -50,8 +51,8 @@ def is_waived(waivers: Sequence[str], check: str, column: str = "") -> bool:
 
 
 def _as_delimiter(value: Any) -> Any:
-    names = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|", "space": " "}
-    return names.get(value, value)
+    marks = {name: mark for mark, name in DELIMITER_NAMES.items()}
+    return "\t" if value == r"\t" else marks.get(value, value)
 
 
 Delimiter = Annotated[str | None, Field(min_length=1, max_length=1), BeforeValidator(_as_delimiter)]
@@ -131,6 +132,11 @@ class FileOptions(TableOptions):
     expression_id: str | None = option("COL", "Its column of gene names or patient ids.")
     waive: Waivers = option("CHECK,CHECK:COL", "Checks to skip, as their messages name them.", [])
 
+    @property
+    def renamed_columns(self) -> list[tuple[str, str]]:
+        """``--rename``, as pairs of the model's name and the file's."""
+        return [pair.partition("=")[::2] for pair in self.rename]
+
     def waives(self, check: str, column: str = "") -> bool:
         return is_waived(self.waive, check, column)
 
@@ -165,6 +171,7 @@ class CohortOptions(FileOptions, OutcomeOptions):
     data_dir: Path | None = option("DIR", "Where the config's files are. Default: beside it.")
     shared_genes: bool = option("", "Develop on the genes that validation cohorts have too.", False)
     cohorts: list[dict[str, Any]] = []  # noqa: RUF012
+    """The config's ``[[cohorts]]``, as TOML gave them. `listed_cohorts` checks each."""
 
 
 class ListedCohortOptions(CohortOptions):
@@ -188,11 +195,11 @@ class NewCohortOptions(ListedCohortOptions):
     )
 
     @classmethod
-    def among(cls, allowed: Sequence[str], job: str, values: dict[str, Any]) -> Self:
+    def among(cls, allowed: Sequence[str], job: str, values: Mapping[str, object]) -> Self:
         """Refuses a study's option that this ``job`` would ignore."""
         given = {key: value for key, value in values.items() if value is not None}
-        if idle := [key for key in given if key in cls.model_fields and key not in allowed]:
-            raise DataError(f"{listing(idle, 12)} cannot apply to {job}. Leave it out.")
+        if unused := [key for key in given if key in cls.model_fields and key not in allowed]:
+            raise DataError(f"{listing(unused, 12)} cannot apply to {job}. Leave it out.")
         return cls.checked(given)
 
 

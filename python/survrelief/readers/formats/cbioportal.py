@@ -23,9 +23,10 @@ def with_samples(patients: TextTable, samples: TextTable) -> TextTable:
             f"{patients.name} holds the patient {listing(patients.cells[key][is_repeat])} more than"
             " once."
         )
-    own = patients.cells.rename(columns={key: sample_key})
-    key = sample_key
-    joined = own.merge(samples.cells, how="outer", on=key, suffixes=("", "_SAMPLE"))
+    patient_cells = patients.cells.rename(columns={key: sample_key})
+    joined = patient_cells.merge(
+        samples.cells, how="outer", on=sample_key, suffixes=("", "_SAMPLE")
+    )
     joined = joined.where(joined.notna(), "").astype(object)
-    joined[sample_id] = joined[sample_id].mask(joined[sample_id] == "", joined[key])
+    joined[sample_id] = joined[sample_id].mask(joined[sample_id] == "", joined[sample_key])
     return replace(patients, name=f"{patients.name} with {samples.name}", cells=joined)

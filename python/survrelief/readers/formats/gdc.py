@@ -10,11 +10,11 @@ import pandas as pd
 from survrelief.base import limits
 from survrelief.base.errors import DataError, listing
 from survrelief.base.types import Array
-from survrelief.readers.cells import canonical, is_missing_word, name_key
+from survrelief.readers.cells import canonical, is_among, is_missing_word, name_key
 from survrelief.readers.choosing import condition_column, meets
 from survrelief.readers.expression import Matrix
-from survrelief.readers.formats.sheets import Sheet, open_sheet, open_source
-from survrelief.readers.formats.sources import bare_name, has_table, reading
+from survrelief.readers.formats.sheets import BYTES_PER_NUMBER, Sheet, open_sheet, open_source
+from survrelief.readers.formats.sources import has_table, reading
 from survrelief.readers.formats.text import text_lines
 from survrelief.readers.ids import TCGA_BARCODE
 from survrelief.readers.plan import Plan
@@ -32,15 +32,23 @@ _HARMLESS = r"(?i)silent|intron|igr|rna|lincrna|[35]'(utr|flank)|targeted_region
 
 
 def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
-    """``clinical.tsv`` has a row per diagnosis and treatment. Any other table is returned as it
-    is."""
+    """Merges the rows of GDC's ``clinical.tsv``, which has one per diagnosis and treatment. Any
+    other table is returned as it is.
+
+    Of a patient's rows, those that meet ``--where`` and are of the primary disease are preferred. A
+    ``wanted`` column must then have one value; any other has its values joined.
+    """
     key = next((name for name in table.cells if name_key(name) in _CASE_COLUMNS), None)
     if key is None or not table.cells.columns.is_unique:
         return table
     if (is_blank := table.cells[key] == "").any():
         raise DataError(f"{table.where(key)} has no id in data row {is_blank.argmax() + 1}.")
     cells = table.cells[[key, *table.cells.columns.drop(key)]]
-    choices = [meets(table, own) for own in table.options.where if table.has(condition_column(own))]
+    choices = [
+        meets(table, condition)
+        for condition in table.options.where
+        if table.has(condition_column(condition))
+    ]
     for name, column in cells.items():
         if mark := _MARKS_OF_THE_PRIMARY.get(name_key(name).rpartition(".")[2]):
             choices.append(column.str.casefold() == mark)
@@ -53,7 +61,7 @@ def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
         values = pd.Series(known.to_numpy(), cells[key][known.index].to_numpy(), dtype=object)
         values = values[~values.reset_index().duplicated().to_numpy()]
         if not values.index.is_unique:
-            if name_key(name) in map(name_key, wanted):
+            if is_among(name, wanted):
                 case = values.index[values.index.duplicated()][0]
                 raise DataError(
                     f"{table.where(name)} holds {listing(values[case])} for patient {case!r}, whose"
@@ -71,7 +79,7 @@ def one_row_per_case(table: TextTable, wanted: Sequence[str]) -> TextTable:
 
 
 def folder_matrix(folder: Path, plan: Plan) -> Matrix:
-    """Of an unpacked download: its STAR counts, or else its mutations."""
+    """The matrix of an unpacked download: its STAR counts, or else its mutations."""
     paths = sorted(path for ending in ("*.maf", "*.maf.gz") for path in folder.rglob(ending))
     if not paths or any(folder.rglob("*gene_counts*")):
         return star_counts(folder, plan)
@@ -101,8 +109,8 @@ def star_counts(folder: Path, plan: Plan) -> Matrix:
     barcode."""
     table = _sample_sheet(folder, plan)
     names, samples, cases = (
-        table.cells[table.find(own, "the sample sheet")]
-        for own in ("File Name", "Sample ID", "Case ID")
+        table.cells[table.find(column, "the sample sheet")]
+        for column in ("File Name", "Sample ID", "Case ID")
     )
     found = {path.name.removesuffix(".gz"): path for path in sorted(folder.rglob("*gene_counts*"))}
     paths = names.str.removesuffix(".gz").map(found)
@@ -134,7 +142,7 @@ def star_counts(folder: Path, plan: Plan) -> Matrix:
         )
     files = files[~is_repeat]
     first = _star_file(files["path"].iloc[0])
-    limits.require_memory(12 * len(files) * len(first), f"Reading {folder}")
+    limits.require_memory(BYTES_PER_NUMBER * len(files) * len(first), f"Reading {folder}")
     values = np.empty((len(files), len(first)), np.float32)
     for row, path in zip(values, files["path"], strict=True):
         counts = _star_file(path)
@@ -188,15 +196,18 @@ def _star_file(path: Path) -> pd.DataFrame:
 
 
 def is_maf(sheet: Sheet) -> bool:
-    """Two of its three columns suffice, so that a message can name the third."""
+    """Whether a sheet is a MAF file. Two of its three columns suffice, so that a message can name
+    the third.
+    """
     return len(set(map(name_key, _MAF_COLUMNS)).intersection(map(name_key, sheet.header))) > 1
 
 
 def _maf_rows(sheet: Sheet) -> Array:
+    """A row per mutation: its gene, its sample and its class."""
     header = list(map(name_key, sheet.header))
-    if absent := [own for own in _MAF_COLUMNS if name_key(own) not in header]:
+    if absent := [column for column in _MAF_COLUMNS if name_key(column) not in header]:
         raise DataError(f"{sheet.name} lacks the column {listing(absent)} of a MAF file.")
-    rows = sheet.text([header.index(name_key(own)) for own in _MAF_COLUMNS]).to_numpy()
+    rows = sheet.text([header.index(name_key(column)) for column in _MAF_COLUMNS]).to_numpy()
     if (is_partial := rows[:, 1] == "").any():
         raise DataError(
             f"The row {rows[is_partial][0, 0][:40]!r} of {sheet.name} names no sample. Is the file"
@@ -207,17 +218,17 @@ def _maf_rows(sheet: Sheet) -> Array:
 
 def mutations(name: str, sheets: Sequence[Sheet], plan: Plan) -> Matrix:
     """1 where a sample has a mutation that changes the gene's protein."""
-    parts = list(map(_maf_rows, sheets))
-    genes, samples, kinds = (pd.Series(own, dtype=object) for own in np.vstack(parts).T)
+    mutation_rows = np.vstack([_maf_rows(sheet) for sheet in sheets])
+    genes, samples, kinds = (pd.Series(column, dtype=object) for column in mutation_rows.T)
     kinds = kinds.map({kind: canonical(kind) for kind in kinds.unique()})
     is_changing = ~kinds.str.fullmatch(_HARMLESS) & ~genes.isin(["", "Unknown"])
     rows, sample_names = pd.factorize(samples, sort=True)
     columns, gene_names = pd.factorize(genes[is_changing], sort=True)
-    limits.require_memory(12 * len(sample_names) * len(gene_names), f"Reading {name}")
+    limits.require_memory(BYTES_PER_NUMBER * len(sample_names) * len(gene_names), f"Reading {name}")
     values = np.zeros((len(sample_names), len(gene_names)), np.float32)
     values[rows[is_changing], columns] = 1
     plan.notes.append(
-        f"{bare_name(name)} is read as whether a gene's protein is changed:"
+        f"{Path(name).name} is read as whether a gene's protein is changed:"
         f" {is_changing.sum():,} of its {len(genes):,} mutations do so."
     )
     return Matrix(
@@ -225,7 +236,6 @@ def mutations(name: str, sheets: Sequence[Sheet], plan: Plan) -> Matrix:
         sample_names.to_numpy(dtype=object),
         gene_names.to_numpy(dtype=object),
         values,
-        None,
-        "log",
+        scale="log",
         lists_only_changes=True,
     )

@@ -1,7 +1,7 @@
 """The samples of a GEO series matrix, as a clinical table."""
 
 import re
-from itertools import takewhile
+from itertools import count, takewhile
 
 import pandas as pd
 
@@ -28,14 +28,19 @@ def series_samples(source: Source) -> Source | None:
     samples: list[dict[str, str]] = [{"geo_accession": name} for name in ids]
     for field, *cells in lines:
         field = field.removeprefix("!Sample_")
-        for sample, cell in zip(
-            samples, cells if field.startswith(_DESCRIBING) else [], strict=False
-        ):
+        if not field.startswith(_DESCRIBING):
+            continue
+        for sample, cell in zip(samples, cells, strict=False):
             for name, value in _named_values(field, cell):
-                free = (f"{name} {k}" if k > 1 else name for k in range(1, len(sample) + 2))
-                sample[next(own for own in free if sample.get(own, value) == value)] = value
+                sample[_free_name(sample, name, value)] = value
     table = frame_source(source.name, pd.DataFrame(samples, dtype=object))
     return Source(source.name, table.rows, table.n_rows, source.delimiter, has_header_first=True)
+
+
+def _free_name(sample: dict[str, str], name: str, value: str) -> str:
+    """``name``, or ``name 2`` and so on where the sample has another value under it."""
+    numbered = (f"{name} {k}" if k > 1 else name for k in count(1))
+    return next(column for column in numbered if sample.get(column, value) == value)
 
 
 def _named_values(field: str, cell: str) -> list[tuple[str, str]]:

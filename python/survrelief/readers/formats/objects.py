@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ from survrelief.base import limits
 from survrelief.base.errors import DataError, listing, missing_extra
 from survrelief.readers.cells import tidy
 from survrelief.readers.formats.r_conversion import converted, element_name
-from survrelief.readers.formats.sources import OWN_FILE, Source, frame_source, reading
+from survrelief.readers.formats.sources import SEPARATE_FILE_ADVICE, Source, frame_source, reading
 from survrelief.readers.formats.text import unpacked
 from survrelief.readers.ids import could_be_row_numbers
 
@@ -33,9 +34,11 @@ _STATISTICS_READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_BYTES_PER_R_BYTE = 4
+"""What parsing and converting take, per byte of an unpacked R file."""
 
 
-def _library(name: str, extra: str, path: Path) -> Any:
+def _optional_library(name: str, extra: str, path: Path) -> ModuleType:
     package = name.partition(".")[0]
     if not find_spec(package):
         raise missing_extra(f"Reading {path}", package, extra)
@@ -48,29 +51,29 @@ def _require_room(path: Path, n_rows: int, n_columns: int) -> None:
 
 
 def _parquet(path: Path, _part: str | None, _option: str) -> Source:
-    parquet = _library("pyarrow.parquet", "parquet", path)
+    parquet = _optional_library("pyarrow.parquet", "parquet", path)
     with path.open("rb") as file:
-        about = parquet.read_metadata(file)
-        _require_room(path, about.num_rows, about.num_columns)
+        metadata = parquet.read_metadata(file)
+        _require_room(path, metadata.num_rows, metadata.num_columns)
         return frame_source(str(path), pd.read_parquet(file))
 
 
 def _statistics_table(path: Path, _part: str | None, _option: str) -> Source:
     """A value that has a label is read as that label, as the package would show it."""
-    pyreadstat = _library("pyreadstat", "stats", path)
+    pyreadstat = _optional_library("pyreadstat", "stats", path)
     read = getattr(pyreadstat, _STATISTICS_READERS[path.suffix.lower()])
     # SAS's transport format states no number of rows, so its library reads a part as the whole.
     if path.suffix.lower() == ".xpt" and path.stat().st_size % _TRANSPORT_RECORD:
         raise DataError(f"{path} ends inside a record. Is the file cut short?")
-    about = read(path, metadataonly=True)[1]
-    _require_room(path, about.number_rows or 0, about.number_columns)
-    frame, about = read(path)
-    for name, labels in about.variable_value_labels.items():
+    metadata = read(path, metadataonly=True)[1]
+    _require_room(path, metadata.number_rows or 0, metadata.number_columns)
+    frame, metadata = read(path)
+    for name, labels in metadata.variable_value_labels.items():
         frame[name] = _labelled(frame[name], labels)
     return frame_source(str(path), frame)
 
 
-def _labelled(codes: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
+def _labelled(codes: pd.Series, labels: dict[float | str, str]) -> pd.Categorical:
     """The levels are in the order of their codes. A code that has no label stands for itself."""
     # Stata labels its missing values .a to .z by letter, beside the numbers.
     in_order = sorted({*labels, *codes.dropna()}, key=lambda code: (isinstance(code, str), code))
@@ -79,7 +82,8 @@ def _labelled(codes: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
 
 
 def _anndata(path: Path, layer: str | None, option: str) -> Source:
-    anndata = _library("anndata", "anndata", path)
+    """The table ``obs``; or, for ``--expression-sheet``, a matrix: X, a layer or raw."""
+    anndata = _optional_library("anndata", "anndata", path)
     import h5py  # anndata depends on it.
 
     def n_cells(element: Any) -> int:
@@ -87,7 +91,7 @@ def _anndata(path: Path, layer: str | None, option: str) -> Source:
         return int(element.size) if is_array else sum(map(n_cells, element.values()))
 
     def read(element: Any) -> Any:
-        """A few bytes can declare an array of any size."""
+        """Checks the size first, since a few bytes can declare an array of any size."""
         limits.require_memory(_BYTES_PER_CELL * n_cells(element), f"Reading {path}")
         return anndata.io.read_elem(element)
 
@@ -102,7 +106,7 @@ def _anndata(path: Path, layer: str | None, option: str) -> Source:
             places[raw_name] = ("raw/X", "raw/var")
 
     def matrix(name: str | None) -> Source:
-        chosen = _chosen(path, list(places), name or only, "--expression-sheet")
+        chosen = _chosen_object(path, list(places), name or only, "--expression-sheet")
         values_place, genes_place = places[chosen]
         notes = []
         with reading(str(path)), h5py.File(path) as file:
@@ -136,14 +140,15 @@ def _with_named_index(obs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _r_object(path: Path, name: str | None, option: str) -> Source:
-    rdata = _library("rdata", "r", path)
+    """One table of an R file. An ExpressionSet gives its patients, with its matrix on request."""
+    rdata = _optional_library("rdata", "r", path)
     with path.open("rb") as file:
         content = unpacked(path, _R_COMPRESSIONS.get(file.read(2)))
-    limits.require_memory(4 * len(content), f"Reading {path}")
+    limits.require_memory(_BYTES_PER_R_BYTE * len(content), f"Reading {path}")
     builders = dict(rdata.parser.DEFAULT_ALTREP_MAP)
 
     def sequence(build: Callable[[Any], Any], state: Any) -> Any:
-        """R keeps ``1:n`` as three numbers, whatever its length."""
+        """Checks the length first, since R stores ``1:n`` as three numbers, whatever n is."""
         limits.require_memory(2 * _BYTES_PER_CELL * state.value[0], f"Reading {path}")
         return build(state)
 
@@ -152,7 +157,7 @@ def _r_object(path: Path, name: str | None, option: str) -> Source:
     extension = ".rda" if content[:2] == b"RD" else ".rds"
     parsed = rdata.parser.parse_data(content, altrep_constructor_dict=builders, extension=extension)
     tables = dict(_r_tables(converted(rdata, parsed), ""))
-    chosen = _chosen(path, list(tables), name, option)
+    chosen = _chosen_object(path, list(tables), name, option)
     table = tables[chosen]
     label = f"{path} ({chosen})" if len(tables) > 1 else str(path)
     if not hasattr(table, "assayData"):
@@ -181,7 +186,8 @@ def _r_frame(table: Any) -> pd.DataFrame:
     return (table if isinstance(table, pd.DataFrame) else table.to_pandas()).rename_axis(None)
 
 
-def _chosen(path: Path, names: list[str], name: str | None, option: str) -> str:
+def _chosen_object(path: Path, names: list[str], name: str | None, option: str) -> str:
+    """The object that the user named, or else the only one."""
     if not names:
         raise DataError(f"{path} holds no data frame, matrix with names, or ExpressionSet.")
     if name in names or (len(names) == 1 and name is None):
@@ -189,7 +195,7 @@ def _chosen(path: Path, names: list[str], name: str | None, option: str) -> str:
     if names == [""]:
         raise DataError(f"{path} holds one table, which has no name. Leave out {option}.")
     lead = f"{path} has no {name!r}. It holds" if name else f"{path} holds several objects:"
-    advice = f"Say which with {option}." if option else OWN_FILE
+    advice = f"Say which with {option}." if option else SEPARATE_FILE_ADVICE
     raise DataError(f"{lead} {listing(names, 20)}. {advice}")
 
 

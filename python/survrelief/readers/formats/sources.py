@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,21 @@ from survrelief.base.errors import DataError
 from survrelief.base.options import InMemory
 from survrelief.readers.cells import tidy
 
-OWN_FILE = "Save the one table that is meant in a file of its own, with a plain header."
+SEPARATE_FILE_ADVICE = "Save the one table that is meant in a file of its own, with a plain header."
 """The remedy for a file that has no reading options."""
+Row = list[Any]
+"""A cell is text, or a number if the format keeps numbers as such."""
+_CELLS_PER_STEP = 2**20
+"""Bounds how many cells are Python objects at once."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """An opened file, before its header has been found."""
+
     name: str
-    rows: Callable[[], Iterator[list[Any]]]
-    """A cell is text, or a number if the format keeps numbers as such."""
+    rows: Callable[[], Iterator[Row]]
+    """Starts again from the first row at each call."""
     n_rows: int
     delimiter: str | None = None
     """None unless it is a text file."""
@@ -52,22 +57,18 @@ def reading(name: str) -> Iterator[None]:
         raise DataError(f"Cannot read {name}: {reason}.") from None
 
 
-def bare_name(name: str) -> str:
-    """A source's name without its folders, for notes, which go into reports."""
-    return PurePath(name).name
-
-
 def is_comment(text: str) -> bool:
     return text.lstrip('"').startswith(("#", "!", "^PLATFORM", "^DATABASE", "^Annotation"))
 
 
 def has_table(source: Source) -> bool:
+    """Whether there are two rows that are neither empty nor comments."""
     rows = (row for row in source.rows() if any(row) and not is_comment(row[0]))
     return next(rows, None) is not None and next(rows, None) is not None
 
 
 def frame_of(given: InMemory) -> pd.DataFrame:
-    """As pandas has it, with names that are text."""
+    """A user's table as a pandas DataFrame whose column names are text."""
     frame = given.frame
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame(frame.to_dict(as_series=False))  # A polars frame.
@@ -86,9 +87,9 @@ def frame_source(name: str, frame: pd.DataFrame) -> Source:
     index = frame.index.to_frame(index=False).iloc[:, : None if with_index else 0]
     header = [*(level or "" for level in frame.index.names[: index.shape[1]]), *frame.columns]
 
-    def rows() -> Iterator[list[Any]]:
+    def rows() -> Iterator[Row]:
         yield header
-        step = 1 + 2**20 // max(len(header), 1)
+        step = 1 + _CELLS_PER_STEP // max(len(header), 1)
         for first in range(0, len(frame), step):
             parts = [part.iloc[first : first + step].astype(object) for part in (index, frame)]
             yield from np.hstack([part.to_numpy(na_value="") for part in parts]).tolist()

@@ -21,6 +21,11 @@ from survrelief.readers.formats.sources import Source, is_comment, reading
 _SAMPLE_BYTES = 2**22
 _COPIES_WHILE_DECODING = 3
 _DECIMAL_COMMA = re.compile(r"(?<!\S)-?\d+,\d+(?:[eE][+-]?\d+)?(?!\S)")
+_OPENING_LINES = 30
+_LINES_FOR_DELIMITER = 12
+"""The last of the opening lines show the delimiter, since titles may come first."""
+_LONG_LINE = 1000
+"""In characters. Finding the delimiter of longer lines is slow."""
 
 
 def _is_blank(line: str) -> bool:
@@ -49,6 +54,7 @@ def text_lines(path: Path) -> list[str]:
 
 
 def _only_member(path: Path) -> str:
+    """The one file in a zip archive, apart from folders and hidden files."""
     with zipfile.ZipFile(path) as archive:
         names = [
             name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)
@@ -76,8 +82,8 @@ def unpacked(path: Path, compression: str | None) -> bytes:
         limits.require_size(str(path), n_rows=n_rows / 2, n_bytes=n_bytes)
         limits.require_memory(_COPIES_WHILE_DECODING * n_bytes, f"Reading {path}")
         stream.seek(0)
-        most = int(2 * n_bytes) + _SAMPLE_BYTES
-        content = stream.read(most)
+        first_read_size = int(2 * n_bytes) + _SAMPLE_BYTES
+        content = stream.read(first_read_size)
         while more := stream.read(len(content)):  # Its end was packed more tightly than its start.
             content += more
             limits.require_size(str(path), n_bytes=len(content))
@@ -86,7 +92,9 @@ def unpacked(path: Path, compression: str | None) -> bytes:
 
 
 def text_source(path: Path, delimiter: str | None) -> Source:
-    """``delimiter`` is used if the table holds it at all."""
+    """A text table. The given ``delimiter`` is used if the table holds it at all; otherwise one is
+    found.
+    """
     lines = text_lines(path)
     n_comments = next(
         (k for k, line in enumerate(lines) if not _is_blank(line) and not is_comment(line)), None
@@ -95,7 +103,8 @@ def text_source(path: Path, delimiter: str | None) -> Source:
         if not any(line.startswith("!Sample_") for line in lines):
             raise DataError(f"{path} holds no table.")
         n_comments = len(lines)
-    sample = [line for line in lines[n_comments : n_comments + 30] if not _is_blank(line)][-12:]
+    start = lines[n_comments : n_comments + _OPENING_LINES]
+    sample = [line for line in start if not _is_blank(line)][-_LINES_FOR_DELIMITER:]
     mark = delimiter if delimiter and delimiter in "".join(sample) else _find_delimiter(sample)
     if any(line.startswith("!Sample_geo_accession\t") for line in lines[:n_comments]):
         mark = "\t"
@@ -128,9 +137,13 @@ def _cells(name: str, line: str, later_lines: Iterator[str], delimiter: str) -> 
 
 
 def _find_delimiter(lines: list[str]) -> str:
+    """A tab if the lines have equally many; a space if only spaces part them regularly; otherwise
+    the mark that CleverCSV finds.
+    """
+
     def start(line: str) -> str:
         """A wide row is cut after a fixed number of marks, so that all rows keep one shape."""
-        if len(line) < 1000:
+        if len(line) < _LONG_LINE:
             return line
         return "".join(re.findall(r"[^,;\t|]*[,;\t|]?", line[:4000].replace('"', ""))[:60])[:-1]
 
@@ -149,5 +162,5 @@ def _find_delimiter(lines: list[str]) -> str:
 
 
 def _is_regular(counts: list[int]) -> bool:
-    """Whether most lines have one number of marks, which is not zero."""
+    """Whether over two thirds of the lines have the same number of marks, and it is not zero."""
     return any(count and 3 * n > 2 * len(counts) for count, n in Counter(counts).items())

@@ -5,18 +5,23 @@ import zipfile
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import python_calamine as calamine
 
 from survrelief.base import limits
 from survrelief.base.errors import DataError, listing
-from survrelief.readers.formats.sources import Source, reading
+from survrelief.readers.formats.sources import Row, Source, reading
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MOST_EMPTY_CELLS = 5_000_000
 _SCANNED_BYTES = 2**24
+_BYTES_PER_XML_BYTE = 4
+"""What loading takes, per byte of the unpacked workbook."""
+_BYTES_PER_CELL = 40
+"""As a Python object in a row."""
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+"""A cell's tag in a sheet's XML, with its column's letters and its row's number."""
 
 
 def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
@@ -27,7 +32,7 @@ def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
             with zipfile.ZipFile(path) as archive:
                 n_bytes = sum(member.file_size for member in archive.infolist())
         limits.require_size(str(path), n_bytes=n_bytes)
-        limits.require_memory(4 * n_bytes, f"Reading {path}")
+        limits.require_memory(_BYTES_PER_XML_BYTE * n_bytes, f"Reading {path}")
         with calamine.CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             if sheet is not None and sheet not in names:
@@ -35,24 +40,24 @@ def workbook_source(path: Path, sheet: str | None, option: str) -> Source:
                     f"{path} has no sheet {sheet!r} (from {option}). It has {listing(names, 12)}."
                 )
             visible = [
-                about.name
-                for about in book.sheets_metadata
-                if about.visible == calamine.SheetVisibleEnum.Visible
+                metadata.name
+                for metadata in book.sheets_metadata
+                if metadata.visible == calamine.SheetVisibleEnum.Visible
             ]
-            sheets = (_loaded(path, book, own) for own in ([sheet] if sheet else visible))
+            sheets = (_loaded(path, book, title) for title in ([sheet] if sheet else visible))
             chosen = next((candidate for candidate in sheets if candidate.height), None)
     if chosen is None:
         raise DataError(f"{path} holds no table. Its sheets are {listing(names, 12)}.")
     hint = f"; {option} picks another" if option else ""
     name = f"{path} (sheet {chosen.name!r}{hint})" if names[1:] else str(path)
-    limits.require_memory(40 * chosen.height * chosen.width, f"Reading {path}")
+    limits.require_memory(_BYTES_PER_CELL * chosen.height * chosen.width, f"Reading {path}")
     rows = _workbook_rows(chosen)
     return Source(name, lambda: iter(rows), len(rows), sheet=chosen.name)
 
 
-def _workbook_rows(sheet: calamine.CalamineSheet) -> list[list[Any]]:
+def _workbook_rows(sheet: calamine.CalamineSheet) -> list[Row]:
     """As the sheet shows them: an error is its text, and a merged cell fills its whole range."""
-    rows: list[list[Any]] = [
+    rows: list[Row] = [
         [cell if type(cell) in (float, str) else str(getattr(cell, "value", cell)) for cell in row]
         for row in sheet.to_python(preserve_errors=True)
     ]
@@ -77,30 +82,30 @@ def _loaded(path: Path, book: calamine.CalamineWorkbook, name: str) -> calamine.
 
 
 def _refuse_stray_cells(path: Path, name: str) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell would take gigabytes."""
+    """Raises if a sheet's filled cells span a rectangle that is nearly empty.
+
+    A sheet is loaded as a full rectangle, so one far cell would take gigabytes.
+    """
     with zipfile.ZipFile(path) as archive:
-        book, links = (
-            ElementTree.fromstring(archive.read(f"xl/{part}"))
-            for part in ("workbook.xml", "_rels/workbook.xml.rels")
-        )
-        sheet = next(own for own in book.iterfind(".//{*}sheet") if own.get("name") == name)
-        link = next(
-            own
-            for own in links
-            if own.get("Id") in [v for k, v in sheet.items() if k.endswith("}id")]
-        )
-        member = archive.getinfo(
-            "xl/" + link.attrib["Target"].removeprefix("/").removeprefix("xl/")
-        )
+        member = _sheet_member(archive, name)
         with archive.open(member) as file:
-            filled = re.findall(
-                rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>', file.read(_SCANNED_BYTES)
-            )
-    letters = max({own for own, _ in filled}, key=lambda own: (len(own), own), default=b"A")
-    n_columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
+            filled = _FILLED_CELL.findall(file.read(_SCANNED_BYTES))
+    columns = {column for column, _ in filled}
+    letters = max(columns, key=lambda column: (len(column), column), default=b"A")
+    n_columns = sum((letter - ord("A") + 1) * 26**k for k, letter in enumerate(reversed(letters)))
     n_rows = max((int(row) for _, row in filled), default=0)
     if n_rows * n_columns > member.file_size + _MOST_EMPTY_CELLS:
         raise DataError(
             f"The sheet {name!r} of {path} reaches to column {letters.decode()} and row {n_rows:,},"
             f" but is nearly empty. Delete the stray cells outside its table."
         )
+
+
+def _sheet_member(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
+    """The file in a workbook's archive that holds the sheet of this name."""
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
+    link_ids = [value for key, value in sheet.items() if key.endswith("}id")]
+    target = next(link.attrib["Target"] for link in links if link.get("Id") in link_ids)
+    return archive.getinfo("xl/" + target.removeprefix("/").removeprefix("xl/"))
