@@ -1,7 +1,7 @@
 """A block: one kind of molecular data, for all of a cohort's patients."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ def feature_name(block: str, name: str) -> str:
 
 
 def name_in_file(block: str, feature: str) -> str:
+    """The inverse of `feature_name`, also without any `GENE_MARK`."""
     return feature.removesuffix(GENE_MARK) if block == GENES else feature[len(block) + 1 :]
 
 
@@ -31,7 +32,7 @@ class Block:
     """Patients x features, as float32 on a log scale."""
     names: Array
     scale: Scale = "log"
-    """That of its file, which new patients' values are taken to have."""
+    """The scale of its file. New patients' values are taken to have it too."""
     depth: "Depth | None" = None
 
     def take(self, columns: Indices) -> Self:
@@ -46,12 +47,16 @@ class KnownScore:
 
     values: Array
     weights: Floats | None = None
-    about: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, float] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
     """What its 0 and 1 stand for, if it was given as two words."""
 
     def scores(self, training: Indices | None) -> Floats:
-        """The weights act on the genes' normal scores among the training patients, or else all."""
+        """Each patient's score: the given column, or the weighted sum of the genes' normal scores.
+
+        The normal scores are learned from the ``training`` rows, or from all if that is None. A
+        missing gene counts as average; a patient who lacks every gene gets NaN.
+        """
         if self.weights is None:
             return self.values[:, 0].astype(float)
         scores = GeneRanks.fit(self.values, training).scores(self.values)
@@ -61,7 +66,9 @@ class KnownScore:
 @saved("depth", "genes shares n_genes patterns")
 @dataclass(frozen=True)
 class Depth:
-    """What a patient's total was taken over, so that a new patient's can be the same."""
+    """The genes that a patient's total count was taken over, so that a new patient's total can be
+    over the same genes.
+    """
 
     genes: Array
     """Empty if only their number is known."""

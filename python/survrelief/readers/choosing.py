@@ -13,6 +13,8 @@ from survrelief.readers.cells import canonical, folded, number_of, tidy
 from survrelief.readers.formats import sources
 from survrelief.readers.formats.sheets import open_source
 from survrelief.readers.ids import (
+    FIRST_CONTROL,
+    FIRST_NORMAL_TISSUE,
     TCGA_BARCODE,
     could_be_row_numbers,
     is_named_like_an_id,
@@ -25,8 +27,6 @@ from survrelief.readers.tables import TextTable
 LISTED = "listed in --exclude"
 _CONDITION = re.compile(r"(.+?)\s*(!=|==?|!?~|[<>]=?)\s*(.*)")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_FIRST_NORMAL_TISSUE = "10"
-_FIRST_CONTROL = "20"
 
 
 def condition_column(condition: str) -> str:
@@ -35,7 +35,9 @@ def condition_column(condition: str) -> str:
 
 
 def without_ids(table: TextTable, condition: str, keys: pd.Series) -> str:
-    """The condition as results show it, which is with no patient's id."""
+    """A condition as results show it. Its value is hidden if it names patients: if it holds a cell
+    of the id column, or of another column whose cells are largely distinct.
+    """
     match = _CONDITION.fullmatch(condition)
     if not match or match[2] in _COMPARISONS:
         return condition
@@ -49,6 +51,7 @@ def without_ids(table: TextTable, condition: str, keys: pd.Series) -> str:
 
 
 def meets(table: TextTable, condition: str) -> pd.Series:
+    """Which rows meet one ``--where`` condition. A value that never occurs is refused as a typo."""
     if not (match := _CONDITION.fullmatch(condition)):
         raise DataError(
             "--where takes COLUMN=VALUE, COLUMN!=VALUE, COLUMN~PATTERN or a comparison such as"
@@ -66,7 +69,7 @@ def meets(table: TextTable, condition: str) -> pd.Series:
             raise DataError(f"--where {condition!r} compares numbers, but meets {listing(words)}.")
         return _COMPARISONS[relation](numbers, number_of(wanted) or 0.0)
     if relation.endswith("~"):
-        holds = column.map(lambda cell: _fits(cell, wanted)).astype(bool)
+        holds = column.map(lambda cell: _matches_pattern(cell, wanted)).astype(bool)
         absent = [] if holds.any() else [wanted]
     else:
         codes = column.map(canonical)
@@ -81,7 +84,7 @@ def meets(table: TextTable, condition: str) -> pd.Series:
     return ~holds if relation.startswith("!") else holds
 
 
-def _fits(cell: str, pattern: str) -> bool:
+def _matches_pattern(cell: str, pattern: str) -> bool:
     """Wildcards that cover the whole cell, or else a regular expression found in it."""
     if fnmatchcase(cell.casefold(), pattern.casefold()):
         return True
@@ -119,19 +122,21 @@ def is_listed(path: Source, table: TextTable, keys: pd.Series, plan: Plan) -> pd
 
 
 def _id_column(header: pd.Series, cells: pd.DataFrame, is_id: pd.DataFrame) -> pd.Index:
-    """The first column, unless it only numbers the rows; with any other that holds only ids."""
+    """The ids in an ``--exclude`` table: those of its first column, unless that only numbers the
+    rows, and of any other column that holds nothing but ids.
+    """
     first = 0
     if cells.shape[1] > 1 and could_be_row_numbers(cells[0]) and is_id[1].any():
         first = int(not is_id[0].any() or header[0].casefold() in ("", "unnamed: 0", "x", "index"))
-    is_more = ((is_id | (cells == "")).all() & ~cells.map(str.isdecimal).any()).to_numpy()
-    chosen = [j for j in cells.columns if j == first or is_more[j]]
+    holds_only_ids = ((is_id | (cells == "")).all() & ~cells.map(str.isdecimal).any()).to_numpy()
+    chosen = [j for j in cells.columns if j == first or holds_only_ids[j]]
     return folded(filter(None, cells[chosen].to_numpy().ravel()))
 
 
 def refuse_mixed_tissue(table: TextTable, ids: pd.Series) -> None:
-    """A TCGA barcode says whether its sample is of a tumour."""
+    """Raises if TCGA barcodes show that some samples, but not all, are of normal tissue."""
     kind = ids.str.extract(TCGA_BARCODE)[1].dropna()
-    is_normal = (kind >= _FIRST_NORMAL_TISSUE) & (kind < _FIRST_CONTROL)
+    is_normal = (kind >= FIRST_NORMAL_TISSUE) & (kind < FIRST_CONTROL)
     if 0 < is_normal.sum() < len(kind) and not table.options.waives("tissue"):
         raise DataError(
             f"By their barcodes, {is_normal.sum()} of the {len(kind)} samples in {table.name} are"

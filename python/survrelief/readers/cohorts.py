@@ -1,10 +1,9 @@
 """A config's list of cohorts, as the reading options of each."""
 
 from pathlib import Path
-from typing import Any
 
 from survrelief.base.errors import DataError, Problems, listing
-from survrelief.readers.cells import name_key
+from survrelief.readers.cells import is_among
 from survrelief.readers.options import CohortOptions, ListedCohortOptions
 
 DEVELOPMENT = "development"
@@ -13,7 +12,9 @@ Listed = dict[str, ListedCohortOptions]
 
 
 def listed_cohorts(options: CohortOptions) -> tuple[Listed, Listed]:
-    """Those for development and those for validation, by name."""
+    """The development cohorts and the validation cohorts, each by name. An option at the top of the
+    config applies to every cohort that does not set it.
+    """
     if options.clinical_file or options.expression_file:
         raise DataError("The config lists cohorts with their own files, so give no other files.")
     defaults = CohortOptions()
@@ -29,7 +30,7 @@ def listed_cohorts(options: CohortOptions) -> tuple[Listed, Listed]:
     if predictors is None:
         first = CohortOptions.checked({"clinical": options.cohorts[0].get("clinical")})
         predictors = first.clinical
-    for entry in sorted(options.cohorts, key=lambda own: own.get("role") == VALIDATION):
+    for entry in sorted(options.cohorts, key=lambda entry: entry.get("role") == VALIDATION):
         given = dict(entry)
         name = str(given.pop("name", ""))
         role = given.pop("role", DEVELOPMENT)
@@ -48,17 +49,17 @@ def listed_cohorts(options: CohortOptions) -> tuple[Listed, Listed]:
             validating.append(name)
             given |= {"known": {}, "known_columns": {}}
         with problems.noted(f"In the cohort {name!r}: "):
-            own = ListedCohortOptions.checked(shared | given)
-            entries[name] = _with_shared_names(own, predictors, options.strata)
-            _require_files(own)
-            if role == DEVELOPMENT and own.standardize is not None:
+            cohort = ListedCohortOptions.checked(shared | given)
+            entries[name] = _with_shared_names(cohort, predictors, options.strata)
+            _require_files(cohort)
+            if role == DEVELOPMENT and cohort.standardize is not None:
                 raise DataError("standardize applies only to a cohort for validation.")
-            if own.shared_genes:
+            if cohort.shared_genes:
                 raise DataError("shared_genes applies to the whole study, so put it at the top.")
     problems.raise_all()
     if len(validating) == len(entries):
         raise DataError("Every cohort is for validation, so none is left to train on.")
-    development = {name: own for name, own in entries.items() if name not in validating}
+    development = {name: cohort for name, cohort in entries.items() if name not in validating}
     return development, {name: entries[name] for name in validating}
 
 
@@ -73,24 +74,23 @@ def _require_files(options: CohortOptions) -> None:
 def _with_shared_names(
     options: ListedCohortOptions, predictors: list[str] | None, strata: str | None
 ) -> ListedCohortOptions:
-    """A cohort's own list of predictors stands for the shared one: equal names first, and the rest
-    in order."""
-    changes: dict[str, Any] = {"clinical": predictors}
-    own = options.clinical or []
-    wanted = [name for name in predictors or [] if name_key(name) not in map(name_key, own)]
-    unknown = [name for name in own if name_key(name) not in map(name_key, predictors or [])]
+    """Renames a cohort's predictors and strata to the study's names. Equal names are paired first,
+    and the rest in order.
+    """
+    listed = options.clinical or []
+    wanted = [name for name in predictors or [] if not is_among(name, listed)]
+    unknown = [name for name in listed if not is_among(name, predictors or [])]
     if len(wanted) != len(unknown):
         raise DataError(
-            f"Its predictors are {listing(own, 30)}, but the study's are"
+            f"Its predictors are {listing(listed, 30)}, but the study's are"
             f" {listing(predictors or [], 30)}. Every cohort needs the same ones."
         )
     pairs = list(zip(wanted, unknown, strict=True))
     if strata and options.strata and options.strata != strata:
         pairs.append((strata, options.strata))
-        changes["strata"] = strata
-    changes["rename"] = [*options.rename, *map("=".join, pairs)]
-    changes["categorical"] = [
-        *options.categorical,
-        *(new for new, old in pairs if old in options.categorical),
-    ]
-    return options.model_copy(update=changes)
+        options = options.model_copy(update={"strata": strata})
+    rename = [*options.rename, *map("=".join, pairs)]
+    categorical = [*options.categorical, *(new for new, old in pairs if old in options.categorical)]
+    return options.model_copy(
+        update={"clinical": predictors, "rename": rename, "categorical": categorical}
+    )

@@ -1,14 +1,14 @@
 """``--rename``, ``--recode`` and ``--multiply``, which spare editing a clinical table. A model
 remembers them, and makes them again in new patients' tables."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from survrelief.base.errors import DataError, Problems, listing
 from survrelief.base.saved_state import saved
-from survrelief.readers.cells import canonical, is_missing_word, name_key, number_of
+from survrelief.readers.cells import are_among, canonical, is_missing_word, name_key, number_of
 from survrelief.readers.plan import Plan
 from survrelief.readers.predictors import with_bounds
 from survrelief.readers.tables import TextTable
@@ -21,12 +21,12 @@ _FEWEST_TO_MISS_A_CODE = 20
 @saved("column_edit", "source recode factor")
 @dataclass(frozen=True)
 class ColumnEdit:
-    """What makes a column of the study from one of the file."""
+    """How one of the study's columns is made from one of the file's."""
 
     source: str
     """The file's name for it."""
     recode: dict[str, str] = field(default_factory=dict)
-    """All at once, so two codes can change places."""
+    """From old value to new. All are applied at once, so two codes can change places."""
     factor: float | None = None
 
     @property
@@ -50,23 +50,25 @@ class ColumnEdit:
 
 def source_column(name: str, plan: Plan) -> str:
     """The file's own name for a column, by ``--rename``."""
-    pairs = (pair.partition("=") for pair in plan.options.rename)
-    return {name_key(new): old for new, _, old in pairs}.get(name_key(name), name)
+    sources = {name_key(new): old for new, old in plan.options.renamed_columns}
+    return sources.get(name_key(name), name)
 
 
 def given_edits(table: TextTable, plan: Plan, genes: list[str]) -> dict[str, ColumnEdit]:
-    """Those of the options, under each column's new name. A renamed column keeps its old name too.
-    A rename may also be of one of the ``genes``."""
+    """The edits that the options ask for, under each column's new name.
+
+    A renamed column keeps its old name too. A rename may also be of one of the ``genes``.
+    """
     options = plan.options
     problems = Problems()
     by_source: dict[str, ColumnEdit] = {}
-    for column, changes in _recodings(table, plan):
+    for column, changes in _recodings(table, plan).items():
         with problems.noted():
             name = table.find(source_column(column, plan), "--recode")
-            _refuse_idle_recoding(table, name, changes)
+            _refuse_unused_recoding(table, name, changes)
             earlier = by_source.get(name, ColumnEdit(name)).recode
             by_source[name] = ColumnEdit(name, earlier | changes)
-            plan.decide("clinical", f"{column!r} recoded", _spelled(changes), "recode")
+            plan.decide("clinical", f"{column!r} recoded", _as_option(changes), "recode")
     for column, _, factor in (entry.rpartition(":") for entry in options.multiply):
         with problems.noted():
             if not (number := number_of(factor)):
@@ -112,47 +114,53 @@ def with_remembered(
                 continue
             edit = replace(edit or ColumnEdit(""), source=table.find(source, "the model"))
         with problems.noted():
-            edits[key] = _completed(name, edit, training, table, plan)
+            edits[key] = _with_training_edit(name, edit, training, table, plan)
     problems.raise_all()
     return edits
 
 
-def _completed(
+def _with_training_edit(
     name: str, edit: ColumnEdit, training: ColumnEdit, table: TextTable, plan: Plan
 ) -> ColumnEdit:
-    is_training_s = name_key(edit.source) == name_key(training.source)
-    is_the_model_s = not is_training_s and name_key(edit.source) == name_key(name)
-    held = set(table.column_text(edit.source).drop_duplicates().map(canonical))
-    held -= set(map(canonical, edit.recode))
-    recode = {old: new for old, new in training.recode.items() if canonical(old) in held}
+    """``edit``, with whatever part of the ``training`` edit the new column needs. See
+    `with_remembered` for the rules.
+    """
+    has_training_name = name_key(edit.source) == name_key(training.source)
+    has_model_name = not has_training_name and name_key(edit.source) == name_key(name)
+    present = set(table.column_text(edit.source).drop_duplicates().map(canonical))
+    present -= set(map(canonical, edit.recode))
+    recode = {old: new for old, new in training.recode.items() if canonical(old) in present}
     unclear = recode.keys() & training.unclear_codes
-    factor = training.factor if edit.factor is None and not is_the_model_s else None
-    if is_the_model_s:
+    factor = training.factor if edit.factor is None and not has_model_name else None
+    column = table.where(edit.source).replace("Column", "column", 1)
+    if has_model_name:
         recode = {old: new for old, new in recode.items() if old not in unclear}
-    elif unclear and (edit.recode or not is_training_s):
+    elif unclear and (edit.recode or not has_training_name):
         raise DataError(
-            f"Training read {name!r} with --recode '{name}:{_spelled(training.recode)}', and"
-            f" {table.where(edit.source).replace('Column', 'column', 1)} may or may not need that."
+            f"Training read {name!r} with --recode '{name}:{_as_option(training.recode)}', and"
+            f" {column} may or may not need that."
             f" Say what each of {listing(sorted(unclear))} is to become with --recode, even if it"
             " stays as it is."
         )
-    if factor not in (None, 1) and not is_training_s:
+    if factor not in (None, 1) and not has_training_name:
         raise DataError(
             f"Training read {name!r} with --multiply '{name}:{factor:g}', and"
-            f" {table.where(edit.source).replace('Column', 'column', 1)} may or may not need that."
+            f" {column} may or may not need that."
             f" Give the same option, or --multiply '{name}:1' if it is converted already."
         )
     if name_key(edit.source) != name_key(name) and source_column(name, plan) == name:
         plan.decide("clinical", f"{name!r} is", repr(edit.source), "rename", REMEMBERED)
     if recode:
-        plan.decide("clinical", f"{name!r} recoded", _spelled(recode), "recode", REMEMBERED)
+        plan.decide("clinical", f"{name!r} recoded", _as_option(recode), "recode", REMEMBERED)
     if factor is not None:
         plan.decide("clinical", f"{name!r} multiplied by", f"{factor:g}", "multiply", REMEMBERED)
     return ColumnEdit(edit.source, recode | edit.recode, edit.factor or factor)
 
 
 def edited(table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str]) -> TextTable:
-    """With each edit's column under its new name. ``done`` are columns that need no more."""
+    """The table with each edit's column under its new name. ``done`` are the columns that an
+    earlier reading has converted already.
+    """
     table = replace(table, settled=frozenset(done))
     if not edits:
         return table
@@ -166,7 +174,7 @@ def edited(table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str]
     renamed = {name: columns.pop(name) for name, edit in edits.items() if edit.source != name}
     for name, column in columns.items():
         cells[name] = column
-    is_replaced = cells.columns.map(name_key).isin(list(map(name_key, renamed)))
+    is_replaced = are_among(cells.columns, renamed)
     first = cells.iloc[:, : int(is_replaced[0])]  # It may hold the ids.
     parts = [first.add_suffix(" (as in the file)"), cells.loc[:, ~is_replaced]]
     orders = {
@@ -184,13 +192,17 @@ def edited(table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str]
 
 
 def _stays_nominal(table: TextTable, edit: ColumnEdit) -> bool:
-    """Words that are recoded as numbers are meant as numbers, as they are in a file."""
+    """Whether a column that was declared nominal still is. Words that are recoded as numbers are
+    meant as numbers, as they are in a file.
+    """
     is_numbered = any(number_of(old) is None for old in edit.recode)
     return edit.source in table.nominal and edit.factor is None and not is_numbered
 
 
 def _edited_column(table: TextTable, name: str, edit: ColumnEdit) -> pd.Series:
-    """A code for missing may be named under the column's old name or its new one."""
+    """Recodes, blanks the codes for missing, then multiplies. Such a code may be named under the
+    column's old name or its new one.
+    """
     if not edit.changes_values and name_key(name) == name_key(edit.source):
         return table.cells[edit.source]
     text = table.column_text(edit.source)
@@ -220,21 +232,24 @@ def _recoded(cell: str, changes: dict[str, str]) -> str:
     return {canonical(old): new for old, new in changes.items()}.get(canonical(cell), cell)
 
 
-def _spelled(changes: dict[str, str]) -> str:
+def _as_option(changes: dict[str, str]) -> str:
     return ",".join(map("=".join, changes.items()))
 
 
-def _refuse_idle_recoding(table: TextTable, name: str, changes: dict[str, str]) -> None:
+def _refuse_unused_recoding(table: TextTable, name: str, changes: dict[str, str]) -> None:
     cells = table.column_text(name)
-    is_idle = set(map(canonical, changes)).isdisjoint(map(canonical, cells.unique()))
-    if is_idle and len(cells) > _FEWEST_TO_MISS_A_CODE:
+    is_unused = set(map(canonical, changes)).isdisjoint(map(canonical, cells.unique()))
+    if is_unused and len(cells) > _FEWEST_TO_MISS_A_CODE:
         raise DataError(
             f"{table.where(name)} never holds {listing(changes)} (from --recode). It holds"
             f" {listing(cells.unique(), 12)}."
         )
 
 
-def _recodings(table: TextTable, plan: Plan) -> Iterator[tuple[str, dict[str, str]]]:
+def _recodings(table: TextTable, plan: Plan) -> dict[str, dict[str, str]]:
+    """Parses ``--recode``: by column, from old value to new. After ``COLUMN:OLD=NEW``, further
+    pairs may leave the column out.
+    """
     changes: dict[str, dict[str, str]] = {}
     column = ""
     for entry in plan.options.recode:
@@ -249,4 +264,4 @@ def _recodings(table: TextTable, plan: Plan) -> Iterator[tuple[str, dict[str, st
             if not column or not equals:
                 raise DataError(f"--recode takes COLUMN:OLD=NEW, not {entry!r}.")
             changes.setdefault(column, {})[old.strip()] = new.strip()
-    yield from changes.items()
+    return changes

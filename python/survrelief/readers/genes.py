@@ -11,8 +11,9 @@ from survrelief.base.errors import listing
 from survrelief.base.types import Array, Flags, Indices
 from survrelief.readers.blocks import GENES
 from survrelief.readers.cells import is_missing_word, number_of
-from survrelief.readers.expression import Matrix, named_columns
-from survrelief.readers.gene_names import renamed_genes
+from survrelief.readers.expression import Matrix
+from survrelief.readers.gene_map import renamed_genes
+from survrelief.readers.gene_patterns import named_columns
 from survrelief.readers.missing import MissingCodes, code_question, suspected_code
 from survrelief.readers.plan import Plan
 
@@ -23,6 +24,8 @@ _DATE = re.compile(r"\d{1,2}-[A-Z][a-z]{2}(-\d+)?|[A-Z][a-z]{2}-\d\d|\d{4}-\d\d-
 _SAMPLE_CELLS = 2**18
 _FEWEST_CODES = 5
 """In a sample of cells. Fewer are stray cells, which ranks make harmless."""
+_CODE_OVER_NEIGHBOURS = 10
+"""A code is this many times as common as the whole numbers beside it; a count is not."""
 
 
 def gene_names(matrix: Matrix, wanted: Collection[str] = ()) -> Array:
@@ -61,8 +64,8 @@ def by_gene(matrix: Matrix, rows: Indices, plan: Plan, wanted: Collection[str] =
         )
     values = np.empty((len(rows), is_gene.sum()), np.float32)
     columns = first[is_gene]
-    for own, row in zip(values, rows, strict=True):
-        np.take(matrix.values[row], columns, out=own, mode="clip")
+    for patient_values, row in zip(values, rows, strict=True):
+        np.take(matrix.values[row], columns, out=patient_values, mode="clip")
     codes = _missing_codes(matrix, rows, values, plan)
     if codes:
         values[np.isin(values, codes)] = np.nan
@@ -91,17 +94,20 @@ def _missing_codes(matrix: Matrix, rows: Indices, values: Array, plan: Plan) -> 
     for code in named.bare_numbers_in(values, GENES, f"the genes of {matrix.name}"):
         plan.notes.append(f"{code:g} is taken as missing in the genes too.")
         codes.append(code)
-    single = [np.float32(code) for code in codes]
+    float32_codes = [np.float32(code) for code in codes]
+    # An odd step, so that the sample does not keep to the even columns.
     sample = values.ravel()[:: 1 + 2 * (values.size // _SAMPLE_CELLS // 2)]
-    suspect = suspected_code(sample[~np.isin(sample, single)])
+    suspect = suspected_code(sample[~np.isin(sample, float32_codes)])
     # Short numbers are floors or ceilings as often as codes.
     is_code = suspect is not None and re.fullmatch(r"-?9{3,}|-99", f"{suspect:.7g}")
     if suspect is not None and is_code and np.sum(sample == suspect) >= _FEWEST_CODES:
-        is_common = np.sum(sample == suspect) > 10 * np.sum(np.abs(sample - suspect) == 1)
+        is_common = np.sum(sample == suspect) > _CODE_OVER_NEIGHBOURS * np.sum(
+            np.abs(sample - suspect) == 1
+        )
         if is_common and not plan.options.waives("missing-codes", GENES):
             patient = matrix.patients[rows][(values == suspect).any(axis=1).argmax()]
             raise code_question(matrix.name, GENES, suspect, patient)
-    return single
+    return float32_codes
 
 
 def chosen_genes(matrix: Matrix, names: Array, patterns: list[str]) -> Flags:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.base.errors import DataError
-from survrelief.readers.cells import name_key
+from survrelief.readers.cells import is_among
 
 _ID_NAME = re.compile(r"id$|^id|mrn|sample|patient|subject|case|donor|barcode", re.IGNORECASE)
 _PERSON_NAME = re.compile(
@@ -21,6 +21,16 @@ MOST_ROWS_PER_PATIENT = 10
 
 
 _MOST_COLUMNS_SEARCHED = 500
+FIRST_NORMAL_TISSUE = "10"
+"""A barcode's sample types are tumours below this code, and normal tissue from it on."""
+FIRST_CONTROL = "20"
+"""From this sample type on, they are controls."""
+_ROWS_BEFORE_FILTERING = 20
+"""A table may have been this many times as long when its rows were numbered."""
+_ROW_NUMBER_ALLOWANCE = 100
+"""For very short tables."""
+FEWEST_TO_SHOW_IDS = 10
+"""In fewer rows, the cells of any column may all differ."""
 
 
 def is_named_like_an_id(name: object) -> bool:
@@ -28,13 +38,20 @@ def is_named_like_an_id(name: object) -> bool:
 
 
 def could_be_row_numbers(column: pd.Series) -> bool:
-    """They have gaps once a table has been filtered, and are out of order once it is sorted."""
+    """Whether a column holds distinct whole numbers that are small for its length.
+
+    Row numbers need not be consecutive: they have gaps once a table has been filtered, and are out
+    of order once it is sorted.
+    """
     if not column.is_unique or not column.str.fullmatch(r"0|[1-9]\d{0,8}").all():
         return False
-    return bool(column.astype(int).max() <= 20 * len(column) + 100)
+    return bool(
+        column.astype(int).max() <= _ROWS_BEFORE_FILTERING * len(column) + _ROW_NUMBER_ALLOWANCE
+    )
 
 
 def is_row_counter(column: pd.Series) -> bool:
+    """Whether a column counts its rows in order, from 0 or from 1."""
     counters = (np.arange(start, start + len(column)).astype(str) for start in (0, 1))
     return any(np.array_equal(column.to_numpy(dtype=str), counter) for counter in counters)
 
@@ -50,24 +67,22 @@ def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.S
         later = [
             column
             for name, column in cells.iloc[:, 1:_MOST_COLUMNS_SEARCHED].items()
-            if name_key(name) not in map(name_key, not_ids)
+            if not is_among(name, not_ids)
             and column.is_unique
             and (is_named_like_an_id(name) or column.str.contains(r"[^\d.,eE+-]").all())
         ]
         named = [column for column in later if is_named_like_an_id(column.name)]
-        is_no_id = name_key(first.name) in map(name_key, not_ids)
-        return [*named, first, *later] if is_no_id else [first, *later]
+        return [*named, first, *later] if is_among(first.name, not_ids) else [first, *later]
     likely = []
     possible = []
-    excluded = set(map(name_key, not_ids))
     for place, (name, column) in enumerate(cells.iloc[:, 1:].items()):
         is_whole = column.str.isdecimal().all()
         is_text = not column.str.fullmatch(r"[+-]?\d*[.,]?\d*(?:[eE].?\d+)?").any()
         is_distinct = column.nunique() > len(column) / 4
-        if name_key(name) in excluded or not is_distinct:
+        if is_among(name, not_ids) or not is_distinct:
             continue
         if (is_named_like_an_id(name) and (is_text or is_whole)) or (
-            is_text and column.is_unique and place == 0 and len(column) > 9
+            is_text and column.is_unique and place == 0 and len(column) >= FEWEST_TO_SHOW_IDS
         ):
             likely.append(column)
         elif is_text or (is_whole and column.is_unique and place == 0):
@@ -96,7 +111,7 @@ def loosely(name: str) -> str:
 
 
 def refuse_misspelled(ids: pd.Series, file: str, other_ids: pd.Index, other_file: str) -> None:
-    """Takes the ids that found no match, on both sides."""
+    """Raises if ids that found no match in either file differ only `loosely`."""
     unmatched = {loosely(name): name for name in other_ids if name}
     if twins := [name for name in ids if loosely(name) in unmatched]:
         raise DataError(

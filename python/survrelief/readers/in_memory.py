@@ -1,6 +1,6 @@
 """DataFrames as the tables and matrices that files become. Numbers stay numbers."""
 
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from survrelief.base.errors import DataError, listing
 from survrelief.base.options import InMemory
 from survrelief.base.types import Array, Flags
-from survrelief.readers.cells import cell_text, name_key, number_of, tidy
+from survrelief.readers.cells import cell_text, is_among, name_key, number_of, tidy
 from survrelief.readers.expression import Matrix
 from survrelief.readers.formats.sources import frame_of
 from survrelief.readers.ids import could_be_row_numbers, id_candidates, is_named_like_an_id
@@ -20,16 +20,22 @@ PREPARED = "survrelief"
 """The key in the ``attrs`` of ``Cohort.X`` that says what has been done to its values."""
 
 
+class _Preparation(TypedDict, total=False):
+    blocks: Literal["log", "ranked"]
+    edited: list[str]
+
+
 def prepared_blocks(given: object) -> Literal["log", "ranked"] | None:
+    """What has been done to a frame's genes already, if it comes from ``Cohort.X``."""
     return _preparation(given).get("blocks")
 
 
 def prepared_columns(given: object) -> list[str]:
-    """Those that have been recoded or converted already."""
+    """A frame's columns that have been recoded or converted already."""
     return list(_preparation(given).get("edited", []))
 
 
-def _preparation(given: object) -> dict[str, Any]:
+def _preparation(given: object) -> _Preparation:
     attrs = getattr(given.frame, "attrs", {}) if isinstance(given, InMemory) else {}
     return attrs.get(PREPARED, {})
 
@@ -39,7 +45,8 @@ def _labels(index: pd.Index) -> Array:
 
 
 def _only_counts_rows(index: pd.Index) -> bool:
-    """As the index does that pandas makes up, even after rows have been dropped or sorted."""
+    """Whether it looks like the index that pandas makes up, even after rows were dropped or
+    sorted."""
     return (
         index.name is None
         and index.dtype.kind in "iu"
@@ -48,12 +55,14 @@ def _only_counts_rows(index: pd.Index) -> bool:
 
 
 def frame_table(frame: pd.DataFrame, name: str, plan: Plan) -> TextTable:
-    """The index is its first column. A Categorical is nominal, and keeps its order of levels."""
+    """A DataFrame as a clinical table, with its index as the first column. A Categorical is
+    nominal, and keeps its order of levels.
+    """
     columns = [_cells(column) for _, column in frame.items()]
     header = frame.columns.tolist()
     columns.insert(0, pd.Series(_labels(frame.index), dtype=object))
     index_name = "" if _only_counts_rows(frame.index) else str(frame.index.name or "id")
-    is_taken = name_key(index_name) in map(name_key, header)
+    is_taken = is_among(index_name, header)
     header.insert(0, f"{index_name} (index)" if is_taken else index_name)
     cells = pd.concat(columns, axis="columns", ignore_index=True).set_axis(header, axis="columns")
     orders = {
@@ -64,6 +73,7 @@ def frame_table(frame: pd.DataFrame, name: str, plan: Plan) -> TextTable:
 
 
 def _cells(column: pd.Series) -> pd.Series:
+    """A numeric column as numbers, and any other as text with "" where it is missing."""
     if column.dtype.kind in "iuf":
         is_whole = column.dtype.kind != "f" and not column.hasnans
         numbers = column.to_numpy() if is_whole else column.to_numpy(float, na_value=np.nan)
@@ -112,7 +122,7 @@ def frame_matrix(
 
 
 def _id_column(frame: pd.DataFrame, candidates: list[pd.Series]) -> str | None:
-    """That which holds the ids, or the genes' names, where the index does not."""
+    """The column that holds the ids, or the genes' names, if the index only counts the rows."""
     if not _only_counts_rows(frame.index) or not frame.shape[1]:
         return None
     names = {name_key(str(ids.name)) for ids in candidates if ids.name}
@@ -142,7 +152,7 @@ def _refuse_row_numbers(name: str, ids: pd.Series, labels: Array) -> None:
 
 
 def frame_numbers(frame: pd.DataFrame, name: str, plan: Plan) -> Array:
-    """As float32. A column of text is read as a file's cells are."""
+    """A frame's values as float32. A column of text is read as a file's cells are."""
     is_text: Flags = np.array([kind.kind not in "biuf" for kind in frame.dtypes], dtype=bool)
     with np.errstate(over="ignore"):
         if not is_text.any():

@@ -10,7 +10,7 @@ from survrelief.base.errors import DataError, listing
 from survrelief.base.options import InMemory
 from survrelief.data.outcome import Outcome
 from survrelief.readers.blocks import Block, KnownScore
-from survrelief.readers.cells import canonical, name_key, number_of
+from survrelief.readers.cells import canonical, is_among, number_of
 from survrelief.readers.checks.leaks import refuse_outcomes
 from survrelief.readers.formats.sheets import Sheet, open_sheet
 from survrelief.readers.gene_names import spelling_keys
@@ -21,8 +21,12 @@ from survrelief.readers.tables import TextTable
 
 _WEIGHT_NAME = re.compile(r"weight|coef|beta|log.?(hr|hazard)", re.IGNORECASE)
 _SIGNATURE_NAME = re.compile(r"sig(nature)?s?\b|model|score|set|study|name", re.IGNORECASE)
-_LEAST_SHARE = 0.25
-"""Of the weights' total size. With less, the score would not be the published one."""
+_LEAST_WEIGHT_SHARE = 0.25
+"""The genes found must have this share of the absolute weights. With less, the score would not be
+the published one.
+"""
+_TYPICAL_RATIO = 2
+"""Most of a signature's hazard ratios are within this factor of 1."""
 
 
 def known_scores(
@@ -53,7 +57,7 @@ def _from_column(
 ) -> KnownScore:
     column = predictor_column(table, table.find(source, "--known"))
     where = f"{table.where(source)} (from --known)"
-    if name_key(source) in map(name_key, clinical.columns):
+    if is_among(source, clinical.columns):
         raise DataError(
             f"{where} is also in --clinical, so it could add nothing. Leave it out there."
         )
@@ -72,15 +76,18 @@ def _from_column(
 
 
 def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
+    """A signature from a table of genes and weights. Genes that the data lack or that never vary
+    are left out, and a gene with several columns shares its weight among them.
+    """
     given = plan.options.known_columns.get(name, "").split(":", 1)
     sheet = open_sheet(path, "further", Plan(plan.options))
     table = _signature_table(sheet, plan)
-    held = spelling_keys(genes.names)
+    gene_keys = spelling_keys(genes.names)
     if len(given) == 2:
-        gene_column, weight_column = (table.find(own, "--known-columns") for own in given)
+        gene_column, weight_column = (table.find(column, "--known-columns") for column in given)
     else:
         gene_column = max(
-            table.cells, key=lambda own: held.isin(spelling_keys(table.cells[own])).sum()
+            table.cells, key=lambda column: gene_keys.isin(spelling_keys(table.cells[column])).sum()
         )
         weight_column = _weight_column(name, table, gene_column)
     table = _one_signature(name, table, gene_column, weight_column, plan)
@@ -91,7 +98,10 @@ def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
         unweighted = listing(table.cells[gene_column][weights.isna()])
         plan.notes.append(f"Genes that have no weight in {path.name} are left out: {unweighted}.")
     weights = weights[weights.notna() & (weights != 0)]
-    are_ratios = 0 < weights.min() < 1 < weights.max() and 0.5 < weights.median() < 2
+    are_ratios = (
+        0 < weights.min() < 1 < weights.max()
+        and 1 / _TYPICAL_RATIO < weights.median() < _TYPICAL_RATIO
+    )
     if are_ratios and not plan.options.waives("known", name):
         raise DataError(
             f"{table.where(weight_column)} is all positive and lies around 1, as hazard ratios do."
@@ -101,18 +111,18 @@ def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
     listed = pd.DataFrame({"key": keys, "weight": weights.to_numpy(), "row": np.arange(len(keys))})
     varies = np.fmax.reduce(genes.values) > np.fmin.reduce(genes.values)
     found = listed.merge(
-        pd.DataFrame({"key": held, "place": np.arange(len(held))})[varies], on="key"
+        pd.DataFrame({"key": gene_keys, "place": np.arange(len(gene_keys))})[varies], on="key"
     )
     found["weight"] /= found.groupby("row")["weight"].transform("size")
     share = found["weight"].abs().sum() / (weights.abs().sum() or 1)
-    if not share or (share < _LEAST_SHARE and not plan.options.waives("known", name)):
+    if not share or (share < _LEAST_WEIGHT_SHARE and not plan.options.waives("known", name)):
         advice = "" if plan.options.gene_map else " For other identifiers, add --gene-map."
         advice += f" To use those that are there, add --waive known:{name}." if share else ""
         raise DataError(
             f"The expression data have {found['row'].nunique()} of the {len(listed)} genes of"
-            f" {path}, with {share:.0%} of their weight; {_LEAST_SHARE:.0%} is needed. It lists"
-            f" {listing(table.cells[gene_column], 3)}, and the data {listing(genes.names, 3)}."
-            f"{advice}"
+            f" {path}, with {share:.0%} of their weight; {_LEAST_WEIGHT_SHARE:.0%} is needed. It"
+            f" lists {listing(table.cells[gene_column], 3)}, and the data"
+            f" {listing(genes.names, 3)}.{advice}"
         )
     plan.decide(
         name,
@@ -130,15 +140,15 @@ def _from_file(name: str, path: Source, genes: Block, plan: Plan) -> KnownScore:
 
 
 def _signature_table(sheet: Sheet, plan: Plan) -> TextTable:
-    """A first row that holds a number is a gene's. Columns are then named 1, 2 and so on."""
-    cells = sheet.text()
+    """A signature's file. If its first row holds a number it has no header, and its columns are
+    named 1, 2 and so on.
+    """
     if all(number_of(name) is None for name in sheet.header):
-        table = TextTable.of(sheet, cells, plan.options)
+        table = TextTable.of(sheet, sheet.text(), plan.options)
         for name in table.cells.columns[table.cells.columns.duplicated()]:
             table.find(name, "--known")  # Refuses a name that two columns have.
         return table
-    cells = pd.concat([pd.DataFrame([sheet.header], dtype=object), cells], ignore_index=True)
-    named = cells.rename(columns=lambda j: str(j + 1))
+    named = sheet.text_with_header().rename(columns=lambda j: str(j + 1))
     return TextTable(sheet.name, named, plan.options, sheet.delimiter)
 
 
@@ -173,18 +183,18 @@ def _one_signature(
 def _weight_column(name: str, table: TextTable, gene_column: str) -> str:
     """The one column of numbers that is named like weights, or else the one with both signs."""
     numbers = {
-        own: table.cells[own].map(number_of).astype(float)
-        for own in table.cells
-        if own != gene_column
+        header: table.cells[header].map(number_of).astype(float)
+        for header in table.cells
+        if header != gene_column
     }
-    numbers = {own: column for own, column in numbers.items() if column.notna().any()}
+    numbers = {header: column for header, column in numbers.items() if column.notna().any()}
     if not numbers:
         raise DataError(
             f"{table.name} (from --known) has no column of weights. Add one, with 1 for a gene"
             " that means more risk and -1 for one that means less if nothing else is published."
         )
-    named = [own for own in numbers if _WEIGHT_NAME.search(own)]
-    signed = [own for own, column in numbers.items() if column.min() < 0 < column.max()]
+    named = [header for header in numbers if _WEIGHT_NAME.search(header)]
+    signed = [header for header, column in numbers.items() if column.min() < 0 < column.max()]
     if len(named or signed) == 1:
         return (named or signed)[0]
     raise DataError(

@@ -46,6 +46,9 @@ def expression_blocks(
 
 
 def _on_log_scale(matrix: Matrix, is_used: Flags, outcome: Outcome, plan: Plan) -> Block:
+    """Converts the matrix in place. Only the genes marked ``is_used`` are checked for impossible
+    values.
+    """
     scale = plan.options.expression_scale or matrix.scale or scales.judge_scale(matrix, outcome)
     plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale")
     scales.refuse_impossible(matrix.of_genes(is_used), scale)
@@ -62,26 +65,32 @@ def block_plan(name: str, plan: Plan) -> Iterator[Plan]:
     and the plan then name the options that it does have."""
     options = plan.options
     fields = type(options).model_fields
-    own = {key: fields[key].default for key in fields if key.startswith(("expression_", "gene"))}
-    own |= {"samples_file": None, "rename": []}
-    own["expression_scale"] = options.block_scale.get(name)
-    inner = Plan(options.model_copy(update=own))
+    overrides = {
+        key: fields[key].default for key in fields if key.startswith(("expression_", "gene"))
+    }
+    overrides |= {"samples_file": None, "rename": []}
+    overrides["expression_scale"] = options.block_scale.get(name)
+    inner = Plan(options.model_copy(update=overrides))
     try:
         yield inner
     except DataError as error:
-        raise DataError(f"In the block {name!r}: {_with_own_advice(name, str(error))}") from None
+        raise DataError(f"In the block {name!r}: {_with_block_advice(name, str(error))}") from None
     plan.notes += [f"In the block {name!r}: {note}" for note in inner.notes]
     plan.noted_patients += inner.noted_patients
     plan.adopt(inner, name, {"--expression-scale": "--block-scale"})
 
 
-def _with_own_advice(name: str, message: str) -> str:
-    """Advice that only the expression file could follow gives way to what a block can."""
+def _with_block_advice(name: str, message: str) -> str:
+    """Replaces advice that only the expression file could follow by what applies to a block."""
     text = message.replace("--expression-scale ", f"--block-scale {name}=")
     text = text.replace("--expression-scale", "--block-scale")
     text = text.replace("; --expression-sheet picks another", "")
     cause, *advice = text.split(". ")
-    usable = [own for own in advice if "--expression-" not in own and "--genes" not in own]
+    usable = [
+        sentence
+        for sentence in advice
+        if "--expression-" not in sentence and "--genes" not in sentence
+    ]
     return (
         text
         if usable == advice
@@ -97,9 +106,10 @@ def spread_over(is_present: Flags, values: Array) -> Array:
 
 
 def further_blocks(frames: Frames, ids: pd.Index, outcome: Outcome) -> dict[str, Block]:
+    """Each ``--block`` for these patients, on a log scale. Those who lack a block get NaN in it."""
     blocks = {}
     for name, given in list(frames.blocks.items())[1:]:
-        with block_plan(name, frames.plan) as own:
+        with block_plan(name, frames.plan) as plan:
             matrix = given.matrix
             rows = given.rows[ids].to_numpy()
             is_present = rows >= 0
@@ -110,12 +120,12 @@ def further_blocks(frames: Frames, ids: pd.Index, outcome: Outcome) -> dict[str,
                     f" and one."
                 )
             if not is_present.all():
-                own.notes.append(
+                plan.notes.append(
                     f"{is_present.sum():,} of the {len(ids):,} patients are in {matrix.name}. The"
                     " others stay in, and count as average in it."
                 )
-            whole = by_gene(matrix, rows[is_present], own)
-            block = _on_log_scale(whole, np.ones(len(whole.genes), bool), outcome[is_present], own)
+            whole = by_gene(matrix, rows[is_present], plan)
+            block = _on_log_scale(whole, np.ones(len(whole.genes), bool), outcome[is_present], plan)
         names = np.array([feature_name(name, gene) for gene in block.names], dtype=object)
         blocks[name] = replace(block, values=spread_over(is_present, block.values), names=names)
     return blocks

@@ -27,26 +27,32 @@ def open_matrix(
     elif isinstance(given, Path) and given.is_dir():
         matrix = gdc.folder_matrix(given, plan)
         ids = _best_ids(matrix, candidates, plan)
-    elif gdc.is_maf(
-        sheet := open_sheet(given, "expression", plan) if isinstance(given, Path) else given
-    ):
-        matrix = gdc.mutations(sheet.name, [sheet], plan)
-        ids = _best_ids(matrix, candidates, plan)
-    elif gdc.is_star_file(sheet):
-        raise DataError(
-            f"{sheet.name} holds one sample's counts. Give the folder of all such files, with GDC's"
-            f" sample sheet in it."
-        )
     else:
-        matrix, ids = read_matrix(sheet, candidates, plan)
+        sheet = open_sheet(given, "expression", plan) if isinstance(given, Path) else given
+        matrix, ids = _sheet_matrix(sheet, candidates, plan)
     return replace(matrix, patients=linked(matrix.patients, matrix.name, ids, plan)), ids
 
 
+def _sheet_matrix(
+    sheet: Sheet, candidates: list[pd.Series], plan: Plan
+) -> tuple[Matrix, pd.Series]:
+    if gdc.is_maf(sheet):
+        matrix = gdc.mutations(sheet.name, [sheet], plan)
+        return matrix, _best_ids(matrix, candidates, plan)
+    if gdc.is_star_file(sheet):
+        raise DataError(
+            f"{sheet.name} holds one sample's counts. Give the folder of all such files, with GDC's"
+            " sample sheet in it."
+        )
+    return read_matrix(sheet, candidates, plan)
+
+
 def _best_ids(matrix: Matrix, candidates: list[pd.Series], plan: Plan) -> pd.Series:
+    """The candidate column that holds most of the matrix's patients."""
     length = plan.options.id_length
-    own = rough_keys(matrix.patients, length)
-    ids = max(candidates, key=lambda column: own.isin(rough_keys(column, length)).sum())
-    if not own.isin(rough_keys(ids, length)).any():
+    matrix_keys = rough_keys(matrix.patients, length)
+    ids = max(candidates, key=lambda column: matrix_keys.isin(rough_keys(column, length)).sum())
+    if not matrix_keys.isin(rough_keys(ids, length)).any():
         raise DataError(
             f"No patient is in both tables. The clinical table has {listing(ids, 3)}, and"
             f" {matrix.name} {listing(matrix.patients, 3)}."
@@ -55,6 +61,7 @@ def _best_ids(matrix: Matrix, candidates: list[pd.Series], plan: Plan) -> pd.Ser
 
 
 def matrix_rows(keys: pd.Series, matrix: Matrix) -> Indices:
+    """Each id's row in the matrix, or -1."""
     index = pd.Index(matrix.patients, dtype=object)
     if not index.is_unique:
         raise DataError(

@@ -1,5 +1,6 @@
 """What reading leaves behind: plain records, with no parser in them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ class Origin:
     noted_patients: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["id", "note"])
     )
-    """Those whom the notes count."""
+    """The patients whom the notes count."""
     files: dict[str, str] = field(default_factory=dict)
     """Where each option's files were, as text. No result shows it."""
     edits: dict[str, ColumnEdit] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Marks:
     """The features that their files lack altogether."""
     is_standardized: bool
     is_ranked: bool
-    """Whether it was as normal scores within their own cohort."""
+    """Whether standardising took the form of normal scores within their cohort."""
 
     def take(self, rows: Indices) -> Self:
         return replace(
@@ -82,7 +83,7 @@ class Reading:
     known: dict[str, KnownScore] = field(default_factory=dict)
     cohort_names: tuple[str, ...] = ()
     """Those that a config gave. If there are several, they are also the groups."""
-    validation: dict[str, Any] = field(default_factory=dict)
+    validation: Mapping[str, Self] = field(default_factory=dict)
     """Further cohorts of this same class, on this one's scale, which are only ever scored."""
     names: pd.DataFrame | None = None
     """By row: its id as it was given, and then any other name that the table gives its patient."""
@@ -124,14 +125,16 @@ class Reading:
         return self.blocks.get(GENES, empty)
 
     def without(self, reasons: pd.Series) -> Self:
-        """Less the patients of these rows, who are listed as left out for these reasons."""
+        """The cohort less each patient who has a reason, by id, in any row. They are listed as left
+        out.
+        """
         reasons = reasons.reindex(self.clinical.index).astype(object)
         if self.patients is not None:
             reasons = reasons.groupby(self.patients).transform("first")
         listed = reasons.dropna().rename_axis("id").reset_index(name="reason")
-        kept = self.take(np.flatnonzero(reasons.isna()))
+        remaining = self.take(np.flatnonzero(reasons.isna()))
         excluded = pd.concat([self.origin.excluded, listed], ignore_index=True)
-        return replace(kept, origin=replace(kept.origin, excluded=excluded))
+        return replace(remaining, origin=replace(remaining.origin, excluded=excluded))
 
     def with_ids(self, ids: Array) -> Self:
         index = pd.Index(ids, dtype=object, name=self.clinical.index.name)
@@ -148,33 +151,37 @@ class Reading:
     def take(self, rows: Indices) -> Self:
         if np.array_equal(rows, np.arange(len(self.outcome))):
             return self
-        groups, patients = (
-            None if own is None else np.unique(own[rows], return_inverse=True)[1]
-            for own in (self.groups, self.patients)
-        )
-        group_names = (
-            ()
-            if self.groups is None
-            else tuple(self.group_names[k] for k in np.unique(self.groups[rows]))
-        )
-        others = {
-            key: own if isinstance(own, str) else own.iloc[rows]
-            for key, own in self.origin.other_columns.items()
+        group_names: tuple[str, ...] = ()
+        if self.groups is not None:
+            group_names = tuple(self.group_names[k] for k in np.unique(self.groups[rows]))
+        patients = _renumbered(self.patients, rows)
+        if patients is not None and patients.max(initial=-1) + 1 == len(rows):
+            patients = None  # Nobody has several rows any more.
+        other_columns = {
+            name: column if isinstance(column, str) else column.iloc[rows]
+            for name, column in self.origin.other_columns.items()
+        }
+        blocks = {
+            name: replace(block, values=block.values[rows]) for name, block in self.blocks.items()
+        }
+        known = {
+            name: replace(score, values=score.values[rows]) for name, score in self.known.items()
         }
         return replace(
             self,
             clinical=self.clinical.iloc[rows],
-            blocks={
-                name: replace(own, values=own.values[rows]) for name, own in self.blocks.items()
-            },
+            blocks=blocks,
             outcome=self.outcome[rows],
-            groups=groups,
+            groups=_renumbered(self.groups, rows),
             group_names=group_names,
-            patients=None
-            if patients is None or patients.max(initial=-1) + 1 == len(rows)
-            else patients,
+            patients=patients,
             names=None if self.names is None else self.names.iloc[rows],
             marks=self.marks and self.marks.take(rows),
-            origin=replace(self.origin, other_columns=others),
-            known={name: replace(own, values=own.values[rows]) for name, own in self.known.items()},
+            origin=replace(self.origin, other_columns=other_columns),
+            known=known,
         )
+
+
+def _renumbered(codes: Indices | None, rows: Indices) -> Indices | None:
+    """These rows' codes, counted from 0 with no gaps."""
+    return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -26,7 +25,9 @@ class Plan:
     _rows: list[tuple[str, ...]] = field(default_factory=list)
 
     def decide(self, file: str, piece: str, value: object, key: str, source: str = "") -> None:
-        """``file`` is the file's role, and ``key`` the setting that overrides this piece."""
+        """Records one piece of the plan. ``file`` is the file's role, and ``key`` the setting that
+        overrides the piece.
+        """
         source = source or ("given" if getattr(self.options, key) else "guessed")
         option = "--" + key.removesuffix("_file").replace("_", "-")
         self._rows.append((file, piece, str(value), source, option))
@@ -38,13 +39,14 @@ class Plan:
         self.noted_patients += rows
 
     def adopt(self, other: "Plan", file: str, options: dict[str, str]) -> None:
-        """Another file's pieces, of which only those with one of the ``options`` can be set."""
-        self._rows += [
-            (file, *row[1:4], options.get(row[4], "")) for row in other.table().to_numpy().tolist()
-        ]
+        """Adds the pieces of another file's plan. ``options`` maps each of its options that can be
+        set to the name that it has for that file.
+        """
+        for _, piece, value, source, option in other._rows:
+            self._rows.append((file, piece, value, source, options.get(option, "")))
 
-    def shown_settings(self) -> dict[str, Any]:
-        """Those not left at their defaults, with no patient's id."""
+    def shown_settings(self) -> dict[str, object]:
+        """The options that were not left at their defaults, as JSON values with no patient's id."""
         settings = self.options.scientific_settings(with_defaults=False)
         if "where" in settings:
             settings["where"] = [self.unnamed.get(entry, entry) for entry in settings["where"]]

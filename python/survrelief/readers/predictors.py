@@ -7,16 +7,23 @@ import pandas as pd
 
 from survrelief.base import limits
 from survrelief.base.errors import DataError, listing
-from survrelief.readers.cells import canonical, name_key, number_of
+from survrelief.readers.cells import canonical, is_among, number_of
 from survrelief.readers.tables import TextTable
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]")
 
 
 _BOUND = re.compile(r"([<>\u2264\u2265])=?\s*(\S+)|(\d\d+)\s*(\+|or (?:older|more))")
+_SHARE_WITH_UNITS = 0.9
+"""A column holds measurements if more of its distinct cells are like ``12 mm``."""
+_MOST_LEVELS_WITH_UNITS = 10
+"""So few may be real levels, such as doses."""
+_MOST_PLAIN_LEVELS = 30
+"""More words than this, and than half of the rows, are free text or ids."""
 
 
 def predictor_column(table: TextTable, name: str) -> pd.Series:
+    """`typed_column`, checked for unnamed codes for missing and for too many levels."""
     column = typed_column(table, name)
     if column.dtype.kind == "f":
         table.refuse_unnamed_code(column)
@@ -53,8 +60,12 @@ def with_bounds(table: TextTable, labels: pd.Series, numbers: pd.Series) -> pd.S
 
 
 def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Series:
-    """Floats or categories, with NaN where missing."""
-    is_nominal = name in table.nominal or name_key(name) in map(name_key, table.options.categorical)
+    """A column as floats or categories, with NaN where missing.
+
+    It is nominal if it is declared so or holds only words. A mixture of words and numbers is
+    refused, and so are words that seem to be numbers with units.
+    """
+    is_nominal = name in table.nominal or is_among(name, table.options.categorical)
     is_nominal &= not is_numeric
     if not is_nominal and (given := table.measurements(name)) is not None:
         return _finite(table, given)
@@ -74,8 +85,10 @@ def typed_column(table: TextTable, name: str, is_numeric: bool = False) -> pd.Se
     is_word = labels.notna() & numbers.isna()
     if is_word.any() and numbers.isna().all():
         distinct = pd.Series(labels.dropna().unique(), dtype=object)
-        has_units = distinct.str.fullmatch(r"\W?\d+(?:[.,]\d+)?\s*\D*").mean() > 0.9
-        if len(distinct) > (10 if has_units else max(30, len(labels) / 2)):
+        has_units = distinct.str.fullmatch(r"\W?\d+(?:[.,]\d+)?\s*\D*").mean() > _SHARE_WITH_UNITS
+        if len(distinct) > (
+            _MOST_LEVELS_WITH_UNITS if has_units else max(_MOST_PLAIN_LEVELS, len(labels) / 2)
+        ):
             raise DataError(
                 f"{where} holds {len(distinct)} different words, such as {listing(distinct, 3)}. If"
                 " they are numbers, remove their units. If they are codes, name the column in"
@@ -120,7 +133,9 @@ def _categories(table: TextTable, cells: pd.Series) -> pd.Series:
 
 
 def _does_case_matter(spellings: list[str]) -> bool:
-    """It does in genotypes such as ``Aa``, and in short codes that differ in nothing else."""
+    """Whether letter case tells levels apart, as it does in genotypes such as ``Aa``, and in short
+    codes that differ in nothing else.
+    """
     letters = [re.sub(r"[/|]", "", spelling) for spelling in spellings]
     is_heterozygous = [
         bool(re.fullmatch(r"(?:([a-z])\1)+", code.lower()))

@@ -28,7 +28,7 @@ from survrelief.readers.tables import TextTable
 
 NO_OUTCOME = "no outcome"
 _MOST_OTHER_COLUMNS = 1000
-"""Of those that are kept though nothing has asked for them yet. Any more are genes."""
+"""Unused columns are stored for later questions, up to this many. Any more are genes."""
 
 
 def wanted_columns(options: CohortOptions) -> list[str]:
@@ -52,22 +52,22 @@ def read_development(options: CohortOptions, further: Sequence[str] | None = Non
     refuse_unknown_columns(options.missing_values, table.cells.columns)
     outcomes = read_outcomes(table)
     predictors = _predictor_names(table, outcomes.columns)
-    kept = table.cells.index[outcomes.is_known]
-    outcome = outcomes.of(kept)
+    usable = table.cells.index[outcomes.is_known]
+    outcome = outcomes.of(usable)
     if not outcome.event.any():
         raise DataError(
-            f"None of the {len(kept)} usable patients in {table.name} has an event. Check --event"
+            f"None of the {len(usable)} usable patients in {table.name} has an event. Check --event"
             " and --event-values."
         )
-    if len(kept) > 1 and np.ptp(outcome.time) == 0:
+    if len(usable) > 1 and np.ptp(outcome.time) == 0:
         where = table.where(outcomes.columns[0])
         raise DataError(f"{where} is {outcome.time[0]:g} for every patient. Check --time.")
     for name in plan.options.categorical:
         table.find(name, "--categorical")
-    source = table.with_cells(table.cells.loc[kept])
+    source = table.with_cells(table.cells.loc[usable])
     # Predictors keep the spelling that the user gave them, whatever the header's letter case.
     clinical = pd.DataFrame(
-        {given: predictor_column(source, name) for name, given in predictors.items()}, index=kept
+        {given: predictor_column(source, name) for name, given in predictors.items()}, index=usable
     )
     strata = None
     if plan.options.strata:
@@ -81,7 +81,7 @@ def read_development(options: CohortOptions, further: Sequence[str] | None = Non
         raise DataError(
             "--block adds to an expression file. With none, give one block as EXPRESSION."
         )
-    blocks |= further_blocks(frames, kept, outcome)
+    blocks |= further_blocks(frames, usable, outcome)
     if not predictors and not len(genes.names):
         raise DataError(
             "There is nothing to predict from: name columns with --clinical or --genes."
@@ -92,7 +92,7 @@ def read_development(options: CohortOptions, further: Sequence[str] | None = Non
             " it, or name the genes with --genes."
         )
     others = _other_columns(source, [*predictors, *outcomes.columns], further)
-    reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(kept), dtype=object)
+    reasons = pd.Series(NO_OUTCOME, table.cells.index.difference(usable), dtype=object)
     reading = checked_predictors(frames, outcomes, clinical, blocks, reasons, strata)
     origin = replace(reading.origin, other_columns=others)
     return with_spells_joined(replace(reading, known=known, origin=origin))
@@ -107,37 +107,39 @@ def checked_predictors(
     strata: str | None,
 ) -> Reading:
     """The patients of ``clinical``, once no predictor is an outcome and nobody counts twice."""
-    kept = clinical.index
+    patients = clinical.index
     plan = frames.plan
-    cells = frames.table.text.loc[kept].drop(columns=outcomes.columns)
+    cells = frames.table.text.loc[patients].drop(columns=outcomes.columns)
     source = frames.table.with_cells(cells)
-    outcome = outcomes.of(kept)
+    outcome = outcomes.of(patients)
     if strata:
         outcome = replace(outcome, strata=clinical[strata].cat.codes.to_numpy(dtype=np.intp))
     files = " or ".join(dict.fromkeys((source.name, frames.genes.matrix.name)))
     genes = Reading(clinical, blocks, outcome).expression
-    gene_table = pd.DataFrame(genes.values, kept, genes.names, copy=False)
+    gene_table = pd.DataFrame(genes.values, patients, genes.names, copy=False)
     refuse_outcomes(files, clinical, gene_table, outcome, plan.options.not_outcomes)
     for name in blocks.keys() - {GENES}:
         block = blocks[name]
         rows = np.flatnonzero(~np.isnan(block.values).all(axis=1))
-        own = pd.DataFrame(
-            block.values[rows], kept[rows], [name_in_file(name, n) for n in block.names]
+        features = pd.DataFrame(
+            block.values[rows],
+            patients[rows],
+            [name_in_file(name, feature) for feature in block.names],
         )
         if len(rows):
             refuse_outcomes(
                 f"the block {name!r}",
                 clinical.iloc[rows, :0],
-                own,
+                features,
                 outcome[rows],
                 plan.options.not_outcomes,
             )
-    ids = frames.own_ids[kept]
+    ids = frames.own_ids[patients]
     refuse_mixed_tissue(source, ids)
     found = find_repeats(cells, ids, clinical, genes.values, outcome, plan)
     patient_codes, groups, group_names = patients_and_groups(source, found)
     if patient_codes is not None:
-        causes = pd.DataFrame({"event": outcome.event, "competing": outcome.competing}, kept)
+        causes = pd.DataFrame({"event": outcome.event, "competing": outcome.competing}, patients)
         if (has_both := causes.groupby(patient_codes).transform("any").all(axis="columns")).any():
             raise DataError(
                 f"Patient {ids[has_both].iloc[0]!r} has the event in one row of {source.name}, and"
@@ -192,6 +194,9 @@ def _origin(
 def _other_columns(
     source: TextTable, taken: list[str], wanted: Sequence[str] | None
 ) -> dict[str, pd.Series | str]:
+    """The columns beside the predictors and the outcome: each typed as a predictor, or else the
+    reason why it cannot be one. By default all, and otherwise those ``wanted``.
+    """
     source = replace(source, notes=[]) if wanted is None else source
     names = [name for name in source.cells.columns if name not in taken]
     keys = set(map(name_key, names[:_MOST_OTHER_COLUMNS] if wanted is None else wanted))
@@ -217,7 +222,7 @@ def _is_none(names: list[str] | None) -> bool:
 
 
 def _predictor_names(table: TextTable, outcomes: list[str]) -> dict[str, str]:
-    """From the header's spelling to the user's."""
+    """The predictors' names, from the header's spelling to the user's."""
     given = table.options.clinical
     if given is None:
         taken = (*outcomes, table.cells.index.name)

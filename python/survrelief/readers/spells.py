@@ -9,6 +9,9 @@ from survrelief.base.errors import DataError
 from survrelief.base.types import Array, Flags, Indices
 from survrelief.readers.origin import Reading
 
+_TIME_TOLERANCE = 1e-9
+"""Relative. A spell's start may be rounded otherwise than the end of the one before."""
+
 
 def with_spells_joined(reading: Reading) -> Reading:
     """Each patient's spells become one row. Predictors cannot vary over time, so spells that differ
@@ -19,7 +22,7 @@ def with_spells_joined(reading: Reading) -> Reading:
     order = np.lexsort((outcome.time, outcome.entry, reading.patients))
     earlier, later = order[:-1], order[1:]
     follows = reading.patients[earlier] == reading.patients[later]
-    follows &= outcome.entry[later] >= outcome.time[earlier] * (1 - 1e-9)
+    follows &= outcome.entry[later] >= outcome.time[earlier] * (1 - _TIME_TOLERANCE)
     earlier, later = earlier[follows], later[follows]
     if not len(later):
         return reading
@@ -33,15 +36,16 @@ def with_spells_joined(reading: Reading) -> Reading:
     entry = outcome.entry.copy()
     for before, after in zip(earlier, later, strict=True):
         entry[after] = entry[before]
-    is_kept = np.ones(len(entry), dtype=bool)
-    is_kept[earlier] = False
-    has_late_entry = entry[is_kept].any()
+    is_last_spell = np.ones(len(entry), dtype=bool)
+    is_last_spell[earlier] = False
+    has_late_entry = entry[is_last_spell].any()
     joined = replace(reading, outcome=replace(outcome, entry=entry if has_late_entry else None))
-    joined = _under_own_ids(joined.take(np.flatnonzero(is_kept)))
+    joined = _with_given_ids(joined.take(np.flatnonzero(is_last_spell)))
     return joined.with_note(f"{len(later):,} start/stop rows are joined to those that they follow.")
 
 
 def _faults(reading: Reading, earlier: Indices, later: Indices) -> list[tuple[str, Flags]]:
+    """Each way in which consecutive spells cannot be joined, with the pairs that have it."""
     outcome = reading.outcome
     assert outcome.entry is not None
 
@@ -63,7 +67,7 @@ def _faults(reading: Reading, earlier: Indices, later: Indices) -> list[tuple[st
     return faults
 
 
-def _under_own_ids(reading: Reading) -> Reading:
+def _with_given_ids(reading: Reading) -> Reading:
     """Where each patient is one row again, they need no numbers and no groups."""
     if reading.groups is not None and len(reading.group_names) == len(reading.groups):
         reading = replace(reading, groups=None, group_names=())

@@ -12,6 +12,7 @@ from survrelief.readers.cells import (
     cell_text,
     decimal_mark,
     either_way,
+    is_among,
     is_missing_word,
     name_key,
     number_of,
@@ -19,6 +20,8 @@ from survrelief.readers.cells import (
 from survrelief.readers.formats.sheets import Sheet
 from survrelief.readers.missing import MissingCodes, code_question, suspected_code
 from survrelief.readers.options import CohortOptions
+
+_ROWS_FOR_DECIMAL_MARK = 2000
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class TextTable:
     delimiter: str | None = None
     """None if the file kept its numbers as numbers."""
     notes: list[str] = field(default_factory=list)
-    """The reading plan's."""
+    """The reading plan's list, which reading a column may add to."""
     level_orders: dict[str, list[str]] = field(default_factory=dict)
     """Of the columns that declare their levels, as a factor does."""
     nominal: frozenset[str] = frozenset()
@@ -43,8 +46,8 @@ class TextTable:
     @classmethod
     def of(cls, sheet: Sheet, cells: pd.DataFrame, options: CohortOptions) -> Self:
         """Names a sheet's numbered columns, and drops those with neither a name nor a value."""
-        kept = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
-        named = cells[kept].set_axis([sheet.header[j] for j in kept], axis="columns")
+        columns = [j for j in cells.columns if sheet.header[j] or cells[j].any()]
+        named = cells[columns].set_axis([sheet.header[j] for j in columns], axis="columns")
         return cls(sheet.name, named, options, sheet.delimiter, sheet.notes, sheet.level_orders)
 
     def with_cells(self, cells: pd.DataFrame) -> Self:
@@ -61,7 +64,7 @@ class TextTable:
         return _as_text(self.cells[name])
 
     def has(self, column: str) -> bool:
-        return name_key(column) in map(name_key, self.cells.columns)
+        return is_among(column, self.cells.columns)
 
     def find(self, column: str, option: str) -> str:
         """The header's own spelling of a column's name."""
@@ -86,8 +89,8 @@ class TextTable:
         """A column, with NaN where it spells a missing value. Labels to ``keep`` are not missing
         unless the user has said so."""
         cells = self.column_text(name)
-        kept = set(map(canonical, keep or []))
-        words = [c for c in cells.unique() if is_missing_word(c) and canonical(c) not in kept]
+        protected = set(map(canonical, keep or []))
+        words = [c for c in cells.unique() if is_missing_word(c) and canonical(c) not in protected]
         return cells.mask(cells.isin(words) | self.is_named_code(name))
 
     def measurements(self, name: str) -> pd.Series | None:
@@ -131,24 +134,28 @@ class TextTable:
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        """The one that the whole table shows."""
-        return decimal_mark(pd.unique(self.cells[:2000].select_dtypes(object).to_numpy().ravel()))
+        """The decimal mark that the table as a whole shows, if any."""
+        return decimal_mark(
+            pd.unique(self.cells[:_ROWS_FOR_DECIMAL_MARK].select_dtypes(object).to_numpy().ravel())
+        )
 
     def _settled_mark(self, labels: pd.Series) -> str:
-        """For a column that shows no mark of its own."""
+        """The decimal mark of a column whose cells show none, from the rest of the table. The user
+        is asked if a cell such as ``1,234`` remains in doubt.
+        """
         distinct = labels.dropna().unique().tolist()
         unclear = [cell for cell in either_way(distinct) if self.delimiter or "," in cell]
         if not unclear:
             return "."
-        own = unclear[0][-4]
+        mark = unclear[0][-4]
         whole = [int(cell) for cell in distinct if cell.isdecimal()]
         # 4.665 beside 993 is thousands, and beside 5 is a decimal.
         looks_grouped = sum(number >= 100 for number in whole) >= 2 and max(whole) < 1000
-        if self.decimal_mark == own and not looks_grouped:
-            return own
-        if self.decimal_mark not in (None, own) and whole:
+        if self.decimal_mark == mark and not looks_grouped:
+            return mark
+        if self.decimal_mark not in (None, mark) and whole:
             return str(self.decimal_mark)
-        if not self.decimal_mark and own == "." and self.delimiter != ";" and not looks_grouped:
+        if not self.decimal_mark and mark == "." and self.delimiter != ";" and not looks_grouped:
             return "."
         raise DataError(
             f"{self.where(str(labels.name))} holds {unclear[0]!r} for patient"

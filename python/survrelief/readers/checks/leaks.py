@@ -16,7 +16,7 @@ from survrelief.base.errors import DataError
 from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.data.outcome import Outcome
 from survrelief.models.gene_ranks import order_statistics
-from survrelief.readers.cells import name_key, words_of
+from survrelief.readers.cells import is_among, words_of
 
 _MEASURE = r"\b(time|days?|months?|mo|years?|status|event|ind|date|censor\w*)\b"
 _ENDPOINT = r"\b(os|rfs|dfs|pfs|dss|pfi|dfi|dmfs|efs)\b"
@@ -90,7 +90,7 @@ def refuse_outcomes(
         *((name, "is named like an outcome") for name in _named_like_outcomes(clinical, genes)),
     ]
     for name, reason in findings:
-        if name_key(name) not in map(name_key, cleared):
+        if not is_among(name, cleared):
             raise DataError(
                 f"The predictor {name!r} in {file} {reason}, so it would leak the answer. Leave it"
                 " out. If it really was known at the start of follow-up, name it in"

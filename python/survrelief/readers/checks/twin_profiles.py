@@ -92,7 +92,7 @@ def _nearest(scores: Floats, n_rows: int) -> tuple[Indices, Flags]:
         n_rows * _FAR_NEIGHBOUR * ratio**dimension < _FALSE_ALARM_RATE
     )
     # Sparse profiles, such as mutations, can be equal by having nothing in them. So the
-    # agreement must also be surprising: sum, over genes, -log of the share of rows that are as near.
+    # agreement must also be surprising: sum over genes of -log(share of rows that are as near).
     least_surprise = 2 * np.log(n_rows**2 / _FALSE_ALARM_RATE)
     for row in np.flatnonzero(is_close):
         gaps = np.abs(scores[:: 1 + len(scores) // _REFERENCE_ROWS] - scores[row])
