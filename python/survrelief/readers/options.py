@@ -46,10 +46,6 @@ def checked_waivers(value: Any) -> list[str]:
     return waivers
 
 
-def is_waived(waivers: Sequence[str], check: str, column: str = "") -> bool:
-    return not {check, f"{check}:{column}".casefold()}.isdisjoint(map(str.casefold, waivers))
-
-
 def _as_delimiter(value: Any) -> Any:
     marks = {name: mark for mark, name in DELIMITER_NAMES.items()}
     return "\t" if value == r"\t" else marks.get(value, value)
@@ -138,7 +134,9 @@ class FileOptions(TableOptions):
         return [pair.partition("=")[::2] for pair in self.rename]
 
     def waives(self, check: str, column: str = "") -> bool:
-        return is_waived(self.waive, check, column)
+        """Whether ``--waive`` names this check, by itself or for this column."""
+        waivers = set(map(str.casefold, self.waive))
+        return check in waivers or f"{check}:{column}".casefold() in waivers
 
 
 class OutcomeOptions(Options):

@@ -50,7 +50,7 @@ _RECORDS_OF_A_COPY = 0.33
 _FEWEST_IN_A_LEVEL = 5
 _MOST_LEVELS = 30
 _EVENT_SHARE_OF_A_CAUSE = 0.9
-"""Levels in which more patients than this have the event are also tested as one."""
+"""Levels in which a larger share of patients have the event are also tested as one."""
 _LEAST_CORRELATION_IN_EVENTS = 0.7
 """A copy of the time follows it among the events too, at least this closely."""
 _FEWEST_PAIRS_TO_SCREEN = 20
@@ -249,17 +249,13 @@ def _repeats_status(values: Array, status: Flags, alpha: float) -> Flags:
             cuts = order_statistics(sign * outside, specificities).T
             for cut, (_, sensitivity) in zip(cuts, _STATUS_LIMITS, strict=True):
                 n_hits = np.sum(sign * inside > cut, axis=0)
-                sensitive = np.flatnonzero((n_hits >= sensitivity * n_inside) & (n_hits > 0))
-                n_beyond = n_hits[sensitive] + np.sum(
-                    sign * outside[:, sensitive] > cut[sensitive], axis=0
-                )
+                passing = np.flatnonzero((n_hits >= sensitivity * n_inside) & (n_hits > 0))
+                n_false_hits = np.sum(sign * outside[:, passing] > cut[passing], axis=0)
+                hits, size = n_hits[passing], n_inside[passing]
                 p_values = stats.hypergeom.sf(
-                    n_hits[sensitive] - 1,
-                    (n_inside + n_outside)[sensitive],
-                    n_inside[sensitive],
-                    n_beyond,
+                    hits - 1, size + n_outside[passing], size, hits + n_false_hits
                 )
-                is_leak[sensitive] |= p_values < alpha / _N_STATUS_CUTS
+                is_leak[passing] |= p_values < alpha / _N_STATUS_CUTS
     return is_leak
 
 

@@ -72,8 +72,8 @@ def open_source(path: Source, role: Role, plan: Plan) -> sources.Source:
     return source
 
 
-def open_sheet(path: Source, role: Role, plan: Plan, wanted: Sequence[str] = ()) -> "Sheet":
-    return Sheet(open_source(path, role, plan), role, plan, wanted)
+def open_sheet(path: Source, role: Role, plan: Plan) -> "Sheet":
+    return Sheet(open_source(path, role, plan), role, plan)
 
 
 class Sheet:
