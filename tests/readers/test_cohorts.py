@@ -15,18 +15,18 @@ A = tuple(table[:60] for table in ALL)
 B = tuple(table[60:] for table in ALL)
 
 
-def two_cohorts(folder, second, own):
+def two_cohorts(folder, second, overrides):
     cohorts = []
     for name, tables in (("A", A), ("B", second)):
         files = write_tables(folder / name, *tables)
         cohorts.append({"name": name, "clinical_file": files[0], "expression_file": files[1]})
-    return [cohorts[0], cohorts[1] | own]
+    return [cohorts[0], cohorts[1] | overrides]
 
 
 @pytest.fixture
 def read_two(tmp_path):
-    def read(clinical=B[0], expression=B[1], /, shared=(), **own):
-        cohorts = two_cohorts(tmp_path, (clinical, expression), own)
+    def read(clinical=B[0], expression=B[1], /, shared=(), **overrides):
+        cohorts = two_cohorts(tmp_path, (clinical, expression), overrides)
         return read_cohorts(CohortOptions.checked(CASE | dict(shared) | {"cohorts": cohorts}))
 
     return read
@@ -58,14 +58,14 @@ def test_each_cohort_is_a_group_and_a_stratum_on_one_scale(read_two):
 
 
 def test_a_cohort_overrides_what_it_writes_otherwise(read_two):
-    own = B[0].assign(
+    recoded = B[0].assign(
         size=B[0]["size"] / 10,
         grade=B[0]["grade"].map("G{}".format),
         months=B[0]["months"] / 12,
         dead=B[0]["dead"].map({0: "alive", 1: "died"}),
     )
     both = read_two(
-        own.rename(columns={"size": "cm", "months": "years"}),
+        recoded.rename(columns={"size": "cm", "months": "years"}),
         B[1],
         shared={"time_unit": "months"},
         time="years",
@@ -82,8 +82,8 @@ def test_a_cohort_overrides_what_it_writes_otherwise(read_two):
 
 
 def test_only_shared_genes_are_kept_as_the_first_spells_them(read_two):
-    own = B[1].iloc[:, :4:-1].rename(columns=str.lower).assign(extra=B[1]["G00"], g39=np.nan)
-    both = read_two(B[0], own)
+    reordered = B[1].iloc[:, :4:-1].rename(columns=str.lower).assign(extra=B[1]["G00"], g39=np.nan)
+    both = read_two(B[0], reordered)
     assert both.expression.names.tolist() == A[1].columns[5:39].tolist()
     assert_allclose(both.expression.values, read_two().expression.values[:, 5:39])
 
@@ -111,7 +111,7 @@ def test_a_validation_cohort_changes_nothing_of_the_training_one(read_two):
 
 
 @pytest.mark.parametrize(
-    ("tables", "own", "message"),
+    ("tables", "overrides", "message"),
     [
         (B, {"expression_file": "absent.csv"}, "'B'.*no file 'absent.csv'"),
         ((B[0].assign(dead=0), B[1]), {}, "'B'.*None of the 50 .* has an event"),
@@ -125,9 +125,9 @@ def test_a_validation_cohort_changes_nothing_of_the_training_one(read_two):
         (B, {"tiem": "months"}, "'B'.*tiem"),
     ],
 )
-def test_a_cohort_that_does_not_fit_is_refused_by_name(read_two, tables, own, message):
+def test_a_cohort_that_does_not_fit_is_refused_by_name(read_two, tables, overrides, message):
     with pytest.raises(DataError, match=message):
-        read_two(*tables, **own)
+        read_two(*tables, **overrides)
 
 
 @pytest.mark.parametrize("role", ["development", "validation"])

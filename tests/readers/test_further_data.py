@@ -107,11 +107,11 @@ def test_a_map_of_other_genes_is_refused(read_case, file):
 
 
 def test_columns_and_genes_are_renamed_recoded_and_converted(read_case):
-    own = pd.DataFrame(
+    columns = pd.DataFrame(
         {"size": CLINICAL["age"], "age": CLINICAL["size"] / 10, "grade": 4 - CLINICAL["grade"]}
     )
     cohort = read_case(
-        own.join(CLINICAL[["months", "dead"]]),
+        columns.join(CLINICAL[["months", "dead"]]),
         EXPRESSION.rename(columns={"G05": "OLD5"}),
         rename=["age=size", "size=age", "G05=OLD5"],
         recode="grade:1=3,3=1",

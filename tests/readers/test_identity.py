@@ -28,9 +28,9 @@ def test_a_patient_column_is_found_under_any_name(read_case, column, n_patients,
     clinical[column] = patient.str[1:].astype(int) if column == "Nr" else patient
     with pytest.raises(DataError, match=f"several samples.*--group '?{column}"):
         read_case(clinical, expression)
-    facts = read_case(clinical, expression, group=column).describe()
-    assert (facts["n_patients"], facts["n_rows"]) == (n_patients, 2 * n_patients)
-    assert facts["n_events"] == clinical["dead"].sum() / 2
+    description = read_case(clinical, expression, group=column).describe()
+    assert (description["n_patients"], description["n_rows"]) == (n_patients, 2 * n_patients)
+    assert description["n_events"] == clinical["dead"].sum() / 2
 
 
 @pytest.mark.parametrize("predictors", ["age,size,grade", "none"])
@@ -117,8 +117,8 @@ def test_a_row_for_each_treatment_is_one_patient(read_case):
         read_case(clinical, EXPRESSION)
     cohort = read_case(clinical, EXPRESSION, group="id")
     assert cohort.fingerprint() == read_case(CLINICAL, EXPRESSION).fingerprint()
-    facts = read_case(clinical, EXPRESSION, group="id", clinical="age,treatment").describe()
-    assert (facts["n_patients"], facts["n_events"]) == (120, CLINICAL["dead"].sum())
+    description = read_case(clinical, EXPRESSION, group="id", clinical="age,treatment").describe()
+    assert (description["n_patients"], description["n_events"]) == (120, CLINICAL["dead"].sum())
 
 
 @pytest.mark.parametrize("pattern", ["*-01A", "TCGA-??-????-01*", "-01[A-Z]$"])
@@ -153,8 +153,8 @@ def test_every_id_of_a_list_is_left_out(tmp_path, content, n_listed):
 
 
 def test_the_flow_follows_the_order_of_the_conditions(read_case):
-    facts = read_case(CLINICAL, EXPRESSION, where=["grade!=1", "age>=50"]).describe()
-    assert list(facts["excluded"].items()) == [
+    description = read_case(CLINICAL, EXPRESSION, where=["grade!=1", "age>=50"]).describe()
+    assert list(description["excluded"].items()) == [
         ("not grade!=1", len(CLINICAL.query("grade == 1"))),
         ("not age>=50", len(CLINICAL.query("grade != 1 and age < 50"))),
     ]

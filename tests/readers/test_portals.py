@@ -23,13 +23,13 @@ def saved(table, path, **options):
 
 def gdc_clinical():
     """Each patient has an earlier cancer, and then two treatments of the primary one."""
-    own = PATIENTS.rename_axis("cases.submitter_id").reset_index()
-    own.insert(0, "project.project_id", "TCGA-BRCA")
+    cases = PATIENTS.rename_axis("cases.submitter_id").reset_index()
+    cases.insert(0, "project.project_id", "TCGA-BRCA")
     flag = "diagnoses.diagnosis_is_primary_disease"
     parts = [
-        own.assign(grade=9, size="'--", treatment="'--", **{flag: "false"}),
-        own.assign(treatment="Radiation", **{flag: "true"}),
-        own.assign(treatment="Drugs", size="'--", **{flag: "true"}),
+        cases.assign(grade=9, size="'--", treatment="'--", **{flag: "false"}),
+        cases.assign(treatment="Radiation", **{flag: "true"}),
+        cases.assign(treatment="Drugs", size="'--", **{flag: "true"}),
     ]
     return pd.concat(parts, ignore_index=True)
 

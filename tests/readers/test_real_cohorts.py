@@ -30,9 +30,11 @@ def test_metabric(data):
 
 def test_metabric_s_incidence_of_breast_cancer_death_is_calibrated(data):
     cohort = competing_metabric()
-    own = run_study(cohort, horizons="5y,10y", repeats=1, signature_lengths=[2]).predictions
-    own = own.query("model == 'hybrid' and feature_set == 'clinical+genes' and horizon == 120")
-    incidence = own.set_index("id")["incidence"][cohort.ids].to_numpy()
+    predictions = run_study(cohort, horizons="5y,10y", repeats=1, signature_lengths=[2]).predictions
+    predictions = predictions.query(
+        "model == 'hybrid' and feature_set == 'clinical+genes' and horizon == 120"
+    )
+    incidence = predictions.set_index("id")["incidence"][cohort.ids].to_numpy()
     for youngest, tolerance in ((0, 0.01), (75, 0.03)):
         rows = (cohort.clinical["age_at_diagnosis"] >= youngest).to_numpy()
         observed = KaplanMeier.of_events(cohort.outcome[rows]).risk_by(120)[0]

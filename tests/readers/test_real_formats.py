@@ -107,8 +107,8 @@ def test_gdc_s_star_file_under_a_real_sample_sheet(data, tmp_path):
     sheet.loc[0, ["File Name", "Sample ID"]] = star.name, "TCGA-CC-5258-01A"
     sheet.to_csv(tmp_path / "gdc_sample_sheet.tsv", sep="\t", index=False)
     counts = read_expression(tmp_path, ["TCGA-CC-5258"])
-    own = read_table(star).query("gene_name != ''")
-    assert counts.loc["TCGA-CC-5258"].sum() == own["unstranded"].astype(int).sum()
+    star_rows = read_table(star).query("gene_name != ''")
+    assert counts.loc["TCGA-CC-5258"].sum() == star_rows["unstranded"].astype(int).sum()
 
 
 @pytest.mark.parametrize(

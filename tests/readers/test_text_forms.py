@@ -18,14 +18,14 @@ BARCODES = [f"TCGA-A1-A{k:03d}" for k in range(60)]
 
 def assert_figures(cohort, clinical=CLINICAL, expression=EXPRESSION):
     """Whatever the ids have become, each patient has their own outcome, predictors and genes."""
-    order, own = (
+    order, cohort_order = (
         np.argsort(one[:, 0]) for one in (expression.to_numpy(), cohort.expression.values)
     )
     assert cohort.expression.names.tolist() == expression.columns.tolist()
-    assert_allclose(cohort.expression.values[own], expression.iloc[order], rtol=1e-6)
-    assert_allclose(cohort.clinical.iloc[own], clinical[CASE["clinical"]].iloc[order])
-    assert_allclose(cohort.outcome.time[own], clinical["months"].iloc[order])
-    assert_array_equal(cohort.outcome.event[own], clinical["dead"].iloc[order])
+    assert_allclose(cohort.expression.values[cohort_order], expression.iloc[order], rtol=1e-6)
+    assert_allclose(cohort.clinical.iloc[cohort_order], clinical[CASE["clinical"]].iloc[order])
+    assert_allclose(cohort.outcome.time[cohort_order], clinical["months"].iloc[order])
+    assert_array_equal(cohort.outcome.event[cohort_order], clinical["dead"].iloc[order])
 
 
 def notes(cohort):
@@ -195,8 +195,8 @@ def test_a_column_of_1500_levels_is_refused(tmp_path, categorical):
 @pytest.mark.parametrize("condition", ["age>=60", "age > 60", "age<60", "size<=22.5"])
 def test_where_compares_numbers(read_case, condition):
     clinical = with_cell(CLINICAL, "P001", "age", np.nan).astype(float)
-    kept = read_case(clinical, EXPRESSION, where=condition).clinical.index
-    assert kept.tolist() == clinical.query(condition).index.tolist()
+    chosen = read_case(clinical, EXPRESSION, where=condition).clinical.index
+    assert chosen.tolist() == clinical.query(condition).index.tolist()
 
 
 def test_where_does_not_compare_words(read_case):
