@@ -53,6 +53,9 @@ class Marks:
     is_standardized: bool
     is_ranked: bool
     """Whether standardising took the form of normal scores within their cohort."""
+    is_recounted: bool = False
+    """Whether its counts were divided by totals over its own genes, since it lacks most of those
+    that development counted."""
 
     def take(self, rows: Indices) -> Self:
         return replace(
