@@ -18,6 +18,13 @@ from survrelief.models.encoding import TableEstimator
 
 Curve = Literal["survival", "hazard", "incidence"]
 
+_DEPENDENCE_QUANTILES = np.linspace(0.025, 0.975, 20)
+"""Where partial dependence is evaluated by default. The sparse tails are left out."""
+_LEAST_RELATIVE_GAP = 1e-9
+_LEAST_GAP = 1e-300
+"""A risk this close to the expected one is moved away from it, so that the slope of a chord between
+the two is defined."""
+
 
 @dataclass(frozen=True, eq=False)
 class StepFunction:
@@ -43,7 +50,11 @@ class StepFunction:
 @saved(None, "unique_times_")
 class SurvivalModel(TableEstimator):
     """Predictions shared by all survival models. A larger risk means an earlier event, and a curve
-    keeps its last value beyond the training follow-up, unless the model has strata."""
+    keeps its last value beyond the training follow-up, unless the model has strata.
+
+    A subclass implements `_risk`, `_curves`, `_restricted_mean` and `_contributions`, all of which
+    take the encoded matrix.
+    """
 
     unique_times_: Floats
 
@@ -57,6 +68,21 @@ class SurvivalModel(TableEstimator):
     def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
         raise NotImplementedError
 
+    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
+        """Shapley values as rows x columns, and the expected risk from which they count."""
+        raise NotImplementedError
+
+    def _log_hazard_ratio(self, risk: Floats) -> Floats:
+        """A model whose risk is on another scale converts it here."""
+        return risk
+
+    def _count_background(self, matrix: Array) -> None:
+        """Trees that were saved without their leaves' sizes estimate them here."""
+
+    def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
+        """A model with a strata column adds it to the outcome here."""
+        return outcome
+
     def predict(self, X: Table) -> Floats:
         """One risk per row."""
         return self._risk(self._encode(X))
@@ -65,9 +91,10 @@ class SurvivalModel(TableEstimator):
         """Each column's contribution, as rows x columns. A row sums to `predict` less
         ``expected_value_``.
 
-        They are exact: TreeSHAP for trees, and each term less its mean for a linear model. Trees
-        saved by release 0.1.0 do not know how many patients each leaf held; they count the
-        ``background`` rows instead, and keep those counts.
+        They are exact: TreeSHAP for trees (Lundberg et al. 2020, Nature Machine Intelligence 2:56),
+        and each term less its mean for a linear model. Trees saved by release 0.1.0 do not know how
+        many patients each leaf held; they count the ``background`` rows instead, and keep those
+        counts.
         """
         if background is not None:
             self._count_background(self._encode(background))
@@ -82,30 +109,25 @@ class SurvivalModel(TableEstimator):
     def log_hazard_contributions(
         self, X: Table, background: Table | None = None
     ) -> tuple[Floats, float]:
-        """The same for `predict_log_hazard_ratio`, with the value that they count from. Where that
-        is another scale, each row's are stretched by one factor."""
-        parts = self.shap_values(X, background)
+        """Contributions to `predict_log_hazard_ratio`, and the value that they count from.
+
+        If the risk is on another scale, a row's `shap_values` are all multiplied by the slope of
+        the chord from the expected risk to the row's risk, so that they still add up.
+        """
+        contributions = self.shap_values(X, background)
         expected = np.array(self.expected_value_)
         start = self._log_hazard_ratio(expected)
-        if start is expected:
-            return parts, float(start)
-        gap = parts.sum(axis=1)
-        gap = np.where(np.abs(gap) > 1e-9 * expected, gap, 1e-9 * expected + 1e-300)
-        return parts * ((self._log_hazard_ratio(expected + gap) - start) / gap)[:, None], float(
-            start
-        )
+        if start is expected:  # The risk is a log hazard ratio already.
+            return contributions, float(start)
+        gap = contributions.sum(axis=1)
+        least_gap = _LEAST_RELATIVE_GAP * expected
+        gap = np.where(np.abs(gap) > least_gap, gap, least_gap + _LEAST_GAP)
+        slope = (self._log_hazard_ratio(expected + gap) - start) / gap
+        return contributions * slope[:, None], float(start)
 
     def expected_log_hazard_ratio(self) -> float:
+        """The value from which `log_hazard_contributions` count."""
         return float(self._log_hazard_ratio(np.array(self.expected_value_)))
-
-    def _log_hazard_ratio(self, risk: Floats) -> Floats:
-        return risk
-
-    def _contributions(self, matrix: Array) -> tuple[Floats, float]:
-        raise NotImplementedError
-
-    def _count_background(self, matrix: Array) -> None:
-        """Only trees need any."""
 
     def predict_log_hazard_ratio(self, X: Table) -> Floats:
         """`predict` on the scale of a Cox model's linear predictor, up to a constant."""
@@ -124,14 +146,14 @@ class SurvivalModel(TableEstimator):
     def predict_cumulative_incidence(self, X: Table, times: ArrayLike | None = None) -> Floats:
         """The probability of having had the event, as rows x ``times`` (``unique_times_``).
 
-        With competing events, theirs is what this and survival leave of 1.
+        With competing events, their incidence is 1 less this and survival.
         """
         return self._predict_curves(X, True, times, "incidence")
 
     def predict_cumulative_hazard_function(
         self, X: Table, return_array: bool = False, *, times: ArrayLike | None = None
     ) -> Array:
-        """The event's own cumulative hazard, in the forms of `predict_survival_function`."""
+        """The cause-specific cumulative hazard, in the forms of `predict_survival_function`."""
         return self._predict_curves(X, return_array, times, "hazard")
 
     def predict_rmst(self, X: Table, horizon: float | None = None) -> Floats:
@@ -151,9 +173,6 @@ class SurvivalModel(TableEstimator):
         outcome = self._stratified(Outcome.of(y, len(matrix)), matrix)
         return concordance_of(outcome, self._risk(matrix), n_jobs=self.n_jobs).estimate
 
-    def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
-        return outcome
-
     def partial_dependence(
         self,
         X: Table,
@@ -170,33 +189,34 @@ class SurvivalModel(TableEstimator):
         matrix = self._encode(X)
         matrix = matrix.astype(np.result_type(matrix, np.float32))
         (j,) = self._positions(np.array([column]), "column").tolist()
-        levels = self.encoding_.levels.get(j)
-        if levels is None:
-            quantiles = np.nanquantile(
-                matrix[:, j], np.linspace(0.025, 0.975, 20), method="nearest"
-            )
-            offset = self.encoding_.offsets.get(j, 0.0)
-            chosen = (
-                np.unique(quantiles) + offset
-                if values is None
-                else checked_vector(values, "values")
-            )
-            labels = chosen.tolist()
-            codes = (chosen - offset).tolist()
-        else:
-            labels = levels if values is None else list(np.asarray(values, dtype=object))
-            if unknown := [label for label in labels if label not in levels]:
-                raise DataError(f"Column {column!r} has no level {listing(unknown)}.")
-            codes = [levels.index(label) for label in labels]
+        labels, codes = self._dependence_values(matrix, j, column, values)
         grid, place = self._time_grid([] if times is None else times)
         rows = []
         for code in codes:
             matrix[:, j] = code
-            survival = (
-                self._curves(matrix, grid, "survival").mean(axis=0)[place] if len(grid) else []
-            )
-            rows.append([self._risk(matrix).mean(), *survival])
+            row = [self._risk(matrix).mean()]
+            if len(grid):
+                row.extend(self._curves(matrix, grid, "survival").mean(axis=0)[place])
+            rows.append(row)
         return pd.DataFrame(rows, pd.Index(labels, name=column), ["risk", *grid[place].tolist()])
+
+    def _dependence_values(
+        self, matrix: Array, j: int, column: str | int, values: ArrayLike | None
+    ) -> tuple[list[object], list[float]]:
+        """The values to give column ``j``: as the user knows them, and as they are encoded."""
+        levels = self.encoding_.levels.get(j)
+        if levels is not None:
+            labels = levels if values is None else list(np.asarray(values, dtype=object))
+            if unknown := [label for label in labels if label not in levels]:
+                raise DataError(f"Column {column!r} has no level {listing(unknown)}.")
+            return labels, [levels.index(label) for label in labels]
+        offset = self.encoding_.offsets.get(j, 0.0)
+        if values is None:
+            quantiles = np.nanquantile(matrix[:, j], _DEPENDENCE_QUANTILES, method="nearest")
+            numbers = np.unique(quantiles) + offset
+        else:
+            numbers = checked_vector(values, "values")
+        return numbers.tolist(), (numbers - offset).tolist()
 
     def _predict_curves(
         self, X: Table, return_array: bool, times: ArrayLike | None, kind: Curve
@@ -208,9 +228,8 @@ class SurvivalModel(TableEstimator):
         curves = self._curves(matrix, self.unique_times_, kind)
         if return_array:
             return curves
-        return np.array(
-            [StepFunction(self.unique_times_, row, float(kind == "survival")) for row in curves]
-        )
+        start = 1.0 if kind == "survival" else 0.0
+        return np.array([StepFunction(self.unique_times_, curve, start) for curve in curves])
 
     def check_state(self) -> None:
         super().check_state()
@@ -218,6 +237,7 @@ class SurvivalModel(TableEstimator):
         self.predict(self._probe())
 
     def _probe(self) -> pd.DataFrame:
+        """Rows of missing values, on which a loaded model must be able to predict."""
         names = getattr(self, "feature_names_in_", self.encoding_.numbered_names or None)
         return pd.DataFrame(np.full((2, self.n_features_in_), np.nan), columns=names)
 
@@ -232,7 +252,7 @@ class SurvivalModel(TableEstimator):
 
 
 def announced_curve_start(outcome: Outcome, whose: str = "") -> float:
-    """`Outcome.curve_start`, with a warning unless it is 0."""
+    """`Outcome.curve_start`, with a warning unless it is 0. ``whose`` names a stratum in it."""
     start = outcome.curve_start()
     if start:
         problem = (
@@ -241,13 +261,3 @@ def announced_curve_start(outcome: Outcome, whose: str = "") -> float:
         )
         warn(FitWarning(problem), 4)
     return start
-
-
-def row_sums(matrix: Array, weights: Floats) -> Floats:
-    """``matrix @ weights``. BLAS rounds a row differently by its place in the batch; this does
-    not."""
-    if matrix.size <= 2**20:
-        return np.multiply(matrix, weights, order="C").sum(axis=1)
-    n_chunks = 1 + matrix.size // 2**20
-    chunks = np.array_split(matrix, min(n_chunks, len(matrix)))
-    return np.concatenate([np.multiply(c, weights, order="C").sum(axis=1) for c in chunks])

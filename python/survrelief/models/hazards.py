@@ -11,19 +11,22 @@ from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Flags, Floats, Indices, Table
 from survrelief.data.outcome import Outcome
 from survrelief.data.risk_sets import RiskSets
-from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start, row_sums
+from survrelief.models.curves import Curve, SurvivalModel, announced_curve_start
+from survrelief.models.design import chunks, row_sums
 from survrelief.models.gene_space import BlockTable
 
-_CELLS_PER_CHUNK = 2**18
 _LARGEST_LOG_RATIO = 300
 """Keeps curves finite when coefficients diverge."""
 _LARGEST_PLAIN_LOG = 200
-"""A baseline whose steps lie further than this from 1, in logs, needs a scale for each."""
+"""A baseline with a step whose logarithm is larger in size is stored with ``log_scales``."""
 _END_SLACK = 1.001
-"""Follow-up to 1,825 days reaches five years, which are 1,826.25."""
+"""Follow-up to 1,825 days counts as reaching five years, which are 1,826.25."""
 _NO_STRATUM = -1
+"""The code of a patient whose stratum is missing, or was not seen in training."""
 _FOLLOWED_QUANTILE = 0.9
 """Strata are compared no later than when a tenth of the patients are still followed."""
+_LEAST_STEP = 1e-300
+"""Keeps a cause's share defined at a time when neither hazard rises."""
 
 
 @saved("baseline_hazard", "times cumulative reference", optional="start end log_scales")
@@ -57,14 +60,17 @@ class BaselineHazard:
             return cls(np.empty(0), np.empty(0), 0.0)
         reference = float(predictor.mean())
         centred = sets.sorted(predictor) - reference
-        leaves = sets.event if has_any_event is None else sets.sorted(has_any_event)
-        log_totals = sets.log_totals(centred)[leaves]
+        has_event = sets.event if has_any_event is None else sets.sorted(has_any_event)
+        # These arrays have an entry for each event of either cause; `tie` numbers its time.
+        log_totals = sets.log_totals(centred)[has_event]
         times, first, tie, n_tied = np.unique(
-            sets.time[leaves], return_index=True, return_inverse=True, return_counts=True
+            sets.time[has_event], return_index=True, return_inverse=True, return_counts=True
         )
-        tied_share = np.minimum(np.bincount(tie, _relative_risk(centred[leaves] - log_totals)), 1)
+        # In the notation above, `tied_share` is D / R and `departed` is (k / d) D / R.
+        risk_share = _relative_risk(centred[has_event] - log_totals)
+        tied_share = np.minimum(np.bincount(tie, risk_share), 1)
         departed = (np.arange(len(tie)) - first[tie]) / n_tied[tie] * tied_share[tie]
-        cause_share = np.bincount(tie, sets.event[leaves]) / n_tied
+        cause_share = np.bincount(tie, sets.event[has_event]) / n_tied
         is_step = cause_share > 0
         rises_times_total = (np.bincount(tie, 1 / (1 - departed)) * cause_share)[is_step]
         log_rises = np.log(rises_times_total) - log_totals[first[is_step]]
@@ -74,7 +80,7 @@ class BaselineHazard:
         return cls(times[is_step], np.ones(len(log_scales)), reference, log_scales=log_scales)
 
     def hazards(self, predictor: Floats, times: Floats) -> Floats:
-        """Cumulative, as rows x times."""
+        """Rows x times: the cumulative hazard, baseline times exp(predictor - reference)."""
         baseline = np.where(self._reaches(times), self._at(times, self.cumulative), np.nan)
         log_ratio = (predictor - self.reference)[:, None]
         if self.log_scales is not None:
@@ -82,14 +88,17 @@ class BaselineHazard:
         return _relative_risk(log_ratio) * baseline
 
     def on_grid(self, grid: Floats) -> Self:
-        """Exact at these increasing times, and with no other time left in it but a rounded
-        ``start``. Follow-up ends at the last of them that it reaches."""
+        """The same hazard with steps only at these increasing times, at which it is exact.
+
+        No patient's time is left in it: ``start`` is rounded, and ``end`` moves back to the grid.
+        """
         end = None if self.end is None else float(grid[self._reaches(grid)].max(initial=0))
         start = float(f"{self.start:.2g}")
         scales = None if self.log_scales is None else self._at(grid, self.log_scales)
         return type(self)(grid, self._at(grid, self.cumulative), self.reference, start, end, scales)
 
     def _at(self, times: Floats, values: Floats) -> Floats:
+        """The step function that is 0 at first, and takes ``values`` at this baseline's times."""
         return np.append(0, values)[np.searchsorted(self.times, times, side="right")]
 
     def _reaches(self, times: Floats) -> Flags:
@@ -101,14 +110,13 @@ def _relative_risk(log_ratio: Floats) -> Floats:
 
 
 def risk_thirds(risks: Floats) -> Floats:
-    """From rows x horizons to the two cuts at each horizon that part three equal groups. NaN
-    is left out."""
+    """From rows x horizons to horizons x 2: the tertiles of the risks, ignoring NaN."""
     return np.nanquantile(risks, [1 / 3, 2 / 3], axis=0).T.copy()
 
 
 @saved(None, "baselines_ stratum_column_ competing_", optional="risk_cuts_ group_times_")
 class ProportionalHazardsModel(SurvivalModel):
-    """A model whose risk is a log hazard ratio for the event's own hazard.
+    """A model whose risk is a log hazard ratio for the event's cause-specific hazard.
 
     If there are competing events, a second such model gives their hazard. Between two event times
     survival falls by exp(-both steps), and each cause takes its share of that fall.
@@ -124,7 +132,7 @@ class ProportionalHazardsModel(SurvivalModel):
     competing_: "ProportionalHazardsModel | None"
     risk_cuts_: Floats
     group_times_: Floats
-    """Only with strata: for each horizon, the time of the incidences that ``risk_cuts_`` part."""
+    """Only with strata: for each horizon, the time of the incidences that ``risk_cuts_`` divide."""
 
     @property
     def curve_start_(self) -> float:
@@ -138,7 +146,7 @@ class ProportionalHazardsModel(SurvivalModel):
         return self.baselines_[0][0]
 
     def _training_data(self, X: Table, y: Any) -> tuple[Array, Outcome]:
-        """The matrix, and the outcome with its strata."""
+        """Begin a fit: learn the encoding, and return the matrix and the outcome with strata."""
         matrix = self._learn_encoding(
             X, also_nominal=None if self.strata is None else np.atleast_1d(self.strata)
         )
@@ -160,8 +168,11 @@ class ProportionalHazardsModel(SurvivalModel):
         return matrix, self._stratified(outcome, matrix)
 
     def _stratified(self, outcome: Outcome, matrix: Array) -> Outcome:
-        """Strata that an `Outcome` brings along are finer than the column's, as cohorts make them.
-        They shape the fit, and share a baseline for new patients."""
+        """The outcome with the strata column's codes, unless it has strata already.
+
+        A study of several cohorts brings finer strata than the column's. Those shape the fit, but
+        baselines are learned by the column alone, which is all that a new patient has.
+        """
         if self.stratum_column_ is None or outcome.strata is not None:
             return outcome
         return replace(outcome, strata=self._strata(matrix))
@@ -172,6 +183,7 @@ class ProportionalHazardsModel(SurvivalModel):
         return np.nan_to_num(matrix[:, self.stratum_column_], nan=_NO_STRATUM).astype(np.intp)
 
     def _probe(self) -> pd.DataFrame:
+        """One row for each stratum, so that every baseline is tried."""
         blank = super()._probe()
         if self.stratum_column_ is not None:
             levels = self.encoding_.levels[self.stratum_column_]
@@ -186,7 +198,8 @@ class ProportionalHazardsModel(SurvivalModel):
         predictors: Floats,
         ends: Floats | tuple[float] = (np.inf,),
     ) -> None:
-        """``predictors`` has a column for each interval, and those end at ``ends``."""
+        """Set ``baselines_``. ``predictors`` has a column for each interval of follow-up, and the
+        intervals end at ``ends``."""
         strata = self._strata(matrix)
         pooled = replace(outcome, strata=None)
         self.baselines_ = []
@@ -213,7 +226,7 @@ class ProportionalHazardsModel(SurvivalModel):
             return
         followed = np.quantile(outcome.time, _FOLLOWED_QUANTILE, method="lower")
         self.group_times_ = np.where(horizons <= followed, horizons, _rounded_down(followed))
-        hazards = _Hazards(self.baselines_, self._strata(matrix), predictors)
+        hazards = _PatientHazards(self.baselines_, self._strata(matrix), predictors)
         self.risk_cuts_ = risk_thirds(self._incidence(hazards, matrix, self.group_times_))
 
     def group_incidences(self, X: Table) -> Floats | None:
@@ -221,48 +234,54 @@ class ProportionalHazardsModel(SurvivalModel):
         if not hasattr(self, "group_times_"):
             return None
         matrix = self._encode(X)
-        return self._incidence(self.hazard_function(matrix), matrix, self.group_times_)
+        return self._incidence(self._hazards(matrix), matrix, self.group_times_)
 
     def _predictors(self, matrix: Array) -> Floats:
-        """Rows x intervals."""
+        """Rows x intervals: the log hazard ratio in each."""
         return self._risk(matrix)[:, None]
 
-    def hazard_function(self, matrix: Array) -> "_Hazards":
-        """The event's own cumulative hazard, for rows of the encoded matrix."""
-        return _Hazards(self.baselines_, self._strata(matrix), self._predictors(matrix))
+    def _hazards(self, matrix: Array) -> "_PatientHazards":
+        return _PatientHazards(self.baselines_, self._strata(matrix), self._predictors(matrix))
 
     def _curves(self, matrix: Array, times: Floats, kind: Curve) -> Floats:
-        hazards = self.hazard_function(matrix)
+        hazards = self._hazards(matrix)
         if kind == "hazard":
             return hazards.at(times)
         if kind == "incidence":
             return self._incidence(hazards, matrix, times)
-        other = self.competing_.hazard_function(matrix).at(times) if self.competing_ else 0
+        other = self.competing_._hazards(matrix).at(times) if self.competing_ else 0
         return np.exp(-hazards.at(times) - other)
 
-    def _incidence(self, own: "_Hazards", matrix: Array, times: Floats) -> Floats:
+    def _incidence(self, event: "_PatientHazards", matrix: Array, times: Floats) -> Floats:
+        """Rows x times: the cumulative incidence, given the ``event``'s cumulative hazard H.
+
+        With one cause it is 1 - exp(-H). With two, it sums each fall in survival times the event's
+        share of that step in the total hazard. Unlike a sum of S(t-) dH(t), this makes survival and
+        both incidences add to 1 exactly.
+        """
         if self.competing_ is None:
-            return -np.expm1(-own.at(times))
-        other = self.competing_.hazard_function(matrix)
-        steps = np.union1d(own.step_times, other.step_times)
+            return -np.expm1(-event.at(times))
+        competing = self.competing_._hazards(matrix)
+        steps = np.union1d(event.step_times, competing.step_times)
         steps = np.append(-np.inf, steps[steps <= times.max(initial=0)])
         place = np.searchsorted(steps, times, side="right") - 1
-        parts = []
-        for rows in _chunks(len(matrix), len(steps)):
-            cause = own.at(steps, rows)
-            both = cause + other.at(steps, rows)
-            share = np.diff(cause, prepend=0) / np.maximum(np.diff(both, prepend=0), 1e-300)
-            falls = -np.diff(np.exp(-both), prepend=1)
-            parts.append(np.cumsum(falls * np.minimum(share, 1), axis=1)[:, place])
-        return np.where(np.isnan(own.at(times)), np.nan, np.minimum(np.concatenate(parts), 1))
+        incidence = np.empty((len(matrix), len(times)))
+        for rows in chunks(len(matrix), len(steps)):
+            hazard = event.at(steps, rows)
+            total = hazard + competing.at(steps, rows)
+            share = np.diff(hazard, prepend=0) / np.maximum(np.diff(total, prepend=0), _LEAST_STEP)
+            falls = -np.diff(np.exp(-total), prepend=1)
+            incidence[rows] = np.cumsum(falls * np.minimum(share, 1), axis=1)[:, place]
+        return np.where(np.isnan(event.at(times)), np.nan, np.minimum(incidence, 1))
 
     def _restricted_mean(self, matrix: Array, horizon: float) -> Floats:
-        causes = [model.hazard_function(matrix) for model in (self, self.competing_) if model]
+        """The area under each survival curve, which is a step function, up to the horizon."""
+        causes = [model._hazards(matrix) for model in (self, self.competing_) if model]
         steps = np.unique(np.concatenate([cause.step_times for cause in causes]))
         starts = np.append(0.0, steps[steps < horizon])
         widths = np.diff(starts, append=horizon)
         areas = []
-        for rows in _chunks(len(matrix), len(starts)):
+        for rows in chunks(len(matrix), len(starts)):
             hazard = np.sum([cause.at(starts, rows) for cause in causes], axis=0)
             areas.append(row_sums(np.exp(-hazard), widths))
         is_unknown = np.isnan(causes[0].at(np.array([horizon]))[:, 0])
@@ -272,12 +291,15 @@ class ProportionalHazardsModel(SurvivalModel):
 def _interval_baselines(
     outcome: Outcome, predictors: Floats, ends: Floats | tuple[float]
 ) -> list[BaselineHazard]:
+    """A baseline for each interval, from the patients who are free of events at its start."""
     pieces = []
-    is_left = np.ones(len(outcome), bool)
+    is_followed = np.ones(len(outcome), bool)
     for end, predictor in zip(ends, predictors.T, strict=True):
-        seen = outcome[is_left].cut_at(end)
-        pieces.append(BaselineHazard.fit(seen.risk_sets(), predictor[is_left], seen.has_any_event))
-        is_left[is_left] = (seen.time == end) & ~seen.has_any_event
+        seen = outcome[is_followed].cut_at(end)
+        pieces.append(
+            BaselineHazard.fit(seen.risk_sets(), predictor[is_followed], seen.has_any_event)
+        )
+        is_followed[is_followed] = (seen.time == end) & ~seen.has_any_event
     return pieces
 
 
@@ -288,7 +310,9 @@ def _rounded_down(time: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Hazards:
+class _PatientHazards:
+    """Some patients' cumulative hazards for one cause, to be evaluated at any times."""
+
     baselines: list[list[BaselineHazard]]
     strata: Indices
     predictors: Floats
@@ -298,19 +322,14 @@ class _Hazards:
         return np.concatenate([piece.times for pieces in self.baselines for piece in pieces])
 
     def at(self, times: Floats, rows: slice = slice(None)) -> Floats:
+        """Rows x times: the sum of each interval's baseline times that interval's hazard ratio."""
         strata = self.strata[rows]
         hazards = np.zeros((len(strata), len(times)))
         hazards[strata == _NO_STRATUM] = np.nan
         for stratum in np.setdiff1d(strata, _NO_STRATUM):
             is_member = strata == stratum
-            own = slice(None) if is_member.all() else is_member
-            for piece, predictor in zip(
-                self.baselines[stratum], self.predictors[rows][own].T, strict=True
-            ):
-                hazards[own] += piece.hazards(predictor, times)
+            members = slice(None) if is_member.all() else is_member  # A slice spares a copy.
+            predictors = self.predictors[rows][members]
+            for piece, predictor in zip(self.baselines[stratum], predictors.T, strict=True):
+                hazards[members] += piece.hazards(predictor, times)
         return hazards
-
-
-def _chunks(n_rows: int, n_times: int) -> list[slice]:
-    step = 1 + _CELLS_PER_CHUNK // n_times
-    return [slice(first, first + step) for first in range(0, n_rows, step)]

@@ -13,20 +13,25 @@ from survrelief.base.saved_state import saved
 from survrelief.base.threads import thread_count
 from survrelief.base.types import Array, Columns, Floats, Table
 from survrelief.data.outcome import Outcome
+from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.terms import LinearTermsModel
-from survrelief.models.curves import row_sums
-from survrelief.models.design import fill_missing_in_place
+from survrelief.models.design import fill_missing_in_place, row_sums
 from survrelief.models.gene_space import GeneScaling
 from survrelief.models.parameters import is_efron, whole_number
 
 _NOTABLE_GAIN = 0.01
 """In log likelihood: a fit that is this short of its optimum is 0.14 standard errors from it."""
 _TOLERANCES = 1000
-"""All terms together may well gain so many times what ``tol`` allows each."""
+"""All terms together may gain this many times what ``tol`` allows each, in a converged fit."""
+_LEAST_RATIO_IF_WIDE = 0.01
+_LEAST_RATIO_IF_TALL = 1e-4
+"""glmnet's defaults for the last penalty as a share of the first."""
 
 
 @dataclass(frozen=True)
 class _Path:
+    """The fits at each of a decreasing series of penalties."""
+
     alphas: Floats
     coef: Floats
     """Terms x penalties, per unit of each term."""
@@ -36,14 +41,21 @@ class _Path:
 
 
 def _path_predictors(design: Array, means: Floats, coef: Floats) -> Floats:
+    """Rows x penalties: the linear predictors, from only the terms that some fit uses."""
     used = np.flatnonzero(coef.any(axis=1))
     return fill_missing_in_place(design[:, used].astype(float), means[used]) @ coef[used]
+
+
+def _log_likelihoods(sets: RiskSets, predictors: Floats) -> Floats:
+    """The log partial likelihood of each column of predictors, whose rows are not yet sorted."""
+    return np.array([sets.likelihood(sets.sorted(predictor))[0] for predictor in predictors.T])
 
 
 @saved("coxnet", "alphas_ coef_path_", optional="alpha_")
 class Coxnet(LinearTermsModel):
     """Minimises glmnet's objective: minus the log partial likelihood over the number of rows, plus
-    alpha * sum(penalty_factor * (l1_ratio * |coef| + (1 - l1_ratio) * coef^2 / 2)).
+    alpha * sum(penalty_factor * (l1_ratio * |coef| + (1 - l1_ratio) * coef^2 / 2)),
+    by coordinate descent (Simon et al. 2011, Journal of Statistical Software 39(5)).
 
     Predictions are those of the penalty that cross-validation chooses; or, if ``alphas`` is given,
     of its least. Nominal columns, missing values, strata, late entry and competing events are as in
@@ -119,13 +131,11 @@ class Coxnet(LinearTermsModel):
     def fit(self, X: Table, y: Any) -> Self:
         n_folds = None if self.cv is None else whole_number(self.cv, "cv", 2)
         matrix, outcome = self._training_data(X, y)
-        _, source, level = self._terms(matrix[:1])
-        self._name_terms(source, level)
-        design = self._terms(matrix)[0] if self.encoding_.levels else matrix
-        factors = self._factors(source)
-        path = self._fit_path(
-            design, outcome, self._options(factors, design, self.alphas, self.max_nonzero)
-        )
+        self._name_terms()
+        design = self._design(matrix) if self.encoding_.levels else matrix
+        factors = self._penalty_factors()
+        options = self._options(factors, design, self.alphas, self.max_nonzero)
+        path = self._fit_path(design, outcome, options)
         chosen = len(path.alphas) - 1
         competing = clone(self)
         if self.alphas is None and n_folds:
@@ -142,7 +152,9 @@ class Coxnet(LinearTermsModel):
         known = fill_missing_in_place(design[:, used].astype(float), self.means_[used])
         predictor = row_sums(known, self.coef_[used])
         penalised = self.coef_[used] * path.scales[used]
-        if not path.has_converged or self._is_short(outcome, predictor, penalised, factors[used]):
+        if not path.has_converged or self._stopped_short(
+            outcome, predictor, penalised, factors[used]
+        ):
             problem = "The elastic net did not converge."
             warn(FitWarning(problem, "Lower tol, or raise max_iter or the least penalty."), 3)
         self._learn_baselines(matrix, outcome, predictor[:, None])
@@ -153,9 +165,9 @@ class Coxnet(LinearTermsModel):
     def _fit_path(self, design: Array, outcome: Outcome, options: _core.ElasticNetOptions) -> _Path:
         n_threads = thread_count(self.n_jobs)
         scaling = GeneScaling.fit(design, n_threads)
-        scales = (
-            scaling.scales if self.standardize else np.where(np.isinf(scaling.scales), np.inf, 1)
-        )
+        scales = scaling.scales  # Infinite for a constant term, which then stays out.
+        if not self.standardize:
+            scales = np.where(np.isinf(scales), np.inf, 1)
         sets = outcome.risk_sets(is_efron(self.ties))
         alphas, coef, has_converged = _core.elastic_net_path(
             sets.native, design, sets.order, scaling.means, scales, options, n_threads
@@ -163,11 +175,14 @@ class Coxnet(LinearTermsModel):
         coef /= scales
         return _Path(alphas, coef.T, scaling.means, scales, has_converged)
 
-    def _is_short(self, outcome: Outcome, predictor: Floats, coef: Floats, factors: Floats) -> bool:
+    def _stopped_short(
+        self, outcome: Outcome, predictor: Floats, coef: Floats, factors: Floats
+    ) -> bool:
         """Whether a Newton step that stretches all of ``coef`` alike promises a notable gain.
 
-        The solver's diagonal curvature is far too large where a patient makes up most of their
-        risk set, as with outliers or near separation. Its steps then become tiny, and it stops.
+        This checks the solver, whose diagonal curvature is far too large where a patient makes up
+        most of their risk set, as with outliers or near separation. Its steps then become tiny,
+        and it stops early. A step promises slope^2 / (2 curvature) in penalised log likelihood.
         """
         sets = outcome.risk_sets(is_efron(self.ties))
         centred = sets.sorted(predictor - np.median(predictor))
@@ -186,8 +201,9 @@ class Coxnet(LinearTermsModel):
         """The place on the path with the largest cross-validated partial likelihood.
 
         A fold's part is the likelihood of all patients less that of the training ones, both at the
-        training fit, as in glmnet's ``grouped``. That keeps whole risk sets however small a fold
-        is. One event leaves nothing to hold out, and gets the largest penalty.
+        training fit (Verweij and van Houwelingen 1993, Statistics in Medicine 12:2305), as in
+        glmnet's ``grouped``. That keeps whole risk sets however small a fold is. A single event
+        leaves nothing to hold out, and gets the largest penalty.
         """
         n_folds = min(n_folds, int(outcome.event.sum()))
         if n_folds < 2:
@@ -196,20 +212,15 @@ class Coxnet(LinearTermsModel):
         fold = np.argsort(np.lexsort((outcome.time, strata, outcome.event))) % n_folds
         efron = is_efron(self.ties)
         everyone = outcome.risk_sets(efron)
-        likelihoods = []
+        by_fold = []
         for k in range(n_folds):
             train = fold != k
             path = self._fit_path(design[train], outcome[train], options)
             predictors = _path_predictors(design, path.means, path.coef)
-            training = outcome[train].risk_sets(efron)
-            likelihoods.append(
-                [
-                    everyone.likelihood(everyone.sorted(predictor))[0]
-                    - training.likelihood(training.sorted(predictor[train]))[0]
-                    for predictor in predictors.T
-                ]
-            )
-        return int(np.argmax(np.sum(likelihoods, axis=0)))
+            of_everyone = _log_likelihoods(everyone, predictors)
+            of_training = _log_likelihoods(outcome[train].risk_sets(efron), predictors[train])
+            by_fold.append(of_everyone - of_training)
+        return int(np.argmax(np.sum(by_fold, axis=0)))
 
     def predict(self, X: Table, alpha: float | None = None) -> Floats:
         """The linear predictor. At an ``alpha`` between two of the path's, it is interpolated."""
@@ -220,14 +231,17 @@ class Coxnet(LinearTermsModel):
             raise ValueError(
                 f"alpha must lie on the path, from {self.alphas_[-1]:g} to {self.alphas_[0]:g}."
             )
+        # Each penalty's weight in the interpolation. Negation makes the path increasing.
         weights = [np.interp(-alpha, -self.alphas_, unit) for unit in np.eye(len(self.alphas_))]
         return row_sums(path, np.array(weights))
 
     def predict_path(self, X: Table) -> Floats:
         """The linear predictor at every penalty, as rows x penalties."""
-        return _path_predictors(self._terms(self._encode(X))[0], self.means_, self.coef_path_)
+        return _path_predictors(self._design(self._encode(X)), self.means_, self.coef_path_)
 
-    def _factors(self, source: Array) -> Floats:
+    def _penalty_factors(self) -> Floats:
+        """Each term's ``penalty_factor``, scaled to a mean of 1."""
+        source = self._term_columns()
         n_columns = self.n_features_in_
         given = np.ones(n_columns) if self.penalty_factor is None else self.penalty_factor
         factors = np.asarray(given, dtype=float)
@@ -244,22 +258,21 @@ class Coxnet(LinearTermsModel):
     def _options(
         self, factors: Floats, design: Array, given: ArrayLike | None, max_nonzero: int | None
     ) -> _core.ElasticNetOptions:
+        """The core's options. With no ``given`` penalties, it is passed shares of the largest."""
         if not 0 <= self.l1_ratio <= 1 or not self.tol > 0:
             raise ValueError("l1_ratio must lie between 0 and 1, and tol must be positive.")
         if given is None:
             least = self.alpha_min_ratio
             if least is None:
-                least = 0.01 if len(design) < design.shape[1] else 1e-4
+                is_wide = len(design) < design.shape[1]
+                least = _LEAST_RATIO_IF_WIDE if is_wide else _LEAST_RATIO_IF_TALL
             if not 0 < least < 1:
                 raise ValueError(f"alpha_min_ratio must lie between 0 and 1, not {least!r}.")
             alphas = np.geomspace(1, least, whole_number(self.n_alphas, "n_alphas", 1))
         else:
             alphas = np.sort(np.atleast_1d(np.asarray(given, dtype=float)))[::-1]
-            if (
-                alphas.ndim != 1
-                or not alphas.size
-                or not (np.isfinite(alphas) & (alphas >= 0)).all()
-            ):
+            is_usable = alphas.ndim == 1 and alphas.size and np.isfinite(alphas).all()
+            if not is_usable or alphas.min() < 0:
                 raise ValueError("alphas must be finite numbers of zero or more.")
         most = len(factors) if max_nonzero is None else max_nonzero
         return _core.ElasticNetOptions(

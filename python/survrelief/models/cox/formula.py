@@ -13,8 +13,8 @@ from survrelief.base.types import Array, Columns, Floats, Indices, Table
 from survrelief.data.outcome import Outcome
 from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.curves import Curve, row_sums
-from survrelief.models.design import sums_by_column
+from survrelief.models.curves import Curve
+from survrelief.models.design import row_sums, sums_by_column
 from survrelief.models.ensemble.clinical_basis import skewness
 from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 from survrelief.models.tails import tail_means

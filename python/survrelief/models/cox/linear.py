@@ -14,12 +14,19 @@ from survrelief.models.cox.solver import PatientSpace, fit_cox, independent_colu
 from survrelief.models.cox.terms import LinearTermsModel
 from survrelief.models.design import column_means, fill_missing_in_place
 
+_DIVERGING_STEP = 1e-3
+"""A coefficient is on its way to infinity if, once the likelihood has stopped rising, Newton's
+method would still move it by this share of its size (or of 1, if it is smaller)."""
+
 
 @saved(None, "standard_errors_ log_likelihood_ n_iter_")
 class LinearHazardsModel(LinearTermsModel):
+    """Maximises a log partial likelihood less sum(alpha * coef^2) / 2."""
+
     alpha: ArrayLike
 
-    def _penalties(self, source: Indices) -> Floats:
+    def _penalties(self) -> Floats:
+        """Each term's ``alpha``."""
         alpha = np.asarray(self.alpha, dtype=float)
         n_columns = self.n_features_in_
         if alpha.shape not in ((), (n_columns,)) or not (np.isfinite(alpha) & (alpha >= 0)).all():
@@ -27,20 +34,25 @@ class LinearHazardsModel(LinearTermsModel):
                 "alpha must be one finite number of zero or more, or one for each of the"
                 f" {n_columns} columns."
             )
-        return np.broadcast_to(alpha, n_columns)[source]
+        return np.broadcast_to(alpha, n_columns)[self._term_columns()]
 
     def _fit_terms(self, matrix: Array, sets: RiskSets) -> tuple[Floats, Floats]:
-        """Returns the centred terms in the order of ``sets``, and each row's linear predictor."""
-        design, source, level = self._terms(sets.sorted(matrix))
-        self._name_terms(source, level)
+        """Set the coefficients and their standard errors.
+
+        Returns the centred terms in the order of ``sets``, and each row's linear predictor in the
+        original order.
+        """
+        design = self._design(sets.sorted(matrix))
+        self._name_terms()
         self.means_ = column_means(design)
         varies = np.fmax.reduce(design) > np.fmin.reduce(design)
         fill_missing_in_place(design, self.means_)
         design -= self.means_
-        self._solve(sets, design, self._penalties(source), varies)
+        self._solve(sets, design, self._penalties(), varies)
         return design, sets.unsorted(design @ self.coef_) + self.means_ @ self.coef_
 
     def _solve(self, sets: RiskSets, centred: Floats, alpha: Floats, varies: Flags) -> None:
+        """Fit the terms that vary. A free term is one with no penalty."""
         n_rows, n_terms = centred.shape
         free = np.flatnonzero(varies & (alpha == 0))
         penalised = np.flatnonzero(varies & (alpha > 0))
@@ -55,29 +67,25 @@ class LinearHazardsModel(LinearTermsModel):
         x = centred[:, free] / scale[free]
         z = centred[:, penalised] / scale[penalised]
         null = np.zeros(n_rows)
-        is_kept = independent_columns(sets.information(x, null, sets.likelihood(null)[1]))
-        free = free[is_kept]
-        x = x[:, is_kept]
+        is_independent = independent_columns(sets.information(x, null, sets.likelihood(null)[1]))
+        free = free[is_independent]
+        n_free = len(free)
         space = PatientSpace.of(z) if len(penalised) > n_rows else None
         reduced = space.scores if space else z
-        fit = fit_cox(
-            sets, np.hstack([x, reduced]), np.repeat([0.0, 1.0], [len(free), reduced.shape[1]])
-        )
+        penalty = np.repeat([0.0, 1.0], [n_free, reduced.shape[1]])
+        fit = fit_cox(sets, np.hstack([x[:, is_independent], reduced]), penalty)
 
         coef = fit.coef + fit.remaining_step
-        step = fit.remaining_step[: len(free)]
-        is_diverging = np.abs(step) > 1e-3 * np.maximum(np.abs(coef[: len(free)]), 1)
+        step = fit.remaining_step[:n_free]
+        is_diverging = np.abs(step) > _DIVERGING_STEP * np.maximum(np.abs(coef[:n_free]), 1)
         if is_diverging.any():
             coef = fit.coef
-        covariance = fit.covariance() if coef.size else fit.factor
+        covariance = fit.covariance() if coef.size else np.empty((0, 0))
         variance = np.diag(covariance)
         if space:
-            # Directions that no patient spans keep the variance that the penalty gives them.
-            rotation = space.rotation(z)
-            k = len(free)
-            shrunk = np.eye(len(coef) - k) - covariance[k:, k:]
-            variance = np.append(variance[:k], 1 - np.sum((rotation @ shrunk) * rotation, axis=1))
-            coef = np.append(coef[:k], rotation @ coef[k:])
+            z_coef, z_variance = space.to_columns(z, coef[n_free:], covariance[n_free:, n_free:])
+            coef = np.append(coef[:n_free], z_coef)
+            variance = np.append(variance[:n_free], z_variance)
         fitted = np.append(free, penalised)
         self.coef_ = np.zeros(n_terms)
         self.standard_errors_ = np.full(n_terms, np.nan)
@@ -85,19 +93,21 @@ class LinearHazardsModel(LinearTermsModel):
         self.standard_errors_[fitted] = np.sqrt(np.maximum(variance, 0)) / scale[fitted]
         self.log_likelihood_ = fit.log_likelihood
         self.n_iter_ = fit.n_iter
+        self._warn_of_degenerate(np.setdiff1d(np.flatnonzero(alpha == 0), free), free[is_diverging])
 
-        if len(redundant := np.setdiff1d(np.flatnonzero(alpha == 0), free)):
+    def _warn_of_degenerate(self, redundant: Indices, diverging: Indices) -> None:
+        if redundant.size:
             problem = (
                 f"The columns {listing(self.coef_names_[redundant])} are redundant (constant, or"
                 " combinations of earlier ones) and get coefficient 0."
             )
-            warn(FitWarning(problem), 4)
-        if is_diverging.any():
+            warn(FitWarning(problem), 5)
+        if diverging.size:
             problem = (
-                f"The columns {listing(self.coef_names_[free[is_diverging]])} separate the"
-                f" outcomes, so their coefficients diverge."
+                f"The columns {listing(self.coef_names_[diverging])} separate the outcomes, so"
+                " their coefficients diverge."
             )
-            warn(FitWarning(problem, "Set alpha above 0."), 4)
+            warn(FitWarning(problem, "Set alpha above 0."), 5)
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
         """Coefficients and hazard ratios, with Wald intervals and two-sided p-values."""

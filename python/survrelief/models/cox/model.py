@@ -26,7 +26,9 @@ def light_ridge(table: pd.DataFrame) -> Floats:
 
 @saved("cox")
 class CoxPH(LinearHazardsModel):
-    """Cox regression. `predict` is the linear predictor; `BaselineHazard` defines the curves.
+    """Cox's regression (1972, JRSS B 34:187).
+
+    `predict` is the linear predictor; `BaselineHazard` defines the curves.
 
     A nominal column becomes indicators against its first level. A missing value is replaced by the
     training mean, and the standard errors do not allow for that. A column that is constant, or a
@@ -100,17 +102,15 @@ class CoxPH(LinearHazardsModel):
         ``X`` and ``y`` are the training data. Time is taken as one minus the Kaplan-Meier estimate,
         as in R's ``cox.zph``. The result has ``chisq``, ``df`` and ``p``.
         """
-        matrix = self._encode(X)
-        source = self._terms(matrix[:1])[1]
-        is_fitted = ~np.isnan(self.standard_errors_)
         terms = self._fitted_terms(X, y)
+        is_fitted = ~np.isnan(self.standard_errors_)
         terms = replace(terms, x=terms.x[:, is_fitted], coef=self.coef_[is_fitted])
-        names = self._column_names()[source[is_fitted]]
-        return terms.trend_tests(names, self._penalties(source)[is_fitted])
+        names = self._column_names()[self._term_columns()[is_fitted]]
+        return terms.trend_tests(names, self._penalties()[is_fitted])
 
     def _fitted_terms(self, X: Table, y: Any) -> FittedTerms:
         matrix = self._encode(X)
         outcome = self._stratified(Outcome.for_training(y, len(matrix)), matrix)
         sets = outcome.risk_sets(is_efron(self.ties), thread_count(self.n_jobs))
-        x = fill_missing_in_place(self._terms(sets.sorted(matrix))[0], self.means_) - self.means_
+        x = fill_missing_in_place(self._design(sets.sorted(matrix)), self.means_) - self.means_
         return FittedTerms(outcome, sets, x, self.coef_)

@@ -11,17 +11,32 @@ from survrelief.base.types import Flags, Floats
 from survrelief.data.risk_sets import RiskSets
 
 _MAX_ITERATIONS = 200
-"""A few steps are usual, but each far outlier takes some of its own."""
+"""Most fits take a few steps, but each far outlier adds several."""
+_MAX_HALVINGS = 30
+"""A step that does not help at a billionth of its length is lost in rounding."""
 _NEGLIGIBLE_GAIN = 1e-6
 """In log likelihood: a fit that stalls this close is 0.001 standard errors from its optimum."""
+_FIRST_RIDGE = 50
+_RIDGE_GROWTH = 100
+_LARGEST_RIDGE = 10
+"""The ridges that `cholesky` tries, relative to each row's size. They start at 50 rounding errors.
+Any finite matrix is diagonally dominant by the last, so one that still fails is not finite."""
+_LEAST_EIGENVALUE = 1e-13
+"""As a share of the largest. Smaller ones are rounding error."""
+_LEAST_NEW_VARIANCE = 1e-10
+"""A column is redundant if earlier ones leave less than this share of its sum of squares."""
 
 
 @dataclass(frozen=True)
 class CoxFit:
+    """The result of `fit_cox`. Patients are in the order of the risk sets."""
+
     coef: Floats
     predictor: Floats
     expected: Floats
+    """Each patient's expected number of events."""
     log_likelihood: float
+    """The log partial likelihood, without the penalty."""
     factor: Floats
     """The lower Cholesky factor of the penalised information."""
     remaining_step: Floats
@@ -29,21 +44,22 @@ class CoxFit:
     n_iter: int
 
     def covariance(self) -> Floats:
+        """The inverse of the penalised information."""
         return linalg.cho_solve((self.factor, True), np.eye(len(self.coef)), check_finite=False)
 
 
 def cholesky(matrix: Floats) -> Floats:
-    """The lower factor. A matrix that is singular to rounding gets the least ridge that mends
-    it."""
-    ridge = 50 * np.finfo(matrix.dtype).eps
+    """The lower Cholesky factor. If rounding has made the matrix singular, it is that of the matrix
+    plus the least of a series of ridges that makes it positive definite."""
+    ridge = _FIRST_RIDGE * np.finfo(matrix.dtype).eps
     while True:
         try:
             return linalg.cholesky(matrix, lower=True, check_finite=False)
         except np.linalg.LinAlgError:
-            if ridge > 10:
+            if ridge > _LARGEST_RIDGE:
                 raise
             matrix = matrix + np.diag(ridge * (1 + np.abs(matrix).sum(axis=1)))
-            ridge *= 100
+            ridge *= _RIDGE_GROWTH
 
 
 def fit_cox(
@@ -56,8 +72,9 @@ def fit_cox(
 ) -> CoxFit:
     """Maximise the log partial likelihood less sum(penalty * coef^2) / 2.
 
-    Stops when a Newton step promises less than ``tolerance`` per event. A fit that stops
-    short of its optimum gives a `FitWarning`.
+    The linear predictor is ``x @ coef + offset``, with rows in the order of ``sets``. Each Newton
+    step is halved until it raises the objective. The fit ends when a step promises less than
+    ``tolerance`` per event, and gives a `FitWarning` if it ends short of its optimum.
     """
     coef = np.zeros(x.shape[1]) if start is None else start
     predictor = x @ coef + offset
@@ -71,14 +88,14 @@ def fit_cox(
         if promised <= tolerance * sets.event.sum():
             return fit
         objective = log_likelihood - penalty @ coef**2 / 2
-        for halvings in range(30):
+        for halvings in range(_MAX_HALVINGS):
             coef = fit.coef + step / 2**halvings
             predictor = x @ coef + offset
             log_likelihood, expected = sets.likelihood(predictor)
             if log_likelihood - penalty @ coef**2 / 2 > objective:
                 break
         else:
-            break
+            break  # No step helps any more.
     if not promised < _NEGLIGIBLE_GAIN:
         problem = f"A Cox fit stopped short of its optimum after {fit.n_iter} steps."
         warn(FitWarning(problem, "Look for extreme values, or raise alpha."), 2)
@@ -89,7 +106,8 @@ def fit_cox(
 class PatientSpace:
     """A wide matrix Z as ``scores @ rotation.T``, with at most one score per patient.
 
-    A unit ridge on the scores gives the same fit as a unit ridge on all columns of Z.
+    A unit ridge on the scores gives the same fit as a unit ridge on all columns of Z (Hastie and
+    Tibshirani 2004, Biostatistics 5:329).
     """
 
     scores: Floats
@@ -98,20 +116,30 @@ class PatientSpace:
     @classmethod
     def of(cls, z: Floats) -> Self:
         values, vectors = np.linalg.eigh(z @ z.T)
-        kept = values > values[-1] * 1e-13
-        singular_values = np.sqrt(values[kept])
-        return cls(vectors[:, kept] * singular_values, singular_values)
+        is_nonzero = values > values[-1] * _LEAST_EIGENVALUE
+        singular_values = np.sqrt(values[is_nonzero])
+        return cls(vectors[:, is_nonzero] * singular_values, singular_values)
 
-    def rotation(self, z: Floats) -> Floats:
-        return z.T @ (self.scores / self.singular_values**2)
+    def to_columns(self, z: Floats, coef: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of the columns of Z and their variances, from those of the scores.
+
+        Directions that no patient spans keep the unit variance that the penalty gives them.
+        """
+        rotation = z.T @ (self.scores / self.singular_values**2)
+        variance_removed = np.eye(len(coef)) - covariance
+        return rotation @ coef, 1 - np.sum((rotation @ variance_removed) * rotation, axis=1)
 
 
 def independent_columns(gram: Floats) -> Flags:
-    """Which columns are not combinations of earlier ones, given their inner products."""
+    """Which columns are not combinations of earlier ones, given their inner products.
+
+    This is a Cholesky factorisation that skips each column with no variance left. It does not
+    pivot, so that of two equal columns the first stays.
+    """
     n = len(gram)
     factor = np.zeros((n, n))
     for j in range(n):
         residual = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if residual[0] > 1e-10 * max(gram[j, j], 1.0):
+        if residual[0] > _LEAST_NEW_VARIANCE * max(gram[j, j], 1.0):
             factor[j:, j] = residual / np.sqrt(residual[0])
     return np.diag(factor) > 0

@@ -5,13 +5,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Floats, Indices
-from survrelief.models.curves import row_sums
-from survrelief.models.design import expand_levels, fill_missing_in_place, sums_by_column
+from survrelief.models.design import (
+    expand_levels,
+    fill_missing_in_place,
+    row_sums,
+    sums_by_column,
+    term_layout,
+)
 from survrelief.models.hazards import ProportionalHazardsModel
 
 
 @saved(None, "coef_names_ means_ coef_")
 class LinearTermsModel(ProportionalHazardsModel):
+    """Its terms are the numeric columns, and an indicator for each level but the first of a nominal
+    one. The strata column has none. A missing value counts as the term's training mean."""
+
     coef_: Floats
     means_: Floats
 
@@ -23,29 +31,34 @@ class LinearTermsModel(ProportionalHazardsModel):
         scikit-learn's selectors take it with ``importance_getter="feature_importances_"``.
         """
         check_is_fitted(self)
-        source = self._terms(np.zeros((1, self.n_features_in_)))[1]
+        source = self._term_columns()
         highest, lowest = np.zeros((2, self.n_features_in_))
         np.maximum.at(highest, source, self.coef_)
         np.minimum.at(lowest, source, self.coef_)
         return highest - lowest
 
-    def _terms(self, matrix: Array) -> tuple[Floats, Indices, Indices]:
-        """As `expand_levels` gives them, without the strata."""
-        design, source, level = expand_levels(matrix, self.encoding_.n_levels, 1)
-        if self.stratum_column_ is None:
-            return design, source, level
-        is_term = source != self.stratum_column_
-        return design[:, is_term], source[is_term], level[is_term]
+    def _design(self, matrix: Array) -> Floats:
+        """Rows x terms, with NaN for missing values."""
+        design, source, _ = expand_levels(matrix, self.encoding_.n_levels, 1)
+        return design if self.stratum_column_ is None else design[:, source != self.stratum_column_]
 
-    def _name_terms(self, source: Indices, level: Indices) -> None:
-        self.coef_names_ = self._column_names()[source]
+    def _term_columns(self) -> Indices:
+        """Each term's source column."""
+        source, _ = term_layout(self.encoding_.n_levels, 1)
+        return source if self.stratum_column_ is None else source[source != self.stratum_column_]
+
+    def _name_terms(self) -> None:
+        """Set ``coef_names_``: a column's name, with ``=level`` for an indicator."""
+        source, level = term_layout(self.encoding_.n_levels, 1)
+        names = self._column_names()[source]
         for k in np.flatnonzero(level >= 0):
-            self.coef_names_[k] += f"={self.encoding_.levels[source[k]][level[k]]}"
+            names[k] += f"={self.encoding_.levels[source[k]][level[k]]}"
+        self.coef_names_ = names[np.isin(source, self._term_columns())]
 
     def _risk(self, matrix: Array) -> Floats:
-        return row_sums(fill_missing_in_place(self._terms(matrix)[0], self.means_), self.coef_)
+        return row_sums(fill_missing_in_place(self._design(matrix), self.means_), self.coef_)
 
     def _contributions(self, matrix: Array) -> tuple[Floats, float]:
-        design, source, _ = self._terms(matrix)
-        parts = np.nan_to_num(design - self.means_) * self.coef_
-        return sums_by_column(parts, source, self.n_features_in_), float(self.means_ @ self.coef_)
+        parts = np.nan_to_num(self._design(matrix) - self.means_) * self.coef_
+        by_column = sums_by_column(parts, self._term_columns(), self.n_features_in_)
+        return by_column, float(self.means_ @ self.coef_)

@@ -7,7 +7,7 @@ import numpy as np
 
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Flags, Floats, Indices
-from survrelief.models.curves import row_sums
+from survrelief.models.design import row_sums
 from survrelief.models.tails import tail_means
 
 _FEWEST_PATIENTS = 3

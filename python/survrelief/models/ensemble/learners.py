@@ -11,8 +11,7 @@ from survrelief.base.saved_state import saved
 from survrelief.base.threads import thread_count
 from survrelief.base.types import Array, Flags, Floats, Indices, Seed
 from survrelief.data.outcome import Outcome
-from survrelief.models.curves import row_sums
-from survrelief.models.design import expand_levels, some_columns, sums_by_column
+from survrelief.models.design import expand_levels, row_sums, some_columns, sums_by_column
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.ensemble.inner_folds import inner_folds
