@@ -1,8 +1,8 @@
 """Writing files without losing a user's inputs, edits or earlier results.
 
 An output that a later command may replace has a receipt: a hidden file beside it. The receipt's
-first line is the output's checksum, and each further line is a subject: the checksum of a patient or
-a cohort that the output is about.
+first line is the output's checksum, and each further line is a subject: the checksum of a patient
+or a cohort that the output is about.
 """
 
 import hashlib

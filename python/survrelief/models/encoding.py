@@ -19,12 +19,17 @@ from survrelief.base.types import Array, Columns, Flags, Floats, Table
 from survrelief.models.gene_space import BlockTable
 
 _NATIVE_TYPES = (np.float64, np.float32, np.int8, np.int64)
+"""The core reads these without a copy."""
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _LABELS = {"string", "boolean", "categorical"}
-
+"""The kinds of column, as pandas' ``infer_dtype`` names them, that are numeric and nominal."""
 
 _MOST_NUMBERED_LEVELS = 10
+_MOST_NUMBERED_SHARE = 0.8
+"""A text column is a measurement that was read wrongly, and no set of codes, if the labels that
+are numbers exceed both this count and this share."""
 _SAMPLE_ROWS = 64
+"""Enough rows to rule out nearly every column that needs no offset."""
 _LARGEST_OFFSET = 2**12
 """In units of a column's range. The core's single precision leaves a column that is further from
 zero fewer than 4,096 distinct values."""
@@ -38,12 +43,13 @@ class Encoding:
     is_nominal: Flags
     levels: dict[int, list[Any]]
     offsets: dict[int, float]
-    """What is taken from the columns that lie far from zero, such as time stamps."""
+    """What is subtracted from each column that lies far from zero, such as a time stamp."""
     numbered_names: list[str]
     """A DataFrame's column names if they are not text, which scikit-learn does not check."""
 
     @property
     def n_levels(self) -> Array:
+        """By column; 0 for a numeric one."""
         counts = np.zeros(len(self.is_nominal), dtype=np.int32)
         counts[list(self.levels)] = [len(labels) for labels in self.levels.values()]
         return counts
@@ -62,7 +68,8 @@ class TableEstimator(BaseEstimator):
     ) -> Array:
         """Record the columns of ``X`` and return its matrix.
 
-        Selectors compare nominal numbers as they are, so they need no ``code_numbers``.
+        Without ``code_numbers``, nominal columns of numbers keep their values: a selector only asks
+        whether two are equal. ``also_nominal`` adds to ``categorical``, as a strata column does.
         """
         if isinstance(X, BlockTable):
             return self._learn_block_encoding(X, also_nominal)
@@ -87,6 +94,7 @@ class TableEstimator(BaseEstimator):
         return _matrix(table, self.encoding_, self.n_jobs)
 
     def _learn_block_encoding(self, X: BlockTable, also_nominal: Columns) -> Array:
+        """The same for a `BlockTable`, in which only the clinical columns need encoding."""
         self.encoding_ = Encoding(np.empty(0, bool), {}, {}, [])
         if X.clinical.size:
             self._learn_encoding(X.clinical, also_nominal=also_nominal)
@@ -105,6 +113,7 @@ class TableEstimator(BaseEstimator):
         return X.matrices[self.encoding_]
 
     def _encode(self, X: Table) -> Array:
+        """The matrix of new rows, whose columns must be those of training."""
         check_is_fitted(self)
         if isinstance(X, BlockTable):
             return self._block_matrix(X)
@@ -112,31 +121,30 @@ class TableEstimator(BaseEstimator):
         validate_data(
             self, X if hasattr(X, "columns") else table, skip_check_array=True, reset=False
         )
-        known = self.encoding_.numbered_names
-        if known and hasattr(X, "columns") and list(map(str, X.columns)) != known:
+        trained_names = self.encoding_.numbered_names
+        if trained_names and hasattr(X, "columns") and list(map(str, X.columns)) != trained_names:
             raise DataError(
-                f"X has the columns {listing(X.columns)}, but training had {listing(known)}. They"
-                " must be the same, in the same order."
+                f"X has the columns {listing(X.columns)}, but training had"
+                f" {listing(trained_names)}. They must be the same, in the same order."
             )
         return _matrix(table, self.encoding_, self.n_jobs)
 
     def check_state(self) -> None:
         """Raise unless the fitted attributes agree with each other. Loading calls this."""
-        n = self.n_features_in_
+        n_columns = self.n_features_in_
         encoding = self.encoding_
-        labels = [
-            *self._column_names(),
-            *encoding.numbered_names,
-            *chain(*encoding.levels.values()),
-        ]
-        if not isinstance(encoding.numbered_names, list) or len(set(labels)) < n:
+        names = self._column_names()
+        # Building the set also raises if a name or a level is not hashable.
+        labels = {*names, *encoding.numbered_names, *chain(*encoding.levels.values())}
+        if not isinstance(encoding.numbered_names, list) or len(labels) < n_columns:
             raise ValueError("its columns have no usable names")
-        if not len(self.encoding_.n_levels) == n == len(self._column_names()) or not all(
-            0 <= j < n for j in (*self.encoding_.levels, *self.encoding_.offsets)
-        ):
+        sizes_agree = len(encoding.n_levels) == n_columns == len(names)
+        positions = [*encoding.levels, *encoding.offsets]
+        if not sizes_agree or not all(0 <= j < n_columns for j in positions):
             raise ValueError("its columns do not match their encoding")
 
     def _column_names(self) -> Array:
+        """Those of training, or x0, x1, ... if it had none."""
         if hasattr(self, "feature_names_in_"):
             return self.feature_names_in_
         return np.char.add("x", np.arange(self.n_features_in_).astype(str)).astype(object)
@@ -177,7 +185,10 @@ def beside_genes(clinical: Floats, genes: Array) -> Array:
 
 
 def column_positions(columns: Columns, names: Any, n_columns: int, argument: str) -> Array:
-    """The positions of columns given by name, by position, by mask or as ``"all"``."""
+    """The positions of columns given by name, by position, by mask or as ``"all"``.
+
+    ``argument`` is the parameter that gave them, for messages.
+    """
     if isinstance(columns, str):
         if columns == "all":
             return np.arange(n_columns)
@@ -202,6 +213,7 @@ def column_positions(columns: Columns, names: Any, n_columns: int, argument: str
 
 
 def _as_table(X: Table, allow_labels: bool) -> Table:
+    """A DataFrame or a numeric array, from anything that an estimator accepts as ``X``."""
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise DataError(f"X needs at least one row and one column, but has shape {X.shape}.")
@@ -235,6 +247,7 @@ def _column(table: Table, position: int) -> pd.Series:
 
 
 def _is_plain_number(table: pd.DataFrame) -> Flags:
+    """Which columns have a numeric type."""
     return np.array([dtype.kind in "fiu" for dtype in table.dtypes.to_numpy()])
 
 
@@ -257,7 +270,7 @@ def _label_columns(table: Table, is_named: Flags) -> Flags:
 def _refuse_numbers_as_text(column: pd.Series, labels: list[Any]) -> None:
     numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
     is_text = not isinstance(column.dtype, pd.CategoricalDtype)
-    if is_text and numbers.count() > max(_MOST_NUMBERED_LEVELS, 0.8 * len(labels)):
+    if is_text and numbers.count() > max(_MOST_NUMBERED_LEVELS, _MOST_NUMBERED_SHARE * len(labels)):
         raise DataError(
             f"Column {column.name!r} holds numbers as text, such as {listing(labels, 3)}. Convert"
             " it with pandas.to_numeric, or name it in `categorical` if they are codes."
@@ -265,7 +278,8 @@ def _refuse_numbers_as_text(column: pd.Series, labels: list[Any]) -> None:
 
 
 def _offsets(table: Table, is_nominal: Flags) -> dict[int, float]:
-    """Some rows show which columns need a closer look."""
+    """`Encoding.offsets`. A sample of the rows shows which columns to read in full. A column in
+    single precision has nothing left to lose, and gets none."""
     step = 1 + len(table) // _SAMPLE_ROWS
     if isinstance(table, pd.DataFrame):
         is_double = np.array([dtype != np.float32 for dtype in table.dtypes.to_numpy()])
@@ -299,7 +313,7 @@ def _is_far_from_zero(values: Array) -> Flags:
 
 
 def _ordered_labels(column: pd.Series) -> list[Any]:
-    """Those that occur: in their declared order if they have one, and else sorted."""
+    """A column's distinct labels: in their declared order if they have one, and else sorted."""
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
     distinct = column.dropna().unique()
     if is_declared:
@@ -311,6 +325,7 @@ def _ordered_labels(column: pd.Series) -> list[Any]:
 
 
 def _codes(column: pd.Series, labels: list[Any]) -> Array:
+    """Each value's position among the ``labels``; NaN if it is missing or not among them."""
     if pd.api.types.is_float_dtype(column) and np.isinf(column).any():
         return column.to_numpy(dtype=float, na_value=np.nan)  # Refused with the other infinities.
     positions, distinct = pd.factorize(column)
@@ -319,10 +334,12 @@ def _codes(column: pd.Series, labels: list[Any]) -> Array:
     if unseen:
         problem = f"Column {column.name!r} holds {listing(unseen)}, which training never saw."
         warn(UnseenLevelWarning(f"{problem} They are treated as missing."), 5)
-    return np.array([*(code_of.get(label, np.nan) for label in distinct), np.nan])[positions]
+    codes = [code_of.get(label, np.nan) for label in distinct]
+    return np.array([*codes, np.nan])[positions]  # A missing value has position -1.
 
 
 def _matrix(table: Table, encoding: Encoding, n_jobs: int | None) -> Array:
+    """Apply an encoding. The table is never changed, and is copied only if it must be."""
     levels = encoding.levels
     is_frame = isinstance(table, pd.DataFrame)
     matrix = _frame_numbers(table, levels) if is_frame else table
@@ -330,7 +347,8 @@ def _matrix(table: Table, encoding: Encoding, n_jobs: int | None) -> Array:
         codes = _codes(_column(table, j), labels)
         if matrix is table and np.array_equal(codes, table[:, j], equal_nan=True):
             continue  # They are codes already, which spares a copy.
-        matrix = table.astype(np.result_type(table, np.float32)) if matrix is table else matrix
+        if matrix is table:
+            matrix = table.astype(np.result_type(table, np.float32))
         matrix[:, j] = codes
     if encoding.offsets:
         matrix = matrix.astype(float)
@@ -348,7 +366,7 @@ def _matrix(table: Table, encoding: Encoding, n_jobs: int | None) -> Array:
 
 
 def _frame_numbers(frame: pd.DataFrame, levels: dict[int, list[Any]]) -> Array:
-    """The numeric columns in place, leaving room for the codes of the others."""
+    """A matrix with the frame's numeric columns filled in, and those in ``levels`` left unset."""
     types = set(frame.dtypes.to_numpy())
     if not levels and len(types) == 1 and next(iter(types)) in _NATIVE_TYPES:
         return frame.to_numpy()

@@ -1,7 +1,9 @@
 """Genes as normal scores of their ranks among the training patients.
 
-Only the order of a gene's values counts, so logged, unlogged and z-scored copies of a matrix give
-the same scores, and a stray cell moves one patient in one gene.
+A value with mid-rank share u gets the score inverse_Phi(u), as in van der Waerden's test. Ranks are
+counted on a fixed number of quantiles, the knots. Only the order of a gene's values counts, so
+logged, unlogged and z-scored copies of a matrix give the same scores, and a stray cell moves one
+patient in one gene.
 """
 
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from scipy import special
 from survrelief import _core
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Flags, Indices
+from survrelief.models.design import chunks
 
 _OUTERMOST_SCORE = 2.4
 """The outer knots are the 0.8% and 99.2% quantiles, which a hundred patients can still place."""
@@ -22,11 +25,10 @@ _OUTERMOST_SCORE = 2.4
 KNOT_SHARES = special.ndtr(np.linspace(-_OUTERMOST_SCORE, _OUTERMOST_SCORE, _core.n_knots))
 """Evenly spaced in the score, so that rounding to a knot moves none by more than 0.04."""
 
-_CELLS_PER_CHUNK = 2**18
-
 
 def _score_table() -> Array:
-    """By the number of knots below a value, and the number not above it. Ties take the mid-rank."""
+    """Scores, indexed by the number of knots below a value and the number not above it. The two
+    differ where the value ties with knots, and it then takes the mid-rank."""
     edges = np.concatenate([[0], KNOT_SHARES, [1]])
     middles = (edges[:-1] + edges[1:]) / 2
     return special.ndtri(np.add.outer(middles, middles) / 2).astype(np.float32)
@@ -42,33 +44,37 @@ def are_codes(genes: Array) -> Flags:
     """Which columns hold only small whole numbers. Those mean the same in every cohort."""
     is_code = np.fmax.reduce(genes) <= LARGEST_CODE
     is_code &= np.fmin.reduce(genes) >= -LARGEST_CODE
-    is_code[is_code] = ~(genes[:1, is_code] % 1 > 0).any(axis=0)  # Spares a pass over most scores.
+    # The first row alone rules out most columns of real numbers, which spares a pass over them.
+    is_code[is_code] = ~(genes[:1, is_code] % 1 > 0).any(axis=0)
     is_code[is_code] = ~(genes[:, is_code] % 1 > 0).any(axis=0)
     return is_code
 
 
 def order_statistics(genes: Array, shares: Array, rows: Indices | None = None) -> Array:
-    """Genes x shares: quantiles that are values of the gene itself. NaN for an empty gene."""
+    """Genes x shares: of a gene's n known values in ``rows``, that with floor(share * n) before it
+    in order. Nothing is interpolated, so the result follows any increasing transformation. NaN for
+    an empty gene."""
     rows = np.arange(len(genes)) if rows is None else rows
-    result = np.empty((genes.shape[1], len(shares)), dtype=np.float32)
-    step = 1 + _CELLS_PER_CHUNK // len(rows)
-    for first in range(0, genes.shape[1], step):
-        ordered = _core.columns_of(genes[:, first : first + step], rows, 1)
+    quantiles = np.empty((genes.shape[1], len(shares)), dtype=np.float32)
+    for columns in chunks(genes.shape[1], len(rows)):
+        ordered = _core.columns_of(genes[:, columns], rows, 1)
         ordered.sort()  # Missing values go last.
         if np.isnan(ordered[:, -1]).any():
             n_known = len(rows) - np.isnan(ordered).sum(axis=1, keepdims=True)
             places = np.minimum(shares * n_known, np.maximum(n_known - 1, 0)).astype(np.intp)
-            result[first : first + step] = np.take_along_axis(ordered, places, axis=1)
+            quantiles[columns] = np.take_along_axis(ordered, places, axis=1)
         else:
-            result[first : first + step] = ordered[:, (shares * len(rows)).astype(np.intp)]
-    return result
+            quantiles[columns] = ordered[:, (shares * len(rows)).astype(np.intp)]
+    return quantiles
 
 
 @saved("gene_ranks", "knots")
 @dataclass(frozen=True)
 class GeneRanks:
+    """Each gene's distribution among the training patients."""
+
     knots: Array
-    """Genes x 63 inner quantiles."""
+    """Genes x knots: the quantiles at `KNOT_SHARES`."""
 
     @classmethod
     def fit(cls, genes: Array, rows: Indices | None = None) -> Self:

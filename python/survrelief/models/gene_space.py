@@ -12,12 +12,12 @@ from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Floats, Indices
 
 _LARGEST_Z = 5.0
-"""A gene counts for at most this many standard deviations, so one faulty probe cannot rule a
-risk."""
+"""Z-scores are clipped here, so that one faulty probe cannot decide a patient's risk."""
 
 _MOST_FEATURES = 2000
 _N_COMPONENTS = 800
-"""A wider block, of too many patients for their inner products, keeps that many components."""
+"""When there are too many patients to work with their inner products, a block of more than
+``_MOST_FEATURES`` genes is replaced by this many principal components."""
 
 
 def _rows_of(genes: Array, rows: Indices | None) -> Indices:
@@ -27,6 +27,8 @@ def _rows_of(genes: Array, rows: Indices | None) -> Indices:
 @saved("gene_scaling", "means scales")
 @dataclass(frozen=True)
 class GeneScaling:
+    """Each gene's mean and standard deviation among the training patients."""
+
     means: Floats
     scales: Floats
     """Infinite for a constant gene."""
@@ -36,16 +38,21 @@ class GeneScaling:
         return cls(*_core.column_moments(genes, _rows_of(genes, rows), n_threads))
 
     def __call__(self, genes: Array, n_threads: int = 1, rows: Indices | None = None) -> Array:
-        """Z-scores as float32. A missing value becomes the mean."""
+        """Clipped z-scores as float32. A missing value becomes the mean."""
         rows = _rows_of(genes, rows)
         return _core.z_scores(genes, rows, self.means, self.scales, _LARGEST_Z, n_threads)
 
     def weighted_sum(self, genes: Array, coef: Floats, n_threads: int = 1) -> Floats:
+        """The z-scores times ``coef``, without storing the z-scores."""
         return _core.weighted_z_sums(genes, self.means, self.scales, _LARGEST_Z, coef, n_threads)
 
 
 class GeneSpace:
-    """Each part is computed when first needed, and then serves every horizon, cause and arm."""
+    """The genes of one training set, with their z-scores, inner products and components.
+
+    None of these depends on the outcome. Each is computed when first needed, and then serves every
+    horizon, cause and model that is fitted to these patients.
+    """
 
     def __init__(self, genes: Array, n_threads: int = 1, rows: Indices | None = None) -> None:
         """It stands for those ``rows`` of ``genes``, and keeps no copy of them."""
@@ -55,14 +62,17 @@ class GeneSpace:
         self._n_threads = n_threads
 
     def values(self, places: Indices) -> Array:
+        """The unscaled genes of the patients at these places among its rows."""
         return self._genes[self._rows[places]]
 
     def narrowed(self, genes: Indices) -> "GeneSpace":
+        """The same patients with only these genes."""
         return GeneSpace(np.take(self._genes, genes, axis=1), rows=self._rows)
 
     def copy_to(self, target: Array) -> None:
-        for own, row in zip(target, self._rows, strict=True):
-            own[:] = self._genes[row]
+        """Write the unscaled genes row by row, which needs no temporary copy of the block."""
+        for target_row, row in zip(target, self._rows, strict=True):
+            target_row[:] = self._genes[row]
 
     @cached_property
     def scaling(self) -> GeneScaling:
@@ -70,10 +80,12 @@ class GeneSpace:
 
     @cached_property
     def z(self) -> Array:
+        """Patients x genes: the z-scores."""
         return self.scaling(self._genes, self._n_threads, self._rows)
 
     @cached_property
     def gram(self) -> Array:
+        """Patients x patients: the inner products of their z-scores."""
         return self.z @ self.z.T
 
     @cached_property
@@ -89,6 +101,7 @@ class GeneSpace:
 
     @cached_property
     def features(self) -> Array:
+        """The z-scores, or their leading components if the block has `loadings`."""
         return self.z if self.loadings is None else self.z @ self.loadings
 
 
@@ -100,7 +113,8 @@ class BlockTable:
     blocks: dict[str, GeneSpace]
     columns: Array
     matrices: dict[object, Array] = field(default_factory=dict)
-    """Those that models have made of it, by their encoding, since each predicts several things."""
+    """A cache of the encoded matrix for each `Encoding`, since a model predicts several things from
+    one table. It lives as long as the table."""
 
     def __len__(self) -> int:
         return len(self.clinical)

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from survrelief.base.types import Seed
 
 _LARGEST_COUNT = 2**31 - 1
+"""The core holds counts in 32 bits. A larger limit has the same effect as this one."""
 
 
 def whole_number(value: Any, name: str, minimum: int) -> int:
@@ -34,6 +35,7 @@ def count_or_share(value: Any, name: str, total: int, minimum: int, round_up: bo
 
 
 def native_seed(random_state: Seed) -> int:
+    """A seed for the core, drawn from a ``random_state`` as scikit-learn understands it."""
     return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))
 
 

@@ -9,6 +9,8 @@ FEWEST_POOLED = 3
 """A constant that is saved with a model is the mean of at least so many patients' values."""
 _STEPS_ACROSS = 12
 _STEPS_FROM_ZERO = 4
+"""A limit is rounded to a step of at most a twelfth of the column's range, and a quarter of its own
+size. The latter keeps a small positive measurement positive, and of the same order of magnitude."""
 
 
 def tail_means(values: Array, share: float = 0.0) -> tuple[float, float]:
@@ -26,20 +28,20 @@ def tail_means(values: Array, share: float = 0.0) -> tuple[float, float]:
 
 
 def _mean(ordered: Array) -> float:
-    """Exact where the values are equal, as they are on a floor."""
+    """The mean, taken about the first value so that it is exact where all are equal."""
     return float(ordered[0] + np.mean(ordered - ordered[0]))
 
 
 def outer_limits(values: Array) -> tuple[Floats, Floats]:
     """For each column, round numbers just beyond its lowest and highest values. An extreme that
     several patients share, such as a floor, stays exact. NaN for an empty column."""
-    low, high = (extreme.reduce(values).astype(float) for extreme in (np.fmin, np.fmax))
+    low = np.fmin.reduce(values).astype(float)
+    high = np.fmax.reduce(values).astype(float)
     span = np.where(high > low, high - low, 1.0)
     limits = []
-    for extreme, beyond in ((low, multiple_below), (high, multiple_above)):
-        # A small positive measurement must stay positive, and keep its order of magnitude.
+    for extreme, round_outward in ((low, multiple_below), (high, multiple_above)):
         size = np.where(np.abs(extreme) > 0, np.abs(extreme), span)
         step = round_step(np.minimum(span / _STEPS_ACROSS, size / _STEPS_FROM_ZERO))
         is_shared = np.sum(values == extreme.astype(values.dtype), axis=0) >= FEWEST_POOLED
-        limits.append(np.where(is_shared | (extreme == 0), extreme, beyond(extreme, step)))
+        limits.append(np.where(is_shared | (extreme == 0), extreme, round_outward(extreme, step)))
     return limits[0], limits[1]

@@ -1,8 +1,9 @@
-"""The paper's preparation, learned on the training rows: imputation, bins and three-level genes."""
+"""How the horizon-grid protocol prepares its data, learned on the training rows: imputed and
+binned clinical columns, and genes at three levels."""
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,22 @@ from survrelief.models.tails import tail_means
 
 _ROUNDS = 5
 _GENES_PER_BLOCK = 512
+"""Bounds the copy of the training rows."""
+_STEPS_PER_THIRD = 12
+"""A saved edge is rounded to a step of at most this fraction of a third of the range."""
+
+_Regression = tuple[int, Floats, Floats, float, float]
+"""The column that is predicted, the centre of all terms, the coefficients of the other columns'
+terms, and the lowest and highest values that a prediction may take."""
 
 
 @saved("chained_imputer", "levels means scale steps")
 @dataclass(frozen=True)
 class ChainedImputer:
     """Fills each column's gaps from a ridge regression on all the others, in several rounds.
+
+    This is imputation by chained equations (van Buuren and Groothuis-Oudshoorn 2011, Journal of
+    Statistical Software 45(3)), but single, and with predictions in place of random draws.
 
     A nominal column takes its most probable level. Its indicators are predicted together:
     scikit-learn's imputer would predict each from its siblings, which are missing with it.
@@ -30,8 +41,8 @@ class ChainedImputer:
     levels: dict[str, list[str]]
     means: Floats
     scale: Floats
-    steps: list[tuple[int, Floats, Floats, float, float]]
-    """A column, the centre and coefficients of its regression, and the range of its values."""
+    steps: list[_Regression]
+    """In the order in which they are applied."""
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
@@ -43,29 +54,22 @@ class ChainedImputer:
         design = (design - means) / scale
         is_missing = np.isnan(matrix)
         n_gaps = is_missing.sum(axis=0)
+        incomplete = np.flatnonzero((n_gaps > 0) & (n_gaps < len(table))).tolist()
+        # A column that is complete in training is needed only for new patients, and only once.
+        complete = np.flatnonzero(n_gaps == 0).tolist()
         steps = []
-        # A column that training holds whole is needed only for new patients, and only once.
-        for j in [
-            *np.flatnonzero((n_gaps > 0) & (n_gaps < len(table))).tolist() * _ROUNDS,
-            *np.flatnonzero(n_gaps == 0).tolist(),
-        ]:
-            own = source == j
+        for j in incomplete * _ROUNDS + complete:
+            is_target = source == j
             known = design[~is_missing[:, j]]
             centre = known.mean(axis=0)
-            x = (known - centre)[:, ~own]
-            target = (known - centre)[:, own]
+            x = (known - centre)[:, ~is_target]
+            target = (known - centre)[:, is_target]
             coef = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ target)
-            steps.append((j, centre, coef, *tail_means(known[:, own].ravel())))
-            _fill(design, own, is_missing[:, j], *steps[-1][1:])
-        return cls(
-            {
-                name: list(column.cat.categories)
-                for name, column in table.select_dtypes("category").items()
-            },
-            means,
-            scale,
-            steps,
-        )
+            steps.append((j, centre, coef, *tail_means(known[:, is_target].ravel())))
+            _impute_in_place(design, source, is_missing, steps[-1])
+        nominal = table.select_dtypes("category")
+        levels = {name: list(column.cat.categories) for name, column in nominal.items()}
+        return cls(levels, means, scale, steps)
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
         result = table.copy()
@@ -77,28 +81,32 @@ class ChainedImputer:
         design, source, _ = expand_levels(matrix, n_levels, 0)
         design = (fill_missing_in_place(design, self.means) - self.means) / self.scale
         is_missing = np.isnan(matrix)
-        for j, *step in self.steps:
-            _fill(design, source == j, is_missing[:, j], *step)
+        for step in self.steps:
+            _impute_in_place(design, source, is_missing, step)
         design = design * self.scale + self.means
         for j in {j for j, *_ in self.steps if is_missing[:, j].any()}:
             guess = design[np.ix_(is_missing[:, j], source == j)]
             name = table.columns[j]
-            result.loc[is_missing[:, j], name] = (
-                np.array(self.levels[name], dtype=object)[guess.argmax(axis=1)]
-                if n_levels[j]
-                else guess[:, 0]
-            )
+            if n_levels[j]:
+                filling = np.array(self.levels[name], dtype=object)[guess.argmax(axis=1)]
+            else:
+                filling = guess[:, 0]
+            result.loc[is_missing[:, j], name] = filling
         return result
 
 
-def _fill(design: Floats, own: Flags, gaps: Flags, *step: Any) -> None:
-    centre, coef, low, high = step
-    guess = np.einsum("ij,jk->ik", (design[gaps] - centre)[:, ~own], coef) + centre[own]
-    design[np.ix_(gaps, own)] = guess.clip(low, high)
+def _impute_in_place(design: Floats, source: Indices, is_missing: Flags, step: _Regression) -> None:
+    """Overwrite one column's terms with their predictions, in the rows where it was missing."""
+    j, centre, coef, low, high = step
+    is_target = source == j
+    predictors = (design[is_missing[:, j]] - centre)[:, ~is_target]
+    # Unlike BLAS, einsum rounds a row alike whatever other rows come with it.
+    guess = np.einsum("ij,jk->ik", predictors, coef) + centre[is_target]
+    design[np.ix_(is_missing[:, j], is_target)] = guess.clip(low, high)
 
 
 def binned(table: pd.DataFrame, bins: dict[str, list[float]]) -> pd.DataFrame:
-    """Each edge is the top of its bin."""
+    """With each column named in ``bins`` cut into ordered levels. An edge is the top of its bin."""
     result = table.copy()
     for name in table.columns.intersection(list(bins)):
         edges = bins[name]
@@ -112,16 +120,14 @@ def level_edges(genes: Array, train: Indices) -> Array:
     """3 x genes: the tops of the first two thirds of the training range, and the training mean."""
     edges = np.empty((3, genes.shape[1]), dtype=np.float32)
     for first in range(0, genes.shape[1], _GENES_PER_BLOCK):
-        known = genes[train, first : first + _GENES_PER_BLOCK]
-        low = np.fmin.reduce(known)
-        high = np.fmax.reduce(known)
-        means = known.mean(axis=0)
-        means[np.isnan(means)] = column_means(known[:, np.isnan(means)])
-        edges[:, first : first + _GENES_PER_BLOCK] = (
-            low + (high - low) / 3,
-            high - (high - low) / 3,
-            means,
-        )
+        block = slice(first, first + _GENES_PER_BLOCK)
+        values = genes[train, block]
+        low = np.fmin.reduce(values)
+        high = np.fmax.reduce(values)
+        means = values.mean(axis=0)
+        means[np.isnan(means)] = column_means(values[:, np.isnan(means)])
+        third = (high - low) / 3
+        edges[:, block] = low + third, high - third, means
     return edges
 
 
@@ -131,7 +137,8 @@ def shared_edges(genes: Array) -> Array:
     edges = level_edges(genes, np.arange(len(genes)))
     third = edges[1] - edges[0]
     varies = third > 0
-    edges[:2, varies] = nearest_multiple(edges[:2, varies], round_step(third[varies] / 12))
+    step = round_step(third[varies] / _STEPS_PER_THIRD)
+    edges[:2, varies] = nearest_multiple(edges[:2, varies], step)
     return edges
 
 
@@ -145,20 +152,17 @@ def three_levels(genes: Array, edges: Array) -> Array:
 @saved("grid_preparation", "imputer bins edges")
 @dataclass(frozen=True)
 class Preparation:
-    """All three, for a saved model's table of clinical columns and then genes."""
+    """Imputation, bins and gene levels, for a saved model's table of clinical columns and then
+    genes."""
 
     imputer: ChainedImputer
     bins: dict[str, list[float]]
     edges: Array
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
-        k = table.shape[1] - self.edges.shape[1]
-        levels = pd.DataFrame(
-            three_levels(table.iloc[:, k:].to_numpy(), self.edges),
-            table.index,
-            table.columns[k:],
-            dtype=float,
-        )
-        return pd.concat(
-            [binned(self.imputer(table.iloc[:, :k]), self.bins), levels], axis="columns"
-        )
+        n_clinical = table.shape[1] - self.edges.shape[1]
+        clinical = binned(self.imputer(table.iloc[:, :n_clinical]), self.bins)
+        genes = table.iloc[:, n_clinical:]
+        levels = three_levels(genes.to_numpy(), self.edges)
+        levels_table = pd.DataFrame(levels, genes.index, genes.columns, dtype=float)
+        return pd.concat([clinical, levels_table], axis="columns")
