@@ -1,7 +1,7 @@
 """What the ensemble asks of a learner, and the three that it has by default."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from survrelief.models.ensemble.clinical_basis import ClinicalBasis
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, SparseFit, fit_spike_and_slab
 from survrelief.models.forest.model import RandomSurvivalForest
-from survrelief.models.forest.trees import log_hazard_ratio
+from survrelief.models.forest.trees import FEWEST_LEAVES, SMALLEST_LEAF, log_hazard_ratio
 from survrelief.models.gene_space import GeneScaling, GeneSpace
 
 # Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
@@ -25,7 +25,6 @@ from survrelief.models.gene_space import GeneScaling, GeneSpace
 _N_CUTS = 4
 _EVENTS_PER_LEAF = 0.4
 """Times the square root of the number of events, so that both leaves and their number grow."""
-_FEWEST_LEAVES = 8
 _MOST_GENES_TRIED = 48
 """At a node. On the public cohorts, more cost time and gain nothing."""
 _CLINICAL_SHARE = 0.4
@@ -87,10 +86,10 @@ class CoxLearner:
         clinical_coef: Floats,
         coef_by_block: list[Floats],
     ) -> Self:
-        """Puts the blocks' coefficients in the order of the columns."""
+        """From a fit's coefficients, with those of the blocks put in the order of the columns."""
         is_clinical = training.is_clinical
         levels = training.n_levels[~is_clinical]
-        block_of_term = np.repeat(training.block_of_column[~is_clinical], np.maximum(levels, 1))
+        block_of_term = for_each_term(training.block_of_column[~is_clinical], levels)
         means, scales, coef = np.empty((3, len(block_of_term)))
         for k, block in enumerate(training.blocks):
             is_member = block_of_term == k
@@ -104,11 +103,12 @@ class CoxLearner:
         return clinical + self.gene_score(matrix, n_jobs)
 
     def gene_score(self, matrix: Array, n_jobs: int | None) -> Floats:
+        """The genes' part of the risk."""
         genes = gene_terms(some_columns(matrix, ~self.is_clinical), self.gene_levels)
         return self.gene_scaling.weighted_sum(genes, self.gene_coef, thread_count(n_jobs))
 
     def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
-        """Each column's own terms, which are centred."""
+        """Rows x columns: the sum of each column's terms. They are centred, so count from 0."""
         clinical = self.basis.expand(matrix[:, self.is_clinical]) * self.clinical_coef
         genes, source, _ = expand_levels(matrix[:, ~self.is_clinical], self.gene_levels, 0)
         parts = np.empty(matrix.shape)
@@ -169,20 +169,29 @@ class SparseLearner(CoxLearner):
 
 
 def _clinical_terms(training: Training) -> tuple[ClinicalBasis, Floats]:
+    """The basis of the clinical columns, and the training patients' terms in it."""
     clinical = training.matrix[:, training.is_clinical]
     basis = ClinicalBasis.fit(clinical, training.n_levels[training.is_clinical] > 0)
     return basis, basis.expand(clinical)
 
 
 def gene_terms(genes: Array, n_levels: Array) -> Array:
+    """With an indicator for every level of a nominal column; no copy if there is none."""
     return expand_levels(genes, n_levels, 0)[0] if n_levels.any() else genes
 
 
+def for_each_term(by_column: Array, n_levels: Array) -> Array:
+    """Each column's value, repeated for each of its `gene_terms`."""
+    return np.repeat(by_column, np.maximum(n_levels, 1))
+
+
 def _with_absent_patients_filled(matrix: Array, is_gene: Flags) -> Array:
-    """Those who lack all the genes get a random other patient's. Trees could single out gaps or
-    means, and so learn who was assayed."""
+    """A patient who lacks all the genes gets those of a random other patient. Trees could single
+    out missing values or means, and so learn who was assayed."""
     genes = some_columns(matrix, is_gene)
-    absent = np.flatnonzero(np.isnan(genes[:, :1]).any(axis=1) & (genes.shape[1] > 1))
+    if genes.shape[1] < 2:  # With one gene, a gap is an ordinary missing value.
+        return matrix
+    absent = np.flatnonzero(np.isnan(genes[:, 0]))  # Few rows are then left to read in full.
     absent = absent[np.isnan(genes[absent]).all(axis=1)]
     if 0 < len(absent) < len(matrix):
         present = np.setdiff1d(np.arange(len(matrix)), absent)
@@ -209,30 +218,25 @@ class ForestLearner:
         matrix = _with_absent_patients_filled(
             some_columns(training.matrix, is_used), ~is_clinical & (n_levels == 0)
         )
-        training = replace(training, matrix=matrix, is_clinical=is_clinical, n_levels=n_levels)
         outcome = training.outcome
-        n_rows = outcome.is_ever_at_risk.sum()
-        n_events = outcome.event.sum()
-        leaf = min(
-            _EVENTS_PER_LEAF * np.sqrt(n_events) * n_rows / n_events, n_rows / _FEWEST_LEAVES
-        )
         forest = RandomSurvivalForest(
             training.n_estimators,
-            min_samples_leaf=max(3, round(leaf)),
+            min_samples_leaf=_leaf_size(outcome),
             n_cuts=_N_CUTS,
-            max_features=int(np.clip(np.sqrt(np.sum(~training.is_clinical)), 1, _MOST_GENES_TRIED)),
-            categorical=np.flatnonzero(training.n_levels).tolist(),
-            protected=np.flatnonzero(training.is_clinical).tolist(),
-            max_protected=max(1, round(_CLINICAL_SHARE * training.is_clinical.sum())),
+            max_features=int(np.clip(np.sqrt(np.sum(~is_clinical)), 1, _MOST_GENES_TRIED)),
+            categorical=np.flatnonzero(n_levels).tolist(),
+            protected=np.flatnonzero(is_clinical).tolist(),
+            max_protected=max(1, round(_CLINICAL_SHARE * is_clinical.sum())),
             n_jobs=training.n_jobs,
             random_state=training.random_state,
         )
         with collected_warnings():  # If no tree splits, the other learners carry the blend.
-            forest.fit(training.matrix, outcome if outcome.is_plain else outcome.stacked())
+            forest.fit(matrix, outcome if outcome.is_plain else outcome.stacked())
         if not outcome.is_plain:
-            forest.trees_ = forest.trees_.with_risks(_observed_over_expected(forest, training))
+            leaf_risk = _observed_over_expected(forest, matrix, outcome)
+            forest.trees_ = forest.trees_._replace(leaf_risk=leaf_risk)
         typical = forest.trees_.typical_risk
-        out_of_bag = np.nan_to_num(forest.predict_oob(training.matrix), nan=typical)
+        out_of_bag = np.nan_to_num(forest.predict_oob(matrix), nan=typical)
         return cls(forest, is_used), log_hazard_ratio(out_of_bag, typical)
 
     def risk(self, matrix: Array, n_jobs: int | None) -> Floats:
@@ -240,13 +244,14 @@ class ForestLearner:
 
     def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
         parts = np.zeros(matrix.shape)
-        own = some_columns(matrix, self.is_used)
-        parts[:, self.is_used], expected = self._with_jobs(n_jobs).log_hazard_contributions(own)
+        columns = some_columns(matrix, self.is_used)
+        parts[:, self.is_used], expected = self._with_jobs(n_jobs).log_hazard_contributions(columns)
         return parts, expected
 
     def count_background(self, matrix: Array) -> None:
-        own = some_columns(matrix, self.is_used)
-        self.forest.shap_values(own[:1], background=own)
+        """As `SurvivalModel.shap_values` does for trees that lack their leaves' sizes."""
+        columns = some_columns(matrix, self.is_used)
+        self.forest.shap_values(columns[:1], background=columns)
 
     def _with_jobs(self, n_jobs: int | None) -> RandomSurvivalForest:
         forest = copy(self.forest)
@@ -254,16 +259,28 @@ class ForestLearner:
         return forest
 
 
-def _observed_over_expected(forest: RandomSurvivalForest, training: Training) -> Floats:
-    """Each leaf's hazard ratio. Its own curve would say little with strata or late entry, since a
-    leaf's few patients are at risk at different times. One prior event keeps it steady."""
-    sets = training.outcome.risk_sets(efron=False)
-    expected = sets.unsorted(sets.likelihood(np.zeros(len(sets.time)))[1])
-    leaves = forest.trees_.leaf_numbers(forest.apply(training.matrix)).ravel()
+def _leaf_size(outcome: Outcome) -> int:
+    """The rows that are expected to hold `_EVENTS_PER_LEAF` times the root of the events."""
+    n_rows = outcome.is_ever_at_risk.sum()
+    n_events = outcome.event.sum()
+    size = min(_EVENTS_PER_LEAF * np.sqrt(n_events) * n_rows / n_events, n_rows / FEWEST_LEAVES)
+    return max(SMALLEST_LEAF, round(size))
+
+
+def _observed_over_expected(
+    forest: RandomSurvivalForest, matrix: Array, outcome: Outcome
+) -> Floats:
+    """Each leaf's hazard ratio, as (observed + 1) / (expected + 1) events in its bootstrap sample.
+
+    Expected events are those of a model with no terms. With strata or late entry a leaf's curve
+    would say little, since its few patients are at risk at different times. The added event keeps
+    a small leaf's ratio steady.
+    """
+    sets = outcome.risk_sets(efron=False)
+    expected = sets.unsorted(sets.likelihood(np.zeros(len(outcome)))[1])
+    leaves = forest.trees_.leaf_numbers(forest.apply(matrix)).ravel()
     resampler = forest.resampling_.native()
-    weights = np.column_stack([resampler.tree_weights(t) for t in range(forest.trees_.n_trees)])
-    sums = [
-        np.bincount(leaves, (weights * own[:, None]).ravel())
-        for own in (training.outcome.event, expected)
-    ]
-    return (sums[0] + 1) / (sums[1] + 1)
+    draws = np.column_stack([resampler.tree_weights(t) for t in range(forest.trees_.n_trees)])
+    observed_in_leaf = np.bincount(leaves, (draws * outcome.event[:, None]).ravel())
+    expected_in_leaf = np.bincount(leaves, (draws * expected[:, None]).ravel())
+    return (observed_in_leaf + 1) / (expected_in_leaf + 1)

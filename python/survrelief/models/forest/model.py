@@ -20,22 +20,27 @@ from survrelief.base.threads import thread_count
 from survrelief.base.types import Array, Columns, Floats, Seed, Table
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
+from survrelief.models.curves import Curve
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.models.forest.trees import TreeModel, checked_weights, features_tried
 from survrelief.models.parameters import native_seed, require_flag, whole_number
 
 _MOST_DRAWS_PER_ROW = 100
 """Far fewer already put every row in every bag, so a larger request is a mistake."""
+_CHECKED_ROWS = 2048
+_CHECKED_COLUMNS = 8
+"""The most that enter a checksum. Saved forests hold one, so these cannot change."""
 
 
 @saved("resampling", "n_rows weights n_draws seed checksum")
 @dataclass(frozen=True)
 class Resampling:
-    """What it takes to draw each tree's rows again."""
+    """What is needed to repeat each tree's draw of rows, so that the draws need not be stored."""
 
     n_rows: int
     weights: Floats
     n_draws: int
+    """For each tree; 0 without a bootstrap."""
     seed: int
     checksum: int
     """Of the training matrix, to recognise it by."""
@@ -45,6 +50,7 @@ class Resampling:
 
 
 def _n_draws(max_samples: Any, n_rows: int) -> int:
+    """The size of a bootstrap sample, from a count or a multiple of the rows."""
     if max_samples is None:
         return n_rows
     if isinstance(max_samples, Integral) or not isinstance(max_samples, Real):
@@ -60,14 +66,17 @@ def _n_draws(max_samples: Any, n_rows: int) -> int:
 
 
 def _checksum(matrix: Array) -> int:
-    """Of a lattice of cells, which costs nothing and notices another table or order."""
-    cells = matrix[:: 1 + len(matrix) // 2048, :: 1 + matrix.shape[1] // 8].astype(np.float32)
+    """Of a lattice of cells, which is quick and still notices another table or order."""
+    row_step = 1 + len(matrix) // _CHECKED_ROWS
+    column_step = 1 + matrix.shape[1] // _CHECKED_COLUMNS
+    cells = matrix[::row_step, ::column_step].astype(np.float32)
     return zlib.crc32(np.nan_to_num(cells).tobytes())
 
 
 @saved("forest", "resampling_", optional="oob_prediction_ oob_score_")
 class RandomSurvivalForest(TreeModel):
-    """Ishwaran's random survival forest, split on the exact log-rank statistic.
+    """The random survival forest (Ishwaran et al. 2008, Annals of Applied Statistics 2:841), split
+    on the exact log-rank statistic.
 
     `predict` is the mean cumulative hazard summed over the training event times. Survival is the
     mean of the leaves' Kaplan-Meier curves, and cumulative hazard that of their Nelson-Aalen
@@ -192,18 +201,17 @@ class RandomSurvivalForest(TreeModel):
         )
         resampler = self.resampling_.native()
 
-        block = np.zeros(n_columns, dtype=int)
-        block[self._positions(self.protected, "protected")] = 1
-        n_protected = int(block.sum())
+        is_protected = self._mask(self.protected, "protected")
+        n_protected = int(is_protected.sum())
         self._grow(
             matrix,
             outcome,
             weights,
             resampler,
-            self.n_cuts,
+            n_cuts=self.n_cuts,
             n_estimators=n_estimators,
             seed=seed,
-            block_of_feature=block.tolist(),
+            block_of_feature=is_protected.astype(int).tolist(),
             max_features=[
                 features_tried(self.max_features, "max_features", n_columns - n_protected),
                 features_tried(self.max_protected, "max_protected", n_protected),
@@ -213,13 +221,17 @@ class RandomSurvivalForest(TreeModel):
             self.__dict__.pop(stale, None)
         if self.oob_score:
             self.oob_prediction_ = self._risk(matrix, resampler)
-            known = ~np.isnan(self.oob_prediction_)
-            try:
-                risk = self.oob_prediction_[known]
-                self.oob_score_ = concordance_of(outcome[known], risk, n_jobs=self.n_jobs).estimate
-            except DataError:
-                self.oob_score_ = np.nan
+            self.oob_score_ = self._out_of_bag_concordance(outcome)
         return self
+
+    def _out_of_bag_concordance(self, outcome: Outcome) -> float:
+        """Among the rows that some tree left out; NaN if no two of them can be compared."""
+        has_risk = ~np.isnan(self.oob_prediction_)
+        risk = self.oob_prediction_[has_risk]
+        try:
+            return concordance_of(outcome[has_risk], risk, n_jobs=self.n_jobs).estimate
+        except DataError:
+            return np.nan
 
     def apply(self, X: Table) -> Array:
         """The leaf that each row reaches in each tree, as rows x trees."""
@@ -269,9 +281,8 @@ class RandomSurvivalForest(TreeModel):
         """The same for survival or cumulative hazard, as rows x ``times`` (``unique_times_``)."""
         matrix, resampler = self._out_of_bag(X)
         grid, place = self._time_grid(times)
-        return self._curves(matrix, grid, "hazard" if cumulative_hazard else "survival", resampler)[
-            :, place
-        ]
+        kind: Curve = "hazard" if cumulative_hazard else "survival"
+        return self._curves(matrix, grid, kind, resampler)[:, place]
 
     def permutation_importance(
         self, X: Table, y: Any, groups: Mapping[str, Columns] | None = None
@@ -294,9 +305,11 @@ class RandomSurvivalForest(TreeModel):
         matrix, resampler = self._out_of_bag(X)
         outcome = Outcome.for_training(y, len(matrix))
         outcome.require_plain("permutation_importance")
-        names = self._column_names().tolist() if groups is None else list(groups)
-        members = [[j] for j in range(matrix.shape[1])]
-        if groups is not None:
+        if groups is None:
+            names = self._column_names().tolist()
+            members = [[j] for j in range(matrix.shape[1])]
+        else:
+            names = list(groups)
             members = [self._positions(columns, "groups").tolist() for columns in groups.values()]
         importance, se = _core.permutation_importance(
             self.trees_,
@@ -311,6 +324,7 @@ class RandomSurvivalForest(TreeModel):
         return pd.DataFrame({"importance": importance, "se": se}, pd.Index(names, name="feature"))
 
     def _out_of_bag(self, X: Table) -> tuple[Array, _core.Resampler]:
+        """The matrix of ``X``, which must be the training table, and the trees' draws."""
         matrix = self._encode(X)
         resampling = self.resampling_
         if not resampling.n_draws:

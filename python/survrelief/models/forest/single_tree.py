@@ -64,7 +64,7 @@ class SurvivalTree(TreeModel):
             Outcome.for_training(y, n_rows),
             weights,
             _core.Resampler(n_rows, weights, 0, seed),
-            None if self.splitter == "best" else 1,
+            n_cuts=None if self.splitter == "best" else 1,
             n_estimators=1,
             seed=seed,
             block_of_feature=[0] * n_columns,

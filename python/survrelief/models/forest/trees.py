@@ -20,13 +20,26 @@ from survrelief.models.parameters import count_or_share, require_flag, whole_num
 
 _FEATURE = 0
 _NEXT = 2
+"""Columns of ``TreeArrays.nodes``. The next of a split is its left child, which the right one
+follows; that of a leaf is its place in the arrays of leaves."""
 _LEAF = -1
+"""A leaf's feature."""
 _LEAST_HAZARD_RATIO = 0.02
 """Keeps the logarithm finite for a patient whose leaves hold no event."""
-
-
+_LEAST_TYPICAL_RISK = 1e-12
+"""Keeps the ratio defined if no leaf holds an event."""
 _EMPTY_LEAF = 1e-3
-"""The weight of a leaf that no background row reaches."""
+"""The weight of a leaf that no background row reaches, so that no share of a node is 0 / 0."""
+_LARGEST_WEIGHT = 1e12
+"""In sums with a larger one, a weight of 1 would be mostly rounding error."""
+_CUTS_ALWAYS_ALLOWED = 256
+"""Past this, ``n_cuts`` is capped at the number of rows, since more cuts would only repeat."""
+
+FEWEST_LEAVES = 8
+SMALLEST_LEAF = 3
+_DEFAULT_LEAF = 10
+"""A default leaf holds 10 rows. In a small cohort it shrinks so that a tree can still have 8
+leaves, but not below 3 rows."""
 
 
 class NeedsBackground(DataError, AttributeError):
@@ -34,7 +47,9 @@ class NeedsBackground(DataError, AttributeError):
 
 
 def log_hazard_ratio(summed_hazard: Floats, typical: float) -> Floats:
-    return np.log(summed_hazard / max(typical, 1e-12) + _LEAST_HAZARD_RATIO)
+    """A forest's risk as a log hazard ratio. Under proportional hazards, a summed cumulative hazard
+    is the hazard ratio times a constant."""
+    return np.log(summed_hazard / max(typical, _LEAST_TYPICAL_RISK) + _LEAST_HAZARD_RATIO)
 
 
 @saved(
@@ -61,14 +76,12 @@ class TreeArrays(NamedTuple):
 
     @property
     def typical_risk(self) -> float:
+        """The mean risk of the leaves."""
         return float(self.leaf_risk.mean())
 
     def leaf_numbers(self, nodes: Array) -> Array:
         """From rows x trees of leaf nodes to their places in the arrays of leaves."""
         return self.nodes[nodes + self.tree_start[:-1], _NEXT]
-
-    def with_risks(self, leaf_risk: Floats) -> "TreeArrays":
-        return self._replace(leaf_risk=leaf_risk)
 
     def one_tree(self, tree: int) -> "TreeArrays":
         nodes = self.nodes[self.tree_start[tree] : self.tree_start[tree + 1]]
@@ -86,7 +99,7 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if weights.min() < 0 or weights.max() == 0:
         raise DataError("sample_weight must have no negative values, and must not be all zero.")
     weights = weights / min(weights[weights > 0].min(), 1.0)
-    if weights.max() > 1e12:
+    if weights.max() > _LARGEST_WEIGHT:
         raise DataError(
             "sample_weight spans more than 12 orders of magnitude; set the tiniest to 0."
         )
@@ -94,17 +107,19 @@ def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
 
 
 def _limit(value: int | None, name: str, minimum: int) -> int:
-    """0 for no limit."""
+    """An optional limit as the core takes it: 0 for none."""
     return 0 if value is None else whole_number(value, name, minimum)
 
 
 def _fewest_rows(value: Any, name: str, n_rows: int, minimum: int) -> int:
+    """A least size of a node, from a count or a share of the rows."""
     if value == 1 and not isinstance(value, Integral):
         raise ValueError(f"{name} must be a whole number or a share below 1, not {value!r}.")
     return count_or_share(value, name, n_rows, minimum, round_up=True)
 
 
 def features_tried(max_features: Any, name: str, n_features: int) -> int:
+    """How many of ``n_features`` columns a node tries, by scikit-learn's conventions."""
     if max_features is None or n_features == 0:
         return n_features
     if max_features in ("sqrt", "log2"):
@@ -135,9 +150,14 @@ class TreeModel(SurvivalModel):
         outcome: Outcome,
         weights: Floats,
         resampler: _core.Resampler,
+        *,
         n_cuts: int | None,
-        **sampling: Any,
+        n_estimators: int,
+        seed: int,
+        block_of_feature: list[int],
+        max_features: list[int],
     ) -> None:
+        """Set ``trees_``. At each node, ``max_features[k]`` columns are tried from block k."""
         n_rows = len(matrix)
         if outcome.strata is not None:
             raise DataError("A forest has no strata. Give it that column as a predictor.")
@@ -154,9 +174,9 @@ class TreeModel(SurvivalModel):
                 " None tries them all."
             )
         require_flag(self.low_memory, "low_memory")
-        leaf = (
-            min(max(n_rows // 8, 3), 10) if self.min_samples_leaf is None else self.min_samples_leaf
-        )
+        leaf = self.min_samples_leaf
+        if leaf is None:
+            leaf = min(max(n_rows // FEWEST_LEAVES, SMALLEST_LEAF), _DEFAULT_LEAF)
         min_leaf = _fewest_rows(leaf, "min_samples_leaf", n_rows, 1)
         min_split = _fewest_rows(self.min_samples_split, "min_samples_split", n_rows, 2)
         options = _core.ForestOptions(
@@ -166,30 +186,25 @@ class TreeModel(SurvivalModel):
             min_weight_fraction_leaf=self.min_weight_fraction_leaf,
             max_depth=_limit(self.max_depth, "max_depth", 1) or -1,
             max_leaf_nodes=_limit(self.max_leaf_nodes, "max_leaf_nodes", 2),
-            n_cuts=min(_limit(n_cuts, "n_cuts", 1), max(n_rows, 256)),
-            **sampling,
+            n_cuts=min(_limit(n_cuts, "n_cuts", 1), max(n_rows, _CUTS_ALWAYS_ALLOWED)),
+            n_estimators=n_estimators,
+            seed=seed,
+            block_of_feature=block_of_feature,
+            max_features=max_features,
         )
-        counted = weights > 0 if weights.size else np.ones(n_rows, dtype=bool)
-        if not event[counted].any():
-            raise DataError("Every sample with an event has weight zero.")
-        self.unique_times_, place = np.unique(outcome.time[counted], return_inverse=True)
-        self.is_event_time_ = np.zeros(len(self.unique_times_), dtype=bool)
-        self.is_event_time_[place[(event | outcome.competing)[counted]]] = True
-        time_rank = np.zeros(n_rows, dtype=np.int32)
-        time_rank[counted] = np.cumsum(self.is_event_time_)[place]
-        entry = np.empty(0) if outcome.entry is None else outcome.entry
-        entry_rank = np.searchsorted(self._event_times, entry, side="right")
-        competing = outcome.competing if outcome.competing.any() else event[:0]
-        training = (
+        time_rank, entry_rank = self._learn_times(outcome, weights)
+        arrays = _core.grow_forest(
             matrix,
             self.encoding_.n_levels,
             time_rank,
             event,
-            competing,
+            outcome.competing if outcome.competing.any() else np.empty(0, bool),
             entry_rank,
             resampler,
+            options,
+            thread_count(self.n_jobs),
         )
-        self.trees_ = TreeArrays(*_core.grow_forest(*training, options, thread_count(self.n_jobs)))
+        self.trees_ = TreeArrays(*arrays)
         if len(self.trees_.nodes) == self.trees_.n_trees:
             remedy = (
                 f"There are {n_rows} rows and {event.sum()} events for leaves of at least"
@@ -197,6 +212,23 @@ class TreeModel(SurvivalModel):
                 f" that some column varies."
             )
             warn(FitWarning("No tree split, so every prediction is the same.", remedy), 3)
+
+    def _learn_times(self, outcome: Outcome, weights: Floats) -> tuple[Array, Array]:
+        """Set ``unique_times_`` and ``is_event_time_``, from the rows whose weight is not zero.
+
+        Returns the number of event times, of either cause, up to each row's exit and up to its
+        entry (empty with no late entry). The log-rank statistic needs no more of the times.
+        """
+        is_counted = weights > 0 if weights.size else np.ones(len(outcome), dtype=bool)
+        if not outcome.event[is_counted].any():
+            raise DataError("Every sample with an event has weight zero.")
+        self.unique_times_, place = np.unique(outcome.time[is_counted], return_inverse=True)
+        self.is_event_time_ = np.zeros(len(self.unique_times_), dtype=bool)
+        self.is_event_time_[place[(outcome.event | outcome.competing)[is_counted]]] = True
+        time_rank = np.zeros(len(outcome), dtype=np.int32)
+        time_rank[is_counted] = np.cumsum(self.is_event_time_)[place]
+        entry = np.empty(0) if outcome.entry is None else outcome.entry
+        return time_rank, np.searchsorted(self._event_times, entry, side="right")
 
     def _log_hazard_ratio(self, risk: Floats) -> Floats:
         return log_hazard_ratio(risk, self.trees_.typical_risk)
@@ -253,6 +285,7 @@ class TreeModel(SurvivalModel):
         super().check_state()
 
     def _leaves(self, X: Table) -> Array:
+        """Rows x trees: the node at which each row ends, numbered within its tree."""
         matrix = self._encode(X)
         return _core.apply(self.trees_, matrix, thread_count(self.n_jobs))
 
@@ -265,6 +298,7 @@ class TreeModel(SurvivalModel):
         left = nodes[inner, _NEXT] + np.repeat(starts[:-1], np.diff(starts))[inner]
         parent = np.full(len(nodes), -1)
         parent[left] = parent[left + 1] = inner
+        # Climb from all the leaves at once, a level at a time.
         rows = [np.repeat(np.arange(len(leaves)), leaves.shape[1])]
         visited = [(leaves + starts[:-1]).ravel()]
         while (has_parent := parent[visited[-1]] >= 0).any():
