@@ -9,7 +9,7 @@ from survrelief.models.cox.solver import CoxFit, fit_cox
 _PRIOR_WEIGHT = 4.0
 """How many well-estimated coefficients a group's first penalty is worth."""
 _N_UPDATES = 4
-"""They have all but settled by then."""
+"""The penalties hardly change after this many."""
 
 
 def fit_with_learned_penalties(
@@ -17,19 +17,20 @@ def fit_with_learned_penalties(
 ) -> tuple[CoxFit, Floats]:
     """The fit and its penalties. A term in none of the ``groups`` keeps its first penalty.
 
-    This alternates between the fit and MacKay's update towards the largest marginal likelihood: a
-    group's prior variance becomes its sum of squared coefficients over the number of them that the
-    data determine.
+    A penalty is the precision of a normal prior. This alternates between the fit and MacKay's
+    update towards the largest marginal likelihood (1992, Neural Computation 4:415): a group's prior
+    variance becomes its sum of squared coefficients over the number of them that the data
+    determine. Both sums start from `_PRIOR_WEIGHT`, which holds a small group near its first
+    penalty.
     """
     penalty = first_penalty.copy()
     fit = fit_cox(sets, x, penalty, None, tolerance)
     for _ in range(_N_UPDATES if np.any(groups) else 0):
-        determined = 1 - penalty * np.diag(fit.covariance())
-        sizes = first_penalty * fit.coef**2
+        share_determined = 1 - penalty * np.diag(fit.covariance())
+        squares = first_penalty * fit.coef**2
         for group in groups:
-            factor = (determined[group].sum() + _PRIOR_WEIGHT) / (
-                sizes[group].sum() + _PRIOR_WEIGHT
-            )
-            penalty[group] = factor * first_penalty[group]
+            n_determined = share_determined[group].sum() + _PRIOR_WEIGHT
+            sum_of_squares = squares[group].sum() + _PRIOR_WEIGHT
+            penalty[group] = n_determined / sum_of_squares * first_penalty[group]
         fit = fit_cox(sets, x, penalty, fit.coef, tolerance)
     return fit, penalty

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from survrelief.base.types import Flags, Floats, Indices
+from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.data.risk_sets import RiskSets
 from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import CoxFit, fit_cox
@@ -22,13 +22,14 @@ from survrelief.models.gene_space import GeneSpace
 _TOLERANCE = 1e-6
 """Of the log likelihood per event: far below what changes the order of two patients."""
 
-_PRIOR_SD = (0.25, 0.08)
-"""The log hazard ratio expected of a main effect and of a bend, per standard deviation."""
+_MAIN_EFFECT_SD = 0.25
+_BEND_SD = 0.08
+"""The log hazard ratio expected of each kind of clinical term, per standard deviation."""
 
 _GENE_SPREADS = np.geomspace(0.02, 4.0, 40)
 """Candidates for the standard deviation of the log hazard that all genes together add."""
 
-_USUAL_GENE_SPREAD = 0.5
+_MEAN_GENE_SPREAD = 0.5
 """The mean of an exponential prior on that: a hazard ratio of 1.65 per standard deviation, as good
 published signatures have."""
 
@@ -37,25 +38,30 @@ _STRONG_SD = 0.4
 
 _N_CANDIDATES = 100
 _MOST_STRONG = 50
-"""These bound the cost. The public cohorts have at most a few strong genes."""
+"""The genes that are examined for standing out, and the most that may. These bound the cost; the
+public cohorts have at most a few strong genes."""
 
 _MOST_LEVERAGE = 0.9
-"""One Newton step is no guide to leaving out a patient who nearly decides a coefficient."""
-
+"""Leverage is capped here, since one Newton step cannot approximate leaving out a patient who
+nearly decides a coefficient."""
 
 _MOST_FOR_GRAM = 6000
-"""Patients. Their inner products take memory in the square of their number, and time in the
-cube."""
+"""The most patients whose inner products are used. Those take memory in the square of their number,
+and time in the cube."""
 
 _BASELINE_SD = 3.0
-"""A constant is absorbed by the baseline hazard, which a term with so wide a prior stands for."""
+"""The prior of a constant for each stratum. It stands for the baseline hazard, which absorbs any
+constant, and so is wide."""
 
 FURTHER_BLOCK_ODDS = 0.25
-"""That a block after the first adds anything: most further assays of a tumour do not."""
+"""The prior odds that a block after the first adds anything: most further assays of a tumour do
+not."""
 
 
 @dataclass(frozen=True)
 class BlockRidge:
+    """The result of `fit_block_ridge`."""
+
     clinical_coef: Floats
     gene_coef: list[Floats]
     """By block."""
@@ -65,8 +71,11 @@ class BlockRidge:
 
 @dataclass(frozen=True)
 class _StrongGene:
+    """A gene that stands out from its block, and so gets a light penalty as well."""
+
     block: int
     place: int
+    """Its column within the block."""
     chosen_with: Indices
     """The patients of the inner folds without which it would not have stood out."""
 
@@ -83,9 +92,8 @@ def fit_block_ridge(
     base, penalty = fit_clinical(sets, sets.sorted(clinical), is_bend)
     ridge = _Ridge(sets, blocks, clinical, penalty, base)
     if strong := _strong_genes(ridge, blocks, inner_folds(sets)):
-        leading = np.column_stack(
-            [clinical, *(blocks[gene.block].z[:, gene.place] for gene in strong)]
-        )
+        strong_columns = [blocks[gene.block].z[:, gene.place] for gene in strong]
+        leading = np.column_stack([clinical, *strong_columns])
         penalty = np.append(penalty, np.full(len(strong), _STRONG_SD**-2))
         start = np.append(base.coef, np.zeros(len(strong)))
         base = fit_cox(sets, sets.sorted(leading), penalty, start, _TOLERANCE)
@@ -99,7 +107,11 @@ def fit_block_ridge(
 
 
 class _Ridge:
-    """The joint fit of some ``leading`` terms, whose own fit is ``base``, and of the blocks."""
+    """The joint fit of the blocks and of some ``leading`` terms: clinical ones and strong genes.
+
+    ``base`` is the fit of the leading terms alone, with their ridge ``penalty``. Patients are in
+    their original order. `Prior` explains the dual form in which the fit is held.
+    """
 
     def __init__(
         self,
@@ -111,20 +123,25 @@ class _Ridge:
     ) -> None:
         self._sets = sets
         self._blocks = blocks
-        self._place = np.argsort(sets.order)
-        self._event = sets.event[self._place]
+        self._sorted_place = np.argsort(sets.order)
+        self._event = sets.event[self._sorted_place]
         n_rows = len(leading)
         n_genes = sum(block.n_genes for block in blocks)
-        self._is_dual = 2 * n_genes > n_rows and n_rows <= _MOST_FOR_GRAM
-        strata = np.zeros(n_rows, int) if sets.strata is None else sets.strata[self._place]
-        constants = strata[:, None] == np.unique(strata)
-        unit = leading / np.sqrt(penalty)
-        self._known = np.hstack([unit, _BASELINE_SD * constants])
-        self.residuals = self._residuals(base.predictor[self._place])
-        genes, self._variances = self._gene_prior()
-        prior = genes.with_features(unit)
-        # With no genes the residuals are the dual. With them, that start may overshoot.
-        start = self.residuals / (1 + np.abs(prior.times(self.residuals)).max() / 2)
+        self._uses_gram = 2 * n_genes > n_rows and n_rows <= _MOST_FOR_GRAM
+
+        # Each term is scaled so that its coefficient has a standard normal prior.
+        scaled_leading = leading / np.sqrt(penalty)
+        strata = np.zeros(n_rows, int) if sets.strata is None else sets.strata[self._sorted_place]
+        in_stratum = strata[:, None] == np.unique(strata)
+        self._adjusting_terms = np.hstack([scaled_leading, _BASELINE_SD * in_stratum])
+
+        base_residuals = self._residuals(base.predictor[self._sorted_place])
+        gene_prior, self._gene_variances = self._gene_prior(base_residuals)
+        prior = gene_prior.with_features(scaled_leading)
+        # With no genes the residuals are the dual. With them that start may overshoot, so it is
+        # scaled down until no predictor exceeds 2.
+        start = base_residuals / (1 + np.abs(prior.times(base_residuals)).max() / 2)
+        # Conjugate gradients lack Newton's fast last step, so they get a tighter tolerance.
         tolerance = _TOLERANCE * self._event.sum() / 100
         self._dual, self._predictor = prior.fit(
             self._residuals, start, prior.times(start), tolerance
@@ -132,82 +149,109 @@ class _Ridge:
         self.leading_coef = self._dual @ leading / penalty
         self.residuals = self._residuals(self._predictor)
         expected = self._event - self.residuals
-        self.posterior = Posterior(genes.with_features(self._known), expected)
-        self._baseline_variance = constants @ (1 / (expected @ constants + _BASELINE_SD**-2))
+        self.posterior = Posterior(gene_prior.with_features(self._adjusting_terms), expected)
+        self._baseline_variance = in_stratum @ (1 / (expected @ in_stratum + _BASELINE_SD**-2))
 
     def _residuals(self, predictor: Floats) -> Floats:
-        return self._event - self._sets.likelihood(self._sets.sorted(predictor))[1][self._place]
+        return self._sets.residuals(self._sets.sorted(predictor))[self._sorted_place]
 
-    def _gene_prior(self) -> tuple[Prior, Floats]:
-        """With each block's variance per gene. Blocks are weighed by what each adds alone, and
-        their sum is then scaled, since they may all tell the same."""
-        nothing = np.empty((len(self._event), 0), np.float32)
-        if not self._blocks:
-            return Prior(nothing), np.empty(0)
-        parts = [
-            Prior(nothing, b.gram) if self._is_dual else Prior(b.features) for b in self._blocks
-        ]
-        variances = 1 / np.array([block.n_genes for block in self._blocks])
-        if len(parts) > 1:
-            alone = [self._spread(*own) for own in zip(parts, variances, strict=True)]
-            weights, log_factors = np.transpose(alone)
-            weights[1:] *= special.expit(log_factors[1:] + np.log(FURTHER_BLOCK_ODDS))
-            variances *= weights / weights.sum()
-            scaled = list(map(Prior.scaled, parts, variances))
-            joint = sum(scaled[1:], scaled[0])
-            spread = self._spread(joint, 1)[0]
-            return joint.scaled(spread), variances * spread
-        variances *= self._spread(parts[0], variances[0])[0]
-        return parts[0].scaled(variances[0]), variances
+    def _gene_prior(self, residuals: Floats) -> tuple[Prior, Floats]:
+        """The prior of all the genes, and the variance of one gene's coefficient in each block.
 
-    def _spread(self, genes: Prior, unit: float) -> tuple[float, float]:
-        """The expected variance of the log hazard that ``unit`` times this prior adds, and the log
-        Bayes factor for its adding any.
-
-        Around the leading terms' fit the likelihood is nearly quadratic, so the spectrum of what
-        those terms leave of the genes gives the marginal likelihood along the whole path.
+        Blocks are weighted by what each adds alone. Their sum is then scaled as a whole, since they
+        may all carry the same information.
         """
-        root = curvature_root(self._event - self.residuals)
-        directions, sizes = np.linalg.svd(self._known * root, full_matrices=False)[:2]
-        kept = 1 / np.sqrt(1 + sizes**2)
-        removed = (directions * (1 - kept)).astype(np.float32)
+        no_features = np.empty((len(residuals), 0), np.float32)
+        if not self._blocks:
+            return Prior(no_features), np.empty(0)
+        if self._uses_gram:
+            priors = [Prior(no_features, block.gram) for block in self._blocks]
+        else:
+            priors = [Prior(block.features) for block in self._blocks]
+        # At these variances each block would add a variance of 1 to the log hazard.
+        variances = 1 / np.array([block.n_genes for block in self._blocks])
+        alone = [
+            self._added_variance(prior, variance, residuals)
+            for prior, variance in zip(priors, variances, strict=True)
+        ]
+        weights, log_factors = np.transpose(alone)
+        if len(priors) == 1:
+            variances *= weights
+            return priors[0].scaled(variances[0]), variances
+        weights[1:] *= special.expit(log_factors[1:] + np.log(FURTHER_BLOCK_ODDS))
+        variances *= weights / weights.sum()
+        scaled = list(map(Prior.scaled, priors, variances))
+        joint = sum(scaled[1:], scaled[0])
+        total, _ = self._added_variance(joint, 1, residuals)
+        return joint.scaled(total), variances * total
+
+    def _added_variance(self, genes: Prior, unit: float, residuals: Floats) -> tuple[float, float]:
+        """The posterior mean of the variance that the genes add to the log hazard, and the log
+        Bayes factor for their adding any. ``unit`` times their prior would add a variance of 1.
+
+        Around the leading terms' fit the log likelihood is nearly quadratic in the genes, with
+        score u and information A. At prior variance v the log marginal likelihood is then
+        (v u' inv(I + v A) u - log det(I + v A)) / 2, so the spectrum of A gives it for every v.
+        """
+        information, values, weights = self._adjusted_information(genes, residuals)
+        eigenvalues, counts = eigenvalue_counts(information)
+        variances = unit * _GENE_SPREADS[:, None] ** 2
+        quadratic = variances / (1 + variances * values) @ weights
+        log_determinant = np.log1p(variances * eigenvalues) @ counts
+        log_prior = special.log_softmax(-_GENE_SPREADS / _MEAN_GENE_SPREAD)
+        log_joint = (quadratic - log_determinant) / 2 + log_prior
+        mean_variance = special.softmax(log_joint) @ _GENE_SPREADS**2
+        return float(mean_variance), float(special.logsumexp(log_joint))
+
+    def _adjusted_information(
+        self, genes: Prior, residuals: Floats
+    ) -> tuple[Array, Floats, Floats]:
+        """The genes' information once the leading terms and the baseline are allowed for, and the
+        `spectral_weights` of their score in it.
+
+        With a Gram matrix, the result is the patients x patients matrix with the same spectrum.
+        """
+        root = curvature_root(self._event - residuals)
+        # Allowing for those terms multiplies each of their directions by its `share_left`.
+        directions, sizes, _ = np.linalg.svd(self._adjusting_terms * root, full_matrices=False)
+        share_left = 1 / np.sqrt(1 + sizes**2)
+        removed = (directions * (1 - share_left)).astype(np.float32)
         basis = directions.astype(np.float32)
         if genes.gram is None:
-            left = genes.features * root
-            left -= removed @ (basis.T @ left)
-            matrix = left.T @ left
-            values, weights = spectral_weights(
-                matrix, self.residuals.astype(np.float32) @ genes.features
-            )
-        else:
-            matrix = genes.gram * root
-            matrix *= root.T
-            image = matrix @ basis
-            image -= removed @ (basis.T @ image) / 2
-            matrix -= np.hstack([removed, image]) @ np.hstack([image, removed]).T
-            scores = self.residuals / root[:, 0]
-            scores += directions @ ((1 / kept - 1) * (scores @ directions))
-            values, weights = spectral_weights(matrix, scores.astype(np.float32))
-            weights *= values
-        path = unit * _GENE_SPREADS[:, None] ** 2
-        eigenvalues, counts = eigenvalue_counts(matrix)
-        evidence = (
-            path / (1 + path * values) @ weights - np.log1p(path * eigenvalues) @ counts
-        ) / 2
-        joint = evidence + special.log_softmax(-_GENE_SPREADS / _USUAL_GENE_SPREAD)
-        return float(special.softmax(joint) @ _GENE_SPREADS**2), float(special.logsumexp(joint))
+            adjusted = genes.features * root
+            adjusted -= removed @ (basis.T @ adjusted)
+            information = adjusted.T @ adjusted
+            score = residuals.astype(np.float32) @ genes.features
+            return information, *spectral_weights(information, score)
+        # The same adjustment on both sides of the matrix, as one update of low rank.
+        information = genes.gram * root
+        information *= root.T
+        image = information @ basis
+        image -= removed @ (basis.T @ image) / 2
+        information -= np.hstack([removed, image]) @ np.hstack([image, removed]).T
+        # The genes' score is the adjusted genes' inner product with this vector.
+        working = residuals / root[:, 0]
+        working += directions @ ((1 / share_left - 1) * (working @ directions))
+        values, weights = spectral_weights(information, working.astype(np.float32))
+        return information, values, weights * values
 
     def gene_coef(self) -> list[Floats]:
+        """By block: each gene's prior variance times its inner product with the dual."""
         coef = []
-        for block, variance in zip(self._blocks, self._variances, strict=True):
-            own = self._dual.astype(np.float32) @ block.z
-            if not self._is_dual and block.loadings is not None:
-                own = block.loadings @ (own @ block.loadings)
-            coef.append(variance * own.astype(float))
+        for block, variance in zip(self._blocks, self._gene_variances, strict=True):
+            products = self._dual.astype(np.float32) @ block.z
+            if not self._uses_gram and block.loadings is not None:
+                products = block.loadings @ (products @ block.loadings)
+            coef.append(variance * products.astype(float))
         return coef
 
     def held_out(self) -> Floats:
-        """One Newton step away from each patient's own contribution (approximate leave-one-out)."""
+        """Each patient's predictor after one Newton step towards the fit without them.
+
+        This is approximate leave-one-out (Rahnama Rad and Maleki 2020, JRSS B 82:965): the
+        predictor less its posterior variance times the residual, over one minus the leverage. The
+        baseline's part of the variance is left out, since it is no part of the predictor.
+        """
         variance = np.maximum(self.posterior.variances() - self._baseline_variance, 0)
         leverage = np.minimum(variance * (self._event - self.residuals), _MOST_LEVERAGE)
         return self._predictor - variance * self.residuals / (1 - leverage)
@@ -216,34 +260,46 @@ class _Ridge:
 def _strong_genes(
     ridge: _Ridge, blocks: list[GeneSpace], folds: list[Indices]
 ) -> list[_StrongGene]:
-    """Those that stand out from the ridge's fit. Without a fold, its patients' part of each score
-    is taken away, and their share of the information."""
+    """The genes that stand out from the ridge's fit, among those with the largest scores.
+
+    The choice is repeated without each fold. That needs no new fit: the fold's part of each score
+    is subtracted, and its share of the information.
+    """
     if not blocks:
         return []
     score = np.concatenate([ridge.residuals.astype(np.float32) @ block.z for block in blocks])
     n_genes = len(score)
     starts = np.cumsum([0] + [block.n_genes for block in blocks])
     chosen = np.argsort(-np.abs(score), kind="stable")[:_N_CANDIDATES]
-    owners = np.searchsorted(starts, chosen, side="right") - 1
-    candidates = list(zip(owners.tolist(), (chosen - starts[owners]).tolist(), strict=True))
+    block_of_chosen = np.searchsorted(starts, chosen, side="right") - 1
+    candidates = list(
+        zip(block_of_chosen.tolist(), (chosen - starts[block_of_chosen]).tolist(), strict=True)
+    )
     score = score[chosen].astype(float)
-    columns = np.column_stack([blocks[b].z[:, j] for b, j in candidates])
+    columns = np.column_stack([blocks[block].z[:, place] for block, place in candidates])
     information = ridge.posterior.remaining_information(columns)
     strong = _stepwise(score, information, n_genes)
-    is_needed = np.zeros((len(strong), len(columns)), bool)
-    for rows in folds if strong else []:
+    if not strong:
+        return []
+    needs_patient = np.zeros((len(strong), len(columns)), bool)
+    for rows in folds:
         score_without = score - ridge.residuals[rows] @ columns[rows]
-        without = _stepwise(score_without, information * (1 - len(rows) / len(columns)), n_genes)
-        is_needed[:, rows] = ~np.isin(strong, without)[:, None]
+        information_without = information * (1 - len(rows) / len(columns))
+        strong_without = _stepwise(score_without, information_without, n_genes)
+        needs_patient[:, rows] = ~np.isin(strong, strong_without)[:, None]
     return [
-        _StrongGene(*candidates[k], np.flatnonzero(flags))
-        for k, flags in zip(strong, is_needed, strict=True)
+        _StrongGene(*candidates[k], chosen_with=np.flatnonzero(is_needed))
+        for k, is_needed in zip(strong, needs_patient, strict=True)
     ]
 
 
 def _stepwise(score: Floats, information: Floats, n_genes: int) -> list[int]:
-    """Candidates, taken one by one while the Bayes factor for an effect of their own outweighs
-    prior odds of one in all genes."""
+    """Forward selection of candidates, while the best one's Bayes factor exceeds ``n_genes``.
+
+    That outweighs prior odds of one in all genes. The factor is that of a normal prior of
+    `_STRONG_SD` against no effect, under a quadratic log likelihood. After each choice, the others'
+    scores and information are adjusted for it.
+    """
     score, information = score.copy(), information.copy()
     strong: list[int] = []
     while len(strong) < min(len(score), _MOST_STRONG):
@@ -260,6 +316,7 @@ def _stepwise(score: Floats, information: Floats, n_genes: int) -> list[int]:
 
 
 def fit_clinical(sets: RiskSets, x: Floats, is_bend: Flags) -> tuple[CoxFit, Floats]:
-    """The fit and its penalties, of which main effects share one and bends another."""
-    first_penalty = 1 / np.square(_PRIOR_SD)[is_bend.astype(int)]
+    """The fit of the clinical terms alone, and their penalties: one is learned for the main effects
+    and one for the bends."""
+    first_penalty = 1 / np.square(np.where(is_bend, _BEND_SD, _MAIN_EFFECT_SD))
     return fit_with_learned_penalties(sets, x, first_penalty, [~is_bend, is_bend], _TOLERANCE)

@@ -22,6 +22,7 @@ from survrelief.models.ensemble.learners import (
     RidgeLearner,
     SparseLearner,
     Training,
+    for_each_term,
     gene_terms,
 )
 from survrelief.models.ensemble.spike_and_slab import JoinedBlocks, evidence_for_a_few_genes
@@ -29,11 +30,11 @@ from survrelief.models.gene_space import BlockTable, GeneSpace
 from survrelief.models.hazards import ProportionalHazardsModel, risk_thirds
 
 _BLEND_SD = 0.25
-"""How far the data may be expected to move a weight from an even blend."""
+"""The prior standard deviation of a learner's weight about an even blend."""
 _LEAST_SLOPE = 0.1
 _LEAST_WEIGHT = 0.005
-"""A held-out slope of zero or less is bad luck in a weak cohort. It must not reverse or erase the
-order of the risks."""
+"""Floors for the common slope and for each weight. A held-out slope of zero or less is bad luck in
+a weak cohort, and must not reverse or erase the order of the risks."""
 
 _FEWEST_EVENTS = 15
 """For the sparse learner: with fewer, inner folds cannot tell whether it helps."""
@@ -44,8 +45,8 @@ _LEAST_GAIN = 0.5
 
 _SLOPE_SD = 0.15
 _DRIFT_SD = 0.7
-"""Priors for an interval's predictor: about its own horizon's risk, and perhaps continuing how that
-differs from the horizon's before. They decide it where the interval has few events."""
+"""Prior standard deviations for the two coefficients of `_interval_weights`. They keep an interval
+with few events near the risk of the horizon at its end."""
 
 
 @saved("ensemble_stage", "learners blend")
@@ -60,17 +61,23 @@ class Stage:
     def fit(
         cls, training: Training, kinds: Sequence[type[Learner]] | None
     ) -> tuple["Stage", Floats]:
-        """With each training patient's held-out risk. ``kinds`` replace the default learners."""
+        """The stage, and each training patient's held-out risk under it.
+
+        ``kinds`` replace the default learners. Among those, the sparse one is fitted only if a
+        first look favours it, and joins only if it raises the held-out likelihood.
+        """
         fits = [kind.fit(training) for kind in kinds or (RidgeLearner, ForestLearner)]
         stage, held_out = cls._blended(training.outcome, fits)
         if kinds or not _may_have_a_few_strong_genes(training, held_out):
             return stage, held_out
-        wider, wider_held_out = cls._blended(training.outcome, [*fits, SparseLearner.fit(training)])
+        fits.append(SparseLearner.fit(training))
+        sparse_stage, sparse_held_out = cls._blended(training.outcome, fits)
         sets = training.outcome.risk_sets()
-        before, after = (
-            sets.likelihood(sets.sorted(risk))[0] for risk in (held_out, wider_held_out)
-        )
-        return (wider, wider_held_out) if after - before > _LEAST_GAIN else (stage, held_out)
+        without_sparse, _ = sets.likelihood(sets.sorted(held_out))
+        with_sparse, _ = sets.likelihood(sets.sorted(sparse_held_out))
+        if with_sparse - without_sparse > _LEAST_GAIN:
+            return sparse_stage, sparse_held_out
+        return stage, held_out
 
     @classmethod
     def _blended(
@@ -83,11 +90,11 @@ class Stage:
     @property
     def cox_part(self) -> CoxLearner:
         """The Cox learners as one, with the mean of their coefficients by their weights."""
-        places = [k for k, learner in enumerate(self.learners) if isinstance(learner, CoxLearner)]
         members = [learner for learner in self.learners if isinstance(learner, CoxLearner)]
         if not members:
             raise AttributeError("The genes' coefficients need a Cox model among the learners.")
-        shares = self.blend[places] / self.blend[places].sum()
+        weights = self.blend[[isinstance(learner, CoxLearner) for learner in self.learners]]
+        shares = weights / weights.sum()
         return replace(
             members[0],
             clinical_coef=shares @ [member.clinical_coef for member in members],
@@ -177,38 +184,46 @@ class HybridEnsemble(ProportionalHazardsModel):
         ends = self._ends()
         if not outcome.cut_at(ends[0]).event.any():
             raise DataError(f"Nobody has an event by the first horizon, {ends[0]:g}.")
+        training = self._training_set(X, matrix, outcome)
+        competing_outcome = outcome.cut_at(ends[-1]).of_competing()
+        if competing_outcome.event.any():
+            competing = copy(self).set_params(horizons=None)
+            self.competing_ = competing._fit_cause(replace(training, outcome=competing_outcome))
+        return self._fit_cause(training)
+
+    def _training_set(self, X: Table, matrix: Array, outcome: Outcome) -> Training:
+        """Divide the columns into clinical ones and blocks of genes."""
         is_clinical = self._mask(self.clinical, "clinical")
         is_clinical |= np.arange(matrix.shape[1]) == self.stratum_column_
         n_levels = self.encoding_.n_levels
         block_of_column = self._block_of_column(X, is_clinical)
-        block_of_gene = np.repeat(block_of_column, np.maximum(n_levels, 1))
-        block_of_gene = block_of_gene[block_of_gene >= 0]
         if isinstance(X, BlockTable):
             blocks = list(X.blocks.values())
         else:
-            genes = gene_terms(some_columns(matrix, ~is_clinical), n_levels[~is_clinical])
+            gene_levels = n_levels[~is_clinical]
+            genes = gene_terms(some_columns(matrix, ~is_clinical), gene_levels)
+            block_of_term = for_each_term(block_of_column[~is_clinical], gene_levels)
             blocks = [
-                GeneSpace(some_columns(genes, block_of_gene == k), thread_count(self.n_jobs))
-                for k in np.unique(block_of_gene)
+                GeneSpace(some_columns(genes, block_of_term == k), thread_count(self.n_jobs))
+                for k in np.unique(block_of_term)
             ]
-        settings = (self.n_estimators, self.random_state, self.n_jobs)
-        training = Training(
-            matrix, outcome, is_clinical, n_levels, block_of_column, blocks, *settings
+        return Training(
+            matrix,
+            outcome,
+            is_clinical,
+            n_levels,
+            block_of_column,
+            blocks,
+            self.n_estimators,
+            self.random_state,
+            self.n_jobs,
         )
-        others = outcome.cut_at(ends[-1]).of_competing()
-        competing = None
-        if others.event.any():
-            competing = (
-                copy(self).set_params(horizons=None).fit_cause(replace(training, outcome=others))
-            )
-        self.competing_ = competing
-        return self.fit_cause(training)
 
     def _block_of_column(self, X: Table, is_clinical: Flags) -> Indices:
-        """Numbers from 0, and -1 for a clinical column."""
+        """Each column's block, numbered from 0 with no gaps, and -1 for a clinical column."""
         block = np.where(is_clinical, -1, 0)
         if isinstance(X, BlockTable):
-            widths = [own.n_genes for own in X.blocks.values()]
+            widths = [genes.n_genes for genes in X.blocks.values()]
             block[~is_clinical] = np.repeat(np.arange(len(widths)), widths)
             return block
         for k, (name, columns) in enumerate((self.blocks or {}).items(), 1):
@@ -222,16 +237,16 @@ class HybridEnsemble(ProportionalHazardsModel):
         block[~is_clinical] = np.unique(block[~is_clinical], return_inverse=True)[1]
         return block
 
-    def fit_cause(self, whole: Training) -> Self:
-        """The part of `fit` that each cause needs, on data that is already prepared."""
-        matrix = whole.matrix
-        outcome = whole.outcome
+    def _fit_cause(self, training: Training) -> Self:
+        """Fit one cause: a stage for each horizon, and baselines from their held-out risks."""
+        matrix = training.matrix
+        outcome = training.outcome
         ends = self._ends()
         self.stages_ = []
         held_out = np.empty((len(matrix), len(ends)))
         for k, end in enumerate(ends):
-            training = replace(whole, outcome=outcome.cut_at(end).cause_specific())
-            stage, held_out[:, k] = Stage.fit(training, self.learners)
+            until_end = replace(training, outcome=outcome.cut_at(end).cause_specific())
+            stage, held_out[:, k] = Stage.fit(until_end, self.learners)
             self.stages_.append(stage)
         self.interval_weights_ = _interval_weights(outcome, held_out, ends)
         predictors = held_out @ self.interval_weights_
@@ -250,9 +265,9 @@ class HybridEnsemble(ProportionalHazardsModel):
         )
 
     def gene_sizes(self) -> pd.Series:
-        """The sizes of ``gene_coef_``, by column."""
+        """The absolute values of ``gene_coef_``, by column."""
         cox = self.stages_[-1].cox_part
-        names = np.repeat(self._column_names()[~cox.is_clinical], np.maximum(cox.gene_levels, 1))
+        names = for_each_term(self._column_names()[~cox.is_clinical], cox.gene_levels)
         return pd.Series(np.abs(cox.gene_coef), names)
 
     def _contributions(self, matrix: Array) -> tuple[Floats, float]:
@@ -261,9 +276,9 @@ class HybridEnsemble(ProportionalHazardsModel):
         for weight, learner in zip(self.blend_, self.learners_, strict=True):
             if not hasattr(learner, "contributions"):
                 raise DataError(f"The learner {type(learner).__name__} gives no contributions.")
-            own, start = learner.contributions(matrix, self.n_jobs)
-            parts += weight * own
-            expected += weight * start
+            learner_parts, learner_expected = learner.contributions(matrix, self.n_jobs)
+            parts += weight * learner_parts
+            expected += weight * learner_expected
         return parts, expected
 
     def _count_background(self, matrix: Array) -> None:
@@ -299,6 +314,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         return self
 
     def _ends(self) -> Floats:
+        """The end of each interval of follow-up: the horizons, checked."""
         ends = np.asarray([np.inf] if self.horizons is None else self.horizons, dtype=float)
         if ends.ndim != 1 or not ends.size or not (np.diff(ends, prepend=0) > 0).all():
             raise ValueError(f"horizons must be increasing positive times, not {self.horizons!r}.")
@@ -311,6 +327,7 @@ class HybridEnsemble(ProportionalHazardsModel):
         return np.column_stack([stage.risk(matrix, self.n_jobs) for stage in self.stages_])
 
     def _predictors(self, matrix: Array) -> Floats:
+        # Unlike BLAS, einsum rounds a row alike whatever other rows come with it.
         return np.einsum("ij,jk->ik", self._stage_risks(matrix), self.interval_weights_)
 
 
@@ -325,27 +342,36 @@ def _may_have_a_few_strong_genes(training: Training, held_out: Floats) -> bool:
 def _interval_weights(outcome: Outcome, held_out: Floats, ends: Floats) -> Floats:
     """Horizons x intervals: what each horizon's risk counts in each interval's log hazard ratio.
 
-    A horizon's risk is about the mean effect until then, so the effect since the horizon before
-    lies on the line through the two. A Cox fit of that interval alone says where.
+    A horizon's risk r[k] is about the mean effect until then, so the effect since the horizon
+    before lies on the line through r[k - 1] and r[k]. A ridge Cox fit of that interval alone finds
+    it as (1 + slope) r[k] + drift (r[k] - r[k - 1]).
     """
     weights = np.eye(len(ends))
     for k in range(1, len(ends)):
-        rows = outcome.time > ends[k - 1]
-        sets = outcome[rows].cut_at(ends[k]).risk_sets() if rows.any() else None
-        if sets and sets.event.any():
-            own, before = sets.sorted(held_out[rows][:, [k, k - 1]]).T
-            x = np.column_stack([own, own - before])
-            penalty = np.array([_SLOPE_SD, _DRIFT_SD]) ** -2
-            slope, drift = fit_cox(sets, x - x.mean(axis=0), penalty, offset=own).coef
-            weights[[k, k - 1], k] = 1 + slope + drift, -drift
+        is_followed = outcome.time > ends[k - 1]
+        interval = outcome[is_followed].cut_at(ends[k])
+        if not interval.event.any():
+            continue
+        sets = interval.risk_sets()
+        risk, earlier_risk = sets.sorted(held_out[is_followed][:, [k, k - 1]]).T
+        x = np.column_stack([risk, risk - earlier_risk])
+        penalty = np.array([_SLOPE_SD, _DRIFT_SD]) ** -2
+        slope, drift = fit_cox(sets, x - x.mean(axis=0), penalty, offset=risk).coef
+        weights[k, k] = 1 + slope + drift
+        weights[k - 1, k] = -drift
     return weights
 
 
 def _blend(outcome: Outcome, held_out: Floats) -> Floats:
-    """A Cox fit of the learners' risks: a common slope, and a penalised departure for each."""
+    """The learners' weights, by stacking: a Cox fit of their held-out risks.
+
+    It has a slope for their mean, with a unit penalty, and a more heavily penalised departure from
+    it for each learner.
+    """
+    n_learners = held_out.shape[1]
     sets = outcome.risk_sets()
     centred = sets.sorted(held_out) - held_out.mean(axis=0)
     x = np.column_stack([centred.mean(axis=1), centred])
-    coef = fit_cox(sets, x, np.append(1, np.full(held_out.shape[1], _BLEND_SD**-2))).coef
-    even = max(coef[0], _LEAST_SLOPE) / held_out.shape[1]
-    return np.maximum(even + coef[1:], _LEAST_WEIGHT)
+    coef = fit_cox(sets, x, np.append(1, np.full(n_learners, _BLEND_SD**-2))).coef
+    even_weight = max(coef[0], _LEAST_SLOPE) / n_learners
+    return np.maximum(even_weight + coef[1:], _LEAST_WEIGHT)

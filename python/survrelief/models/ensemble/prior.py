@@ -3,6 +3,9 @@
 The prior's covariance is K = gram + features @ features'. The fitted predictor is K @ dual, and a
 column's coefficient is its prior variance times its inner product with ``dual``. Curvature is taken
 as diagonal, each patient's expected events; the fit itself follows the exact gradient.
+
+This is a Gaussian process with Laplace's approximation (Rasmussen and Williams 2006, Gaussian
+Processes for Machine Learning, chapter 3). Matrices are in single precision, for speed.
 """
 
 from collections.abc import Callable
@@ -19,21 +22,34 @@ Residuals: TypeAlias = Callable[[Floats], Floats]
 """From predictors to events less expected events, which is the log likelihood's gradient."""
 
 _MOST_STEPS = 500
+_LONGEST_MOVE = 2
+"""No patient's predictor moves further in one step, since the likelihood is then far from
+quadratic."""
+_LONGEST_TRIAL = 1 / 8
+"""As a share of that, for the trial step that measures the curvature."""
 _LEAST_CURVATURE = 1e-3
-"""For a patient who is hardly at risk, by whose curvature some formulas divide."""
+"""A floor for a patient who is hardly at risk, since some formulas divide by the curvature."""
+_TINY = 1e-300
+"""Keeps a divisor above zero."""
 
 
 @dataclass(frozen=True)
 class Prior:
+    """The covariance K of the patients' linear predictors."""
+
     features: Array
+    """Patients x terms, whose coefficients have standard normal priors."""
     gram: Array | None = None
+    """Patients x patients: the inner products of further such terms, when those are many."""
 
     def times(self, vector: Floats) -> Floats:
+        """K @ vector."""
         single = vector.astype(np.float32)
         product = (self.features @ (single @ self.features)).astype(float)
         return product if self.gram is None else product + self.gram @ single
 
     def scaled(self, variance: float) -> "Prior":
+        """With K multiplied by ``variance``."""
         gram = None if self.gram is None else self.gram * np.float32(variance)
         return Prior(self.features * np.float32(np.sqrt(variance)), gram)
 
@@ -41,50 +57,64 @@ class Prior:
         return Prior(np.concatenate([features, self.features], axis=1, dtype=np.float32), self.gram)
 
     def __add__(self, other: "Prior") -> "Prior":
+        """The prior of the sum of two independent predictors, which must have the same form."""
         gram = None if self.gram is None or other.gram is None else self.gram + other.gram
         return Prior(np.hstack([self.features, other.features]), gram)
 
     def fit(
         self, residuals: Residuals, dual: Floats, predictor: Floats, tolerance: float
     ) -> tuple[Floats, Floats]:
-        """The most probable dual and predictor, by conjugate gradients from a consistent pair."""
+        """The posterior mode, as its dual and its predictor. ``predictor`` must be K @ ``dual``.
+
+        At the mode the dual equals the residuals. It is found by Polak and Ribiere's nonlinear
+        conjugate gradients, preconditioned by K (Nocedal and Wright, Numerical Optimization,
+        chapter 5). Each step costs one product with K: ``step`` is the direction of the dual, and
+        ``move``, which is K @ step, that of the predictor.
+        """
         gradient = residuals(predictor) - dual
-        image = self.times(gradient)
+        preconditioned = self.times(gradient)
         step = gradient
-        move = image
+        move = preconditioned
         for _ in range(_MOST_STEPS):
-            size = gradient @ image
-            if size < tolerance:
+            squared_norm = gradient @ preconditioned
+            if squared_norm < tolerance:
                 break
             length = _step_length(residuals, dual, predictor, step, move, float(gradient @ move))
             dual = dual + length * step
             predictor = predictor + length * move
-            earlier = gradient
+            last_gradient = gradient
             gradient = residuals(predictor) - dual
-            image = self.times(gradient)
-            kept = max(float((gradient - earlier) @ image / size), 0)  # Polak and Ribiere's.
-            kept *= bool(gradient @ (image + kept * move) > 0)
-            step = gradient + kept * step
-            move = image + kept * move
+            preconditioned = self.times(gradient)
+            momentum = max(float((gradient - last_gradient) @ preconditioned / squared_norm), 0)
+            if not gradient @ (preconditioned + momentum * move) > 0:
+                momentum = 0  # That direction would lead downhill, so start afresh.
+            step = gradient + momentum * step
+            move = preconditioned + momentum * move
         return dual, predictor
 
 
 def _step_length(
     residuals: Residuals, dual: Floats, predictor: Floats, step: Floats, move: Floats, slope: float
 ) -> float:
-    """Where the slope along a move is zero, by a secant. No predictor moves by more than 2."""
-    longest = 2 / np.abs(move).max()
-    trial = min(slope / max(float(step @ move), 1e-300), longest / 8)
-    later = float((residuals(predictor + trial * move) - dual - trial * step) @ move)
-    return min(trial * slope / (slope - later), longest) if later < slope else trial
+    """How far along a direction the log posterior peaks, by a secant through its ``slope`` here and
+    its slope after a trial step. The trial is the peak under the prior's curvature alone."""
+    longest = _LONGEST_MOVE / np.abs(move).max()
+    trial = min(slope / max(float(step @ move), _TINY), longest * _LONGEST_TRIAL)
+    trial_slope = float((residuals(predictor + trial * move) - dual - trial * step) @ move)
+    return min(trial * slope / (slope - trial_slope), longest) if trial_slope < slope else trial
 
 
 class Posterior:
-    """The normal approximation around a fit. ``root`` is the square root of the curvature."""
+    """The normal approximation around a fit, whose curvature W is the ``expected`` events.
+
+    With a Gram matrix it factorises I + sqrt(W) K sqrt(W), of patients x patients. Otherwise it
+    factorises I + F' W F for the features F, which is smaller. The whitener is the inverse of that
+    Cholesky factor.
+    """
 
     def __init__(self, prior: Prior, expected: Floats) -> None:
         self._root = curvature_root(expected)
-        self._is_dual = prior.gram is not None
+        self._uses_gram = prior.gram is not None
         self._weighted = prior.features * self._root
         if prior.gram is None:
             inner = self._weighted.T @ self._weighted
@@ -93,13 +123,13 @@ class Posterior:
             inner *= self._root.T
             inner += self._weighted @ np.ascontiguousarray(self._weighted.T)
         inner.flat[:: len(inner) + 1] += 1
-        factor = cholesky(inner.T)
+        factor = cholesky(inner.T)  # It is symmetric, and LAPACK reads this order faster.
         invert = linalg.get_lapack_funcs("trtri", [factor])
         self._whitener = invert(factor, lower=True, overwrite_c=True)[0] if len(factor) else factor
 
     def variances(self) -> Floats:
-        """Of each patient's predictor."""
-        if self._is_dual:
+        """The posterior variance of each patient's predictor: their leverage over their W."""
+        if self._uses_gram:
             leverage = 1 - np.einsum("ij,ij->j", self._whitener, self._whitener)
         else:
             whitened = self._weighted @ self._whitener.T
@@ -107,9 +137,10 @@ class Posterior:
         return leverage.astype(float) / self._root[:, 0] ** 2
 
     def remaining_information(self, columns: Array) -> Floats:
-        """What some columns hold beyond the fitted model."""
+        """The information in the coefficients of further columns C, when the fitted model adjusts
+        to them: C' inv(inv(W) + K) C."""
         weighted = columns * self._root
-        if self._is_dual:
+        if self._uses_gram:
             whitened = self._whitener @ weighted
             return (whitened.T @ whitened).astype(float)
         explained = self._whitener @ (self._weighted.T @ weighted)
@@ -117,5 +148,5 @@ class Posterior:
 
 
 def curvature_root(expected: Floats) -> Array:
-    """As a column."""
+    """The square root of each patient's curvature, as a column."""
     return np.sqrt(np.maximum(expected, _LEAST_CURVATURE), dtype=np.float32)[:, None]

@@ -1,9 +1,10 @@
 """A Cox model in which a few genes act, and the others do not.
 
 A gene's log hazard ratio per standard deviation is zero (the spike), or comes from one of three
-normal distributions (the slabs). The posterior is approximated as independent across genes: given
-the others' means, each gene's is that of a single estimate under this prior. Unlike a lasso, it
-hardly shrinks a gene that clearly acts, and it has no penalty to tune.
+normal distributions (the slabs). The posterior is approximated as independent across genes, as in
+Carbonetto and Stephens (2012, Bayesian Analysis 7:73): given the others' means, each gene's is that
+of a single estimate under this prior. Unlike a lasso, it hardly shrinks a gene that clearly acts,
+and it has no penalty to tune.
 
 The prior's constants and the way of fitting are survrelief's own, and
 ``benchmarks/sparse_signals.py`` is the evidence for them. Each round takes the scores of all genes,
@@ -29,7 +30,7 @@ others held at their means, a gene's effect looks smaller than it is."""
 
 _N_CANDIDATES = 100
 """Genes worked on in a round. Twice as many predict no better."""
-_LEAST_KEPT = 0.005
+_ACTIVE_COEF = 0.005
 """A gene with a larger coefficient stays a candidate, whatever its score."""
 _MOST_ROUNDS = 8
 _SETTLED = 0.05
@@ -38,8 +39,9 @@ _LONGEST_MOVE = 4.0
 """Of any patient's log hazard in a round. The quadratic overshoots for a rare, strong marker."""
 _MOST_UPDATES = 1000
 _LEAST_UPDATE = 0.002
+"""Within a round, genes are updated until no coefficient would change by this much."""
 _LARGEST_LOG_ODDS = 600.0
-"""Their exponential is still finite."""
+"""Log Bayes factors are capped here, where their exponential is still finite."""
 _TOLERANCE = 1e-5
 """Of the log likelihood per event, for the clinical terms."""
 
@@ -47,23 +49,25 @@ _LOOK_SD = 0.2
 _LOOK_COUNT = 5
 """The first look asks whether about so many genes of a block have effects of that size."""
 _MEDIAN_CHI_SQUARE = 0.455
+"""With one degree of freedom."""
 _LEAST_SCORE_VARIANCE = 0.5
 """As a share of the number of events."""
 
 
 class JoinedBlocks:
-    """The standardised genes of some blocks, numbered through."""
+    """The standardised genes of several blocks, numbered consecutively as if they were one."""
 
     def __init__(self, blocks: list[GeneSpace]) -> None:
         self._blocks = blocks
         widths = np.array([block.n_genes for block in blocks])
         self._later_starts = np.cumsum(widths)[:-1]
         self.block_size = np.repeat(widths, widths)
-        """For each gene, as is ``block_odds``."""
+        """For each gene, the number of genes in its block."""
         self.block_odds = np.where(np.arange(widths.sum()) < widths[0], 1, FURTHER_BLOCK_ODDS)
+        """For each gene, the prior odds of its block, relative to the first."""
 
     def by_block(self, values: Array) -> list[Array]:
-        """From a value per gene."""
+        """Split a value per gene into a view for each block."""
         return np.split(values, self._later_starts)
 
     def scores(self, rows: Indices, residuals: Floats) -> Floats:
@@ -73,7 +77,7 @@ class JoinedBlocks:
         return np.concatenate([weights @ block.z for block in self._blocks], dtype=float)
 
     def columns(self, rows: Indices, genes: Indices) -> Floats:
-        """``genes`` are in increasing order."""
+        """Rows x genes: the z-scores. ``genes`` must be in increasing order."""
         members = np.split(genes, np.searchsorted(genes, self._later_starts))
         starts = [0, *self._later_starts]
         parts = [
@@ -85,6 +89,8 @@ class JoinedBlocks:
 
 @dataclass(frozen=True)
 class SparseFit:
+    """The result of `fit_spike_and_slab`."""
+
     clinical_coef: Floats
     genes: Indices
     """The last round's candidates, in increasing order. All other coefficients are zero."""
@@ -95,18 +101,20 @@ class SparseFit:
 
     @property
     def large_effect_probabilities(self) -> Floats:
-        """That a candidate is in one of the two wider slabs. The narrowest says little of a gene,
-        since it is hard to tell from the spike."""
+        """Each candidate's probability of being in one of the two wider slabs. The narrowest is
+        left out, since it is hard to tell from the spike."""
         return self.slab_probabilities[1:].sum(axis=0)
 
 
 def evidence_for_a_few_genes(sets: RiskSets, risk: Floats, blocks: JoinedBlocks) -> float:
     """A rough log Bayes factor for a few genes adding to held-out risks, from one pass over them.
 
-    Genes count as independent. A score's variance is the number of events, or less if the block's
-    median score says so, as it does where the risks already hold much of each gene.
+    Genes count as independent, so the result is the sum of log((1 + odds * B) / (1 + odds)), where
+    B is a gene's Bayes factor for a normal effect of `_LOOK_SD`. A score's variance is the number
+    of events, or less if the block's median score says so, as it does where the risks already hold
+    much of each gene.
     """
-    residuals = sets.event - sets.likelihood(sets.sorted(risk))[1]
+    residuals = sets.residuals(sets.sorted(risk))
     n_events = sets.event.sum()
     chi_squares = blocks.scores(sets.order, residuals) ** 2 / n_events
     for of_block in blocks.by_block(chi_squares):
@@ -138,9 +146,11 @@ def fit_spike_and_slab(
     gene_score = np.zeros(len(rows))
     for _ in range(_MOST_ROUNDS):
         scores = blocks.scores(rows, sets.event - fit.expected)
-        promise = log_odds + (scores + n_events * coef) ** 2 / (2 * n_events)
-        promise[np.abs(coef) > _LEAST_KEPT] = np.inf
-        genes = _largest(promise, _N_CANDIDATES)
+        # A gene's log odds plus half its chi-square, were its coefficient zero. The information
+        # in a standardised gene is about the number of events.
+        priority = log_odds + (scores + n_events * coef) ** 2 / (2 * n_events)
+        priority[np.abs(coef) > _ACTIVE_COEF] = np.inf
+        genes = _largest(priority, _N_CANDIDATES)
         z = blocks.columns(rows, genes)
         # The last column is the part of the score from genes that are no longer candidates.
         columns = np.column_stack([z, gene_score - z @ coef[genes]])
@@ -164,7 +174,7 @@ def fit_spike_and_slab(
 
 
 def _largest(values: Floats, count: int) -> Indices:
-    """Their places, in increasing order."""
+    """The positions of the ``count`` largest values, in increasing order of position."""
     if count >= len(values):
         return np.arange(len(values))
     return np.sort(np.argpartition(-values, count)[:count])
@@ -197,11 +207,12 @@ def posterior_means(
     variances = 1 / (diagonal + 1 / prior_variances)
     log_odds_at_zero = np.log(_SLAB_ODDS[:, None] * np.sqrt(variances / prior_variances)) + log_odds
     means = start.copy()
-    # Each gene's score if its own coefficient were zero.
+    # A pull is the score that a gene would have if its coefficient were zero.
     pulls = scores + diagonal * means
     for _ in range(_MOST_UPDATES):
         slab_means = variances * pulls
         slab_log_odds = log_odds_at_zero + slab_means * pulls / 2
+        # The slabs' posterior probabilities: a softmax in which the spike has log odds 0.
         largest = np.maximum(slab_log_odds.max(axis=0), 0)
         weights = np.exp(slab_log_odds - largest)
         weights /= np.exp(-largest) + weights.sum(axis=0)
