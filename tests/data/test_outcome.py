@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,3 +41,17 @@ def test_a_patient_censored_early_is_not_a_survivor():
         "d": {2: "alive", 5: "alive", 7: "dead"},
     }
     assert table.isna().sum().tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_near_ties_merge_as_a_walk_through_the_sorted_times_does(seed):
+    rng = np.random.default_rng(seed)
+    time = 0.1 * rng.integers(1, 20, 150) + 4e-9 * rng.integers(0, 8, 150)
+    distinct = np.unique(time)
+    tolerance = np.sqrt(np.finfo(float).eps) * distinct[(len(distinct) - 1) // 2]
+    merged = {distinct[0]: distinct[0]}
+    for earlier, later in pairwise(distinct):
+        merged[later] = merged[earlier] if later - earlier <= tolerance else later
+    y = Surv.from_arrays(np.ones(150, bool), time)
+    assert len(np.unique(y["time"])) < len(distinct)
+    assert y["time"].tolist() == [merged[t] for t in time]

@@ -269,9 +269,17 @@ def _near_ties_merged(times: Floats) -> Floats:
         return times
     distinct = np.unique(times)
     median = distinct[(len(distinct) - 1) // 2]
-    is_moved = np.diff(distinct, prepend=-np.inf) <= _TIE_TOLERANCE * median
-    if not is_moved.any():
+    moved = np.flatnonzero(np.diff(distinct) <= _TIE_TOLERANCE * median) + 1
+    if not moved.size:
         return times
-    least_of_run = np.maximum.accumulate(np.where(is_moved, -np.inf, distinct))
-    place = pd.Index(distinct[is_moved]).get_indexer(times)
-    return np.where(place < 0, times, least_of_run[is_moved][place])
+    starts_run = np.diff(moved, prepend=-1) > 1
+    least_of_run = distinct[np.maximum.accumulate(np.where(starts_run, moved - 1, 0))]
+    # Few times move. A table of their last bits rules out most others faster than a look-up would.
+    last_bits = (1 << len(times).bit_length()) - 1
+    may_move = np.zeros(last_bits + 1, bool)
+    may_move[distinct[moved].view(np.int64) & last_bits] = True
+    rows = np.flatnonzero(may_move[times.view(np.int64) & last_bits])
+    place = pd.Index(distinct[moved]).get_indexer(times[rows])
+    merged = times.copy()
+    merged[rows[place >= 0]] = least_of_run[place[place >= 0]]
+    return merged
