@@ -64,4 +64,6 @@ def test_a_strictly_increasing_change_of_each_gene_changes_nothing(tmp_path, cha
     for name in ("model", "signature_model"):
         risks = first.models[name].predict(cohorts[0].X)
         # A saved model is straight between its points, on whichever scale the values have.
-        assert_allclose(risks, second.models[name].predict(cohorts[1].X), atol=0.06)
+        gaps = (risks - second.models[name].predict(cohorts[1].X)) / risks.std()
+        assert np.sqrt(np.mean(gaps**2)) < 0.03
+        assert np.abs(gaps).max() < 0.12
