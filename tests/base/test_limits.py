@@ -10,7 +10,7 @@ from survrelief.base import limits
 
 GB = 2**30
 MACHINE = 64 * GB
-OWN = GB // 2
+RESIDENT = GB // 2
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux has cgroups.")
 
 
@@ -20,15 +20,21 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.delenv(f"SLURM_{name}", raising=False)
     monkeypatch.setattr(limits, "_PROCESS", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=MACHINE))
-    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=OWN, vms=GB))
+    monkeypatch.setattr(
+        psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=RESIDENT, vms=GB)
+    )
 
 
-def mount(root, version, own, groups, top="/"):
+def mount(root, version, process_group, groups, top="/"):
     """``groups`` maps a folder to its limit and the bytes that it holds, both in GB."""
     is_first = version == 1
     kind = "cgroup cgroup rw,memory" if is_first else "cgroup2 cgroup2 rw"
     with (root / "cgroup").open("a") as file:
-        file.write(f"5:cpu,cpuacct:/other\n4:memory:{own}\n" if is_first else f"0::{own}\n")
+        file.write(
+            f"5:cpu,cpuacct:/other\n4:memory:{process_group}\n"
+            if is_first
+            else f"0::{process_group}\n"
+        )
     with (root / "mountinfo").open("a") as file:
         file.write("21 1 8:1 / / rw - ext4  rw\n")
         file.write(f"30 21 0:26 {top} {root}/v{version} rw shared:4 - {kind}\n")
@@ -80,9 +86,9 @@ def test_both_versions_may_be_mounted(tmp_path):
     ("variables", "expected"),
     [
         ({}, MACHINE),
-        ({"MEM_PER_NODE": "4096"}, 4 * GB - OWN),
-        ({"MEM_PER_CPU": "1024", "CPUS_ON_NODE": "6"}, 6 * GB - OWN),
-        ({"MEM_PER_CPU": "1024"}, GB - OWN),
+        ({"MEM_PER_NODE": "4096"}, 4 * GB - RESIDENT),
+        ({"MEM_PER_CPU": "1024", "CPUS_ON_NODE": "6"}, 6 * GB - RESIDENT),
+        ({"MEM_PER_CPU": "1024"}, GB - RESIDENT),
         ({"MEM_PER_NODE": "0", "CPUS_ON_NODE": "6"}, MACHINE),
         ({"MEM_PER_NODE": "plenty"}, MACHINE),
     ],

@@ -41,16 +41,16 @@ every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(mo
 def assert_derivatives(sets, likelihood, x):
     """The value, gradient and Hessian at a point, against differences of the slow likelihood."""
     coef, step = np.array([0.4, -0.3]), 1e-4 * np.eye(2)
-    own = sets.sorted(x)
-    value, expected = sets.likelihood(own @ coef)
+    sorted_x = sets.sorted(x)
+    value, expected = sets.likelihood(sorted_x @ coef)
     assert value == pytest.approx(likelihood(x @ coef))
 
     def gradient(at):
         return np.array([likelihood(x @ (at + h)) - likelihood(x @ (at - h)) for h in step]) / 2e-4
 
-    assert_allclose(own.T @ (sets.event - expected), gradient(coef), atol=1e-6)
+    assert_allclose(sorted_x.T @ (sets.event - expected), gradient(coef), atol=1e-6)
     hessian = np.array([gradient(coef + h) - gradient(coef - h) for h in step]) / 2e-4
-    assert_allclose(sets.information(own, own @ coef, expected), -hessian, atol=1e-4)
+    assert_allclose(sets.information(sorted_x, sorted_x @ coef, expected), -hessian, atol=1e-4)
 
 
 @given(twins.outcomes())
@@ -85,7 +85,7 @@ def test_cox_agrees_with_r(ties, design):
     model = CoxPH(ties=ties, strata=strata).fit(table, y)
     tests = model.check_proportional_hazards(table, y)
     assert (list(tests.index), list(tests)) == (["x", "z", "grade", "GLOBAL"], ["chisq", "df", "p"])
-    for name, own in {
+    for name, actual in {
         "coef": model.coef_,
         "se": model.standard_errors_,
         "martingale": model.martingale_residuals(table, y),
@@ -93,7 +93,7 @@ def test_cox_agrees_with_r(ties, design):
         "zph": tests,
         "c": model.score(table, y),
     }.items():
-        assert_allclose(own, expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
+        assert_allclose(actual, expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
     survival = model.predict_survival_function(table[:4], times=R["times"])
     assert_allclose(survival.ravel() if strata else survival.T, expected["survival"], rtol=1e-5)
 
@@ -124,11 +124,11 @@ def test_an_unsplit_tree_gives_aalen_johansen_s_estimate(drawn):
     outcome, rng = drawn
     x, weight = np.zeros((len(outcome), 1)), rng.integers(1, 4, len(outcome))
     tree = SurvivalTree().fit(x, outcome.to_array(), weight)
-    own = (
+    curves = (
         tree.predict_survival_function(x[:1], times=[5]),
         tree.predict_cumulative_incidence(x[:1], [5]),
     )
-    assert_allclose(np.ravel(own), twins.aalen_johansen(outcome, 5, weight), atol=1e-12)
+    assert_allclose(np.ravel(curves), twins.aalen_johansen(outcome, 5, weight), atol=1e-12)
 
 
 @pytest.mark.parametrize("n_values", [4, 60])
@@ -201,11 +201,11 @@ def test_with_late_entry_the_truth_is_recovered_where_ignoring_it_fails(model):
     errors = [
         (
             clone(model)
-            .fit(x[seen], own[seen].to_array())
+            .fit(x[seen], follow_up[seen].to_array())
             .predict_cumulative_incidence(x, [1])[:, 0]
             - truth
         ).mean()
-        for own in (replace(outcome, entry=entry), outcome)
+        for follow_up in (replace(outcome, entry=entry), outcome)
     ]
     assert abs(errors[0]) < 0.015
     assert errors[1] < -0.03
@@ -217,8 +217,8 @@ def test_residuals_for_relief_honour_late_entry():
     outcome, entry = outcome.cause_specific(), 0.6 * (x[:, 2] > 0)
     seen = entry < outcome.time
     weights = [
-        SurvivalReliefF().fit(x[seen], own[seen]).feature_importances_[2]
-        for own in (replace(outcome, entry=entry), outcome)
+        SurvivalReliefF().fit(x[seen], follow_up[seen]).feature_importances_[2]
+        for follow_up in (replace(outcome, entry=entry), outcome)
     ]
     assert weights[0] < weights[1]
 

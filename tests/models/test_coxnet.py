@@ -33,9 +33,9 @@ def test_agrees_with_scikit_survival():
     x, y = simulate(100, 300)
     options = {"l1_ratio": 0.9, "n_alphas": 20, "alpha_min_ratio": 0.2}
     peer = CoxnetSurvivalAnalysis(**options, tol=1e-13).fit(x, y)
-    own = Coxnet(**options, standardize=False).fit(x, y)
-    assert_allclose(own.alphas_, peer.alphas_, rtol=1e-4)
-    assert_allclose(own.coef_path_, peer.coef_, atol=2e-3)
+    net = Coxnet(**options, standardize=False).fit(x, y)
+    assert_allclose(net.alphas_, peer.alphas_, rtol=1e-4)
+    assert_allclose(net.coef_path_, peer.coef_, atol=2e-3)
 
 
 @given(
@@ -63,10 +63,10 @@ def test_the_fit_meets_the_conditions_for_a_minimum(instruction_set, seed, n, p,
 
 def test_with_no_penalty_it_is_cox_with_strata_entry_and_competing_events():
     table, y = ORACLE[["x", "z", "grade", "site"]], oracle_y(competing=True, entry=True)
-    own = Coxnet(alphas=[0], tol=1e-14, ties="efron", strata="site").fit(table, y)
+    net = Coxnet(alphas=[0], tol=1e-14, ties="efron", strata="site").fit(table, y)
     plain = CoxPH(strata="site").fit(table, y)
-    assert_allclose(own.coef_, plain.coef_, atol=1e-4)
-    curves = (model.predict_cumulative_incidence(table, [5, 15]) for model in (own, plain))
+    assert_allclose(net.coef_, plain.coef_, atol=1e-4)
+    curves = (model.predict_cumulative_incidence(table, [5, 15]) for model in (net, plain))
     assert_allclose(*curves, atol=1e-4)
 
 

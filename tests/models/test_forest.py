@@ -30,7 +30,7 @@ def test_predictions_are_means_of_each_leaf_s_own_curves(instruction_set):
     grid, leaves = forest.unique_times_, forest.apply(table)
     curves = np.array(
         [
-            [twins.leaf_curves(y["time"], y["event"], bag * (leaf == own), grid) for own in leaf]
+            [twins.leaf_curves(y["time"], y["event"], bag * (leaf == node), grid) for node in leaf]
             for bag, leaf in zip(bags(forest), leaves.T, strict=True)
         ]
     )

@@ -160,5 +160,5 @@ def test_a_small_block_is_not_drowned_by_a_large_one():
 
 def test_nothing_is_learned_from_who_lacks_a_block():
     (x, y), (x_test, y_test), _ = draw(400, 20, lambda x: 1.5 * (x[:, 0] > 0))
-    train, test = (np.where(own[:, :1] > 0, np.nan, own[:, 1:]) for own in (x, x_test))
+    train, test = (np.where(table[:, :1] > 0, np.nan, table[:, 1:]) for table in (x, x_test))
     assert HybridEnsemble([], 0).fit(train, y).score(test, y_test) < 0.56
