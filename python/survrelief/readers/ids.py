@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.base.errors import DataError
-from survrelief.readers.cells import is_among
+from survrelief.readers.cells import cell_text, is_among, words_of
 
 _ID_NAME = re.compile(r"id$|^id|mrn|sample|patient|subject|case|donor|barcode", re.IGNORECASE)
 _PERSON_NAME = re.compile(
@@ -31,6 +31,7 @@ _ROW_NUMBER_ALLOWANCE = 100
 """For very short tables."""
 FEWEST_TO_SHOW_IDS = 10
 """In fewer rows, the cells of any column may all differ."""
+_ID_WORDS = {"id", "barcode", "mrn"}
 
 
 def is_named_like_an_id(name: object) -> bool:
@@ -56,6 +57,27 @@ def is_row_counter(column: pd.Series) -> bool:
     return any(np.array_equal(column.to_numpy(dtype=str), counter) for counter in counters)
 
 
+def plain_id_columns(cells: pd.DataFrame) -> list[pd.Series]:
+    """The columns that are plainly ids, in a table of any length. Row labels give way to them.
+
+    Such a column is named as an id, is largely distinct and holds no fractions. A name that only
+    resembles an id's, as ``steroid`` does, counts in the first column, or among enough rows for
+    distinct cells to mean something.
+    """
+    columns = []
+    for place, name in enumerate(cells.columns):
+        if not (is_named_like_an_id(name) or _PERSON_NAME.fullmatch(name)):
+            continue
+        words = set(words_of(name))
+        is_plain = bool(words & _ID_WORDS or _PERSON_NAME.fullmatch(name)) and words != {"case"}
+        if is_plain or words == {"sample"} or place == 0 or len(cells) >= FEWEST_TO_SHOW_IDS:
+            column = cells.iloc[:, place].map(cell_text).astype(object)
+            is_distinct = column.any() and column.nunique() > len(column) / 4
+            if is_distinct and not column.str.fullmatch(r"[+-]?\d*[.,]\d+").any():
+                columns.append(column)
+    return columns
+
+
 def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.Series]:
     """The columns that could hold the ids, likeliest first.
 
@@ -71,6 +93,10 @@ def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.S
             and column.is_unique
             and (is_named_like_an_id(name) or column.str.contains(r"[^\d.,eE+-]").all())
         ]
+        if not first.name and first.str.isdecimal().all():
+            # A few rows of a long table keep labels that are too large to look like row numbers.
+            plain = plain_id_columns(cells.iloc[:, 1:_MOST_COLUMNS_SEARCHED])
+            return [*(ids for ids in plain if not is_among(ids.name, not_ids)), first, *later]
         named = [column for column in later if is_named_like_an_id(column.name)]
         return [*named, first, *later] if is_among(first.name, not_ids) else [first, *later]
     likely = []

@@ -8,10 +8,23 @@ import pandas as pd
 from survrelief.base.errors import DataError, listing
 from survrelief.base.options import InMemory
 from survrelief.base.types import Array, Flags
-from survrelief.readers.cells import cell_text, is_among, name_key, number_of, tidy
+from survrelief.readers.cells import (
+    cell_text,
+    is_among,
+    is_word,
+    name_key,
+    number_of,
+    tidy,
+    words_of,
+)
 from survrelief.readers.expression import Matrix
 from survrelief.readers.formats.sources import frame_of
-from survrelief.readers.ids import could_be_row_numbers, id_candidates, is_named_like_an_id
+from survrelief.readers.ids import (
+    FEWEST_TO_SHOW_IDS,
+    could_be_row_numbers,
+    is_named_like_an_id,
+    plain_id_columns,
+)
 from survrelief.readers.missing import MissingCodes
 from survrelief.readers.plan import Plan
 from survrelief.readers.tables import TextTable
@@ -44,13 +57,16 @@ def _labels(index: pd.Index) -> Array:
     return np.array([tidy(name) for name in index.tolist()], dtype=object)
 
 
+def _is_unnamed_integers(index: pd.Index) -> bool:
+    """Whether it may hold row labels, which keep any value after a selection or a ``concat``."""
+    return index.name is None and index.dtype.kind in "iu"
+
+
 def _only_counts_rows(index: pd.Index) -> bool:
     """Whether it looks like the index that pandas makes up, even after rows were dropped or
     sorted."""
-    return (
-        index.name is None
-        and index.dtype.kind in "iu"
-        and could_be_row_numbers(pd.Series(_labels(index), dtype=object))
+    return _is_unnamed_integers(index) and could_be_row_numbers(
+        pd.Series(_labels(index), dtype=object)
     )
 
 
@@ -61,7 +77,10 @@ def frame_table(frame: pd.DataFrame, name: str, plan: Plan) -> TextTable:
     columns = [_cells(column) for _, column in frame.items()]
     header = frame.columns.tolist()
     columns.insert(0, pd.Series(_labels(frame.index), dtype=object))
-    index_name = "" if _only_counts_rows(frame.index) else str(frame.index.name or "id")
+    has_row_labels = _only_counts_rows(frame.index) or (
+        _is_unnamed_integers(frame.index) and bool(plain_id_columns(frame))
+    )
+    index_name = "" if has_row_labels else str(frame.index.name or "id")
     is_taken = is_among(index_name, header)
     header.insert(0, f"{index_name} (index)" if is_taken else index_name)
     cells = pd.concat(columns, axis="columns", ignore_index=True).set_axis(header, axis="columns")
@@ -84,13 +103,28 @@ def _cells(column: pd.Series) -> pd.Series:
 
 
 def frame_ids(table: TextTable, not_ids: list[str]) -> list[pd.Series]:
-    """What may name a frame's patients, likeliest first: its index, unless that only counts the
-    rows and a column is plainly the id."""
+    """What may name a frame's patients, likeliest first.
+
+    That is its index, unless that holds row labels and a column is plainly the id. The labels are
+    then no candidate at all, since they could match another patient's id.
+    """
     index = table.cells.iloc[:, 0]
-    if index.name:
-        return [index]
-    candidates = id_candidates(table.text, not_ids)
-    return [candidates[0], index] if candidates[0].name else [index]
+    columns = table.cells.iloc[:, 1:]
+    plain = [] if index.name else plain_id_columns(columns)
+    plain = [ids for ids in plain if not is_among(ids.name, not_ids)]
+    # A first column of distinct words holds ids, whatever its name. Few rows cannot show that, so
+    # there the genes' ids choose between it and the index.
+    worded = [
+        column
+        for name, column in columns.iloc[:, :1].items()
+        if column.dtype.kind == "O"
+        and not is_among(name, not_ids)
+        and column.is_unique
+        and column.map(is_word).all()
+    ]
+    if not index.name and len(index) >= FEWEST_TO_SHOW_IDS:
+        return [*worded, *plain] or [index]
+    return plain or [index, *worded]
 
 
 def frame_matrix(
@@ -122,13 +156,17 @@ def frame_matrix(
 
 
 def _id_column(frame: pd.DataFrame, candidates: list[pd.Series]) -> str | None:
-    """The column that holds the ids, or the genes' names, if the index only counts the rows."""
-    if not _only_counts_rows(frame.index) or not frame.shape[1]:
+    """The column that holds the ids, or the genes' names, if the index may hold row labels."""
+    if not _is_unnamed_integers(frame.index) or not frame.shape[1]:
         return None
     names = {name_key(str(ids.name)) for ids in candidates if ids.name}
     first = frame.columns[0]
+    # Beside an index that may hold real ids, a gene such as BID must not pass for them.
+    is_named_so = "id" in words_of(first) or (
+        is_named_like_an_id(first) and _only_counts_rows(frame.index)
+    )
     is_label = frame.iloc[:, 0].dtype.kind == "O" or (
-        is_named_like_an_id(first) and frame.iloc[:, 0].dtype.kind in "iu" and bool(names)
+        is_named_so and frame.iloc[:, 0].dtype.kind in "iu" and bool(names)
     )
     named = (name for name in frame.columns if name_key(name) in names)
     return next(named, first if is_label and frame.iloc[:, 0].is_unique else None)
