@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cohorts import READING, plain, study
-from survrelief import predict_cohort
+from survrelief import DataError, predict_cohort, read_cohort
 
 OLD = plain()
 
@@ -46,3 +46,12 @@ def test_row_labels_that_repeat_or_were_saved_give_way_to_the_id(model, tmp_path
     genes.to_csv(tmp_path / "genes.csv", index=False)
     alone = risks_of(model, tmp_path / "one.csv", tmp_path / "genes.csv")
     assert alone.to_dict() == pytest.approx({"228": expected["228"]})
+
+
+@pytest.mark.parametrize("ids", [OLD[0].index, range(140), range(1, 141)])
+def test_genes_with_no_ids_are_not_joined_by_position(ids):
+    clinical = as_read(OLD[0], ids=ids)
+    genes = OLD[1].sample(frac=1, random_state=0).reset_index(drop=True)
+    for given in (clinical, clinical.set_index("id")):
+        with pytest.raises(DataError, match="may count their rows"):
+            read_cohort(given, genes, **READING)

@@ -149,9 +149,14 @@ def frame_matrix(
         if counter is candidates[0] and counter is not None and set(counter) != set(labels):
             _refuse_row_numbers(given.name, counter, labels)
         return matrix, None
-    ids = candidates[0] if counter is None else counter
-    if set(ids) != set(labels) and not (counter is not None and _is_a_selection(counter, labels)):
-        _refuse_row_numbers(given.name, ids, labels)
+    if counter is None:
+        raise DataError(
+            f"The clinical table names its patients by {candidates[0].name!r}, but {given.name} has"
+            " only numbers that may count their rows, so patients could get each other's genes."
+            " Index both by the real ids, and give each index a name."
+        )
+    if set(counter) != set(labels) and not _is_a_selection(counter, labels):
+        _refuse_row_numbers(given.name, counter, labels)
     return matrix, counter
 
 
