@@ -55,3 +55,12 @@ def test_genes_with_no_ids_are_not_joined_by_position(ids):
     for given in (clinical, clinical.set_index("id")):
         with pytest.raises(DataError, match="may count their rows"):
             read_cohort(given, genes, **READING)
+
+
+def test_ids_that_lost_their_leading_zeros_give_the_same_order():
+    padded, bare = (
+        read_cohort(*(as_read(t, ids=map(form.format, range(140))) for t in OLD), **READING)
+        for form in ("{:04d}", "{}")
+    )
+    assert bare.ids[:4].tolist() == ["0", "1", "10", "100"]
+    assert_array_equal(padded.ids.astype(int), bare.ids.astype(int))

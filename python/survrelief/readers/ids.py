@@ -1,12 +1,13 @@
 """Which column names the patients, and when two spellings are one id."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from survrelief.base.errors import DataError
+from survrelief.base.types import Indices
 from survrelief.readers.cells import cell_text, is_among, words_of
 
 _ID_NAME = re.compile(r"id$|^id|mrn|sample|patient|subject|case|donor|barcode", re.IGNORECASE)
@@ -32,6 +33,8 @@ _ROW_NUMBER_ALLOWANCE = 100
 FEWEST_TO_SHOW_IDS = 10
 """In fewer rows, the cells of any column may all differ."""
 _ID_WORDS = {"id", "barcode", "mrn"}
+_LEADING_ZEROS = re.compile(r"^0+(?=\d+(?:#\d+)?$)")
+"""Of a number, which may be followed by that of one of its rows, as in ``007#2``."""
 
 
 def is_named_like_an_id(name: object) -> bool:
@@ -129,6 +132,15 @@ def person_names(ids: pd.Series, cells: pd.DataFrame) -> list[pd.Series]:
     ]
     in_barcode = ids.str.extract(TCGA_BARCODE)[0].rename(ids.name)
     return named + ([in_barcode] if in_barcode.notna().any() else [])
+
+
+def id_order(ids: Iterable[str]) -> Indices:
+    """The places of the ids in order of their text, a number's without its leading zeros.
+
+    Spreadsheets drop those zeros, and the order of the patients decides the folds.
+    """
+    keys = [(_LEADING_ZEROS.sub("", name), name) for name in ids]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
 
 
 def loosely(name: str) -> str:

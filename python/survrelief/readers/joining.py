@@ -16,7 +16,7 @@ from survrelief.readers.formats.sheets import Sheet
 from survrelief.readers.formats.sources import frame_of
 from survrelief.readers.frames import BlockFrame, Expected, Frames
 from survrelief.readers.gene_patterns import notes_on_lists
-from survrelief.readers.ids import id_candidates, person_names
+from survrelief.readers.ids import id_candidates, id_order, person_names
 from survrelief.readers.in_memory import (
     frame_ids,
     prepared_blocks,
@@ -81,7 +81,8 @@ def read_frames(
             profiles[:] = codes.ravel()
         chosen = table.with_cells(table.cells[is_chosen])
         table, ids = with_unique_ids(chosen, keys[is_chosen], profiles, wanted, plan)
-        ids = ids[rows[ids.index] >= 0].sort_values()
+        ids = ids[rows[ids.index] >= 0]
+        ids = ids.iloc[id_order(ids)]
     index = pd.Index(ids, dtype=object, name=keys.name or "id")
     table = table.with_cells(table.cells.loc[ids.index].set_axis(index))
     given_ids = keys[ids.index].set_axis(index)

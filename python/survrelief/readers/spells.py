@@ -7,6 +7,7 @@ import numpy as np
 
 from survrelief.base.errors import DataError
 from survrelief.base.types import Array, Flags, Indices
+from survrelief.readers.ids import id_order
 from survrelief.readers.origin import Reading
 
 _TIME_TOLERANCE = 1e-9
@@ -74,4 +75,4 @@ def _with_given_ids(reading: Reading) -> Reading:
     ids = reading.aliases.iloc[:, 0]
     if not ids.is_unique:
         return reading
-    return reading.with_ids(ids.to_numpy()).take(np.argsort(ids.to_numpy(), kind="stable"))
+    return reading.with_ids(ids.to_numpy()).take(id_order(ids))
