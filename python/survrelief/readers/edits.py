@@ -157,18 +157,23 @@ def _with_training_edit(
     return ColumnEdit(edit.source, recode | edit.recode, edit.factor or factor)
 
 
-def edited(table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str]) -> TextTable:
+def edited(
+    table: TextTable, edits: dict[str, ColumnEdit], done: Collection[str], ids: pd.Series
+) -> TextTable:
     """The table with each edit's column under its new name. ``done`` are the columns that an
-    earlier reading has converted already.
+    earlier reading has converted already, and ``ids`` name the rows in messages.
     """
     table = replace(table, settled=frozenset(done))
     if not edits:
         return table
     problems = Problems()
+    by_id = table.with_cells(table.cells.set_axis(ids.to_numpy()))
     columns = {}
     for name, edit in edits.items():
+        new_names = [new for new in edits if edits[new].source == edit.source != new]
         with problems.noted():
-            columns[name] = _edited_column(table, name, edit)
+            column = _edited_column(by_id, name, edit, new_names)
+            columns[name] = column.set_axis(table.cells.index)
     problems.raise_all()
     cells = table.cells.copy()
     renamed = {name: columns.pop(name) for name, edit in edits.items() if edit.source != name}
@@ -199,26 +204,32 @@ def _stays_nominal(table: TextTable, edit: ColumnEdit) -> bool:
     return edit.source in table.nominal and edit.factor is None and not is_numbered
 
 
-def _edited_column(table: TextTable, name: str, edit: ColumnEdit) -> pd.Series:
-    """Recodes, blanks the codes for missing, then multiplies. Such a code may be named under the
-    column's old name or its new one.
+def _edited_column(
+    table: TextTable, name: str, edit: ColumnEdit, new_names: list[str]
+) -> pd.Series:
+    """Recodes, blanks the codes for missing, then multiplies.
+
+    Such a code may be named under the column's old name or any of its ``new_names``. A renamed
+    column is also edited under its old name, but messages give the new one, so each comes once.
     """
     if not edit.changes_values and name_key(name) == name_key(edit.source):
         return table.cells[edit.source]
     text = table.column_text(edit.source)
     text = text.map({cell: _recoded(cell, edit.recode) for cell in text.unique()}).astype(object)
-    for alias in dict.fromkeys([edit.source, name]):
+    if name == edit.source and new_names:
+        name = new_names[0]
+    for alias in dict.fromkeys([edit.source, *new_names]):
         column = replace(table, cells=text.to_frame(alias))
         text = text.mask(column.is_named_code(alias), "")
     if edit.factor is None:
         return text
-    labels = column.labels(name)
+    labels = replace(table, cells=text.to_frame(name)).labels(name)
     numbers = with_bounds(table, labels, table.numbers(labels))
     table.refuse_unnamed_code(numbers.rename(name))
     if (labels.notna() & numbers.isna()).any():
         raise DataError(
             f"{table.where(edit.source)} holds {labels[numbers.isna()].dropna().iloc[0]!r} for"
-            f" patient {table.cells.iloc[:, 0][labels.notna() & numbers.isna()].iloc[0]!r}, which"
+            f" patient {(labels.notna() & numbers.isna()).idxmax()!r}, which"
             " --multiply cannot convert. Give it a number with --recode, or name it in"
             " --missing-values."
         )

@@ -10,7 +10,7 @@ from survrelief.base.options import InMemory
 from survrelief.base.types import Flags, Indices
 from survrelief.readers.blocks import GENES
 from survrelief.readers.choosing import LISTED, is_listed, meets, without_ids
-from survrelief.readers.edits import ColumnEdit, edited, given_edits, with_remembered
+from survrelief.readers.edits import ColumnEdit, edited, given_edits, source_column, with_remembered
 from survrelief.readers.expression import Matrix
 from survrelief.readers.formats.sheets import Sheet
 from survrelief.readers.formats.sources import frame_of
@@ -49,7 +49,7 @@ def read_frames(
     expected = expected or Expected()
     opened = open_tables(plan, wanted, expected)
     refuse_unused_options(options, opened)
-    table, edits = _with_edits(opened, plan, expected)
+    table, edits = _with_edits(opened, plan, wanted, expected)
     candidates = _id_candidates(table, opened, wanted)
     keys, matrix = candidates[0], opened.inline_matrix
     if opened.genes:
@@ -93,7 +93,7 @@ def read_frames(
 
 
 def _with_edits(
-    opened: OpenedTables, plan: Plan, expected: Expected
+    opened: OpenedTables, plan: Plan, wanted: Sequence[str], expected: Expected
 ) -> tuple[TextTable, dict[str, ColumnEdit]]:
     """The table after the options' edits and those that a model remembers; and all of those
     edits."""
@@ -110,7 +110,12 @@ def _with_edits(
     done = prepared_columns(plan.options.clinical_file)
     remembered = {name: edit for name, edit in expected.edits.items() if name not in done}
     edits = with_remembered(given_edits(table, plan, genes), remembered, table, plan)
-    return edited(table, edits, done), edits
+    ids = table.cells.iloc[:, 0]
+    if any(edit.factor is not None for edit in edits.values()):  # Only these can name a patient.
+        id_column = plan.options.id and source_column(plan.options.id, plan)
+        unedited = replace(table, options=plan.options.model_copy(update={"id": id_column}))
+        ids = _id_candidates(unedited, opened, [source_column(name, plan) for name in wanted])[0]
+    return edited(table, edits, done, ids), edits
 
 
 def _id_candidates(
