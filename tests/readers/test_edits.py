@@ -1,11 +1,16 @@
 """Renamed and converted columns, their codes for missing, and what a model remembers of them."""
 
-import numpy as np
-import pytest
+import re
+from pathlib import Path
 
-from cohorts import READING, plain
-from helpers import with_cell
-from survrelief import DataError, read_cohort
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from cohorts import READING, plain, study
+from helpers import with_cell, write_tables
+from survrelief import DataError, predict_cohort, read_cohort
 
 OLD, NEW = plain(), plain(30, 1, "N")
 
@@ -18,3 +23,17 @@ def test_a_converted_column_s_code_is_asked_about_once_and_named_either_way(name
         read_cohort(clinical.reset_index(), **options)
     cohort = read_cohort(clinical, **options, missing_values=f"{name}:9999")
     assert np.isnan(cohort.clinical["weight"]).pipe(np.flatnonzero).tolist() == [17]
+
+
+def test_the_written_model_is_computed_by_hand_from_training_s_headers(tmp_path, monkeypatch):
+    write_tables(tmp_path, OLD[0].rename(columns=str.title), OLD[1])
+    monkeypatch.chdir(tmp_path)
+    files = "clinical.csv", "expression.csv"
+    codes = "age:999,weight:-1,weight:unsure,lost"
+    result = study(*files, missing_values=codes, out="run")
+    missing = pd.read_csv("run/formula.csv").groupby("column")["missing"].first()
+    assert missing["age"] == '["999", "lost"]'
+    manual = (Path(__file__).parents[2] / "docs/prediction.md").read_text()
+    exec(next(code for code in re.findall(r"(?s)```py\n(.*?)```", manual) if "by_hand" in code), {})
+    expected = predict_cohort(result.models["formula_model"], *files)["risk"]
+    assert_allclose(pd.read_csv("by_hand.csv", index_col=0)["risk"], expected, atol=1e-5)

@@ -10,6 +10,7 @@ from survrelief.models.cox.formula import FormulaCox
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.schema import Schema
 from survrelief.readers.blocks import GENES, name_in_file
+from survrelief.readers.cells import canonical, is_among
 from survrelief.readers.missing import MissingCodes
 
 TABLES = ("formula", "counted_genes")
@@ -27,7 +28,6 @@ def written_tables(model: StudyModel) -> dict[str, pd.DataFrame]:
 
 def _conversions(schema: Schema) -> pd.DataFrame:
     """A row for each of the model's inputs."""
-    codes = MissingCodes(schema.missing_values)
     rows = {}
     for name in schema.columns:
         edit = schema.edits.get(name)
@@ -35,15 +35,16 @@ def _conversions(schema: Schema) -> pd.DataFrame:
         rows[name] = {
             "source": source,
             "recode": json.dumps(edit.recode, ensure_ascii=False) if edit and edit.recode else None,
-            "missing": _listed(codes.for_column(name) | codes.for_column(source)),
+            "missing": _missing_codes(schema, name, source),
             "factor": edit.factor if edit else None,
         }
     block = schema.blocks[GENES]
+    gene_codes = _missing_codes(schema, GENES)
     for name, is_code in zip(block.genes, block.gene_range.is_code, strict=True):
         is_ranked = block.is_ranked_by_cohort and not is_code
         rows[name] = {
             "source": name_in_file(GENES, name),
-            "missing": _listed(codes.for_column(GENES)),
+            "missing": gene_codes,
             "conversion": block.scale + (", ranked" if is_ranked else ""),
         }
     columns = ["source", "recode", "missing", "factor", "conversion"]
@@ -51,5 +52,11 @@ def _conversions(schema: Schema) -> pd.DataFrame:
     return table.where(table.notna(), np.nan).astype({"factor": float})
 
 
-def _listed(codes: set[str]) -> str | None:
+def _missing_codes(schema: Schema, *names: str) -> str | None:
+    """As JSON, the codes of the column that has these names. An entry such as ``er:unsure`` is no
+    code itself."""
+    columns = [GENES, *schema.columns, *(edit.source for edit in schema.edits.values())]
+    entries = schema.missing_values
+    tied = {canonical(entry) for entry in entries if is_among(entry.rpartition(":")[0], columns)}
+    codes = {code for name in names for code in MissingCodes(entries).for_column(name)} - tied
     return json.dumps(sorted(codes), ensure_ascii=False) if codes else None

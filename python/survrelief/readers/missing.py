@@ -38,7 +38,11 @@ class MissingCodes:
         column_codes = [
             code.strip() for name, _, code in parts if name_key(name) == name_key(column)
         ]
-        words = [entry for entry in self.entries if number_of(entry) is None]
+        words = [
+            entry
+            for entry in self.entries
+            if number_of(entry) is None and not _is_number_of_a_column(entry)
+        ]
         return set(map(canonical, column_codes + words))
 
     def is_gene_word(self, cell: str) -> bool:
@@ -82,11 +86,17 @@ def remembered_codes(entries: list[str], ranges: dict[str, tuple[float, float]])
     return codes
 
 
+def _is_number_of_a_column(entry: str) -> bool:
+    """Whether it is like ``nodes:999``, and so no word that happens to hold a colon."""
+    column, _, code = entry.rpartition(":")
+    return bool(column) and number_of(column) is None and number_of(code) is not None
+
+
 def refuse_unknown_columns(entries: list[str], columns: Iterable[str]) -> None:
     known = {GENES, *map(name_key, columns)}
-    for column, _, code in (entry.rpartition(":") for entry in entries):
-        is_a_name = column and number_of(column) is None
-        if is_a_name and number_of(code) is not None and name_key(column) not in known:
+    for entry in filter(_is_number_of_a_column, entries):
+        column, _, code = entry.rpartition(":")
+        if name_key(column) not in known:
             raise DataError(
                 f"--missing-values names the column {column!r}, which the clinical table does not"
                 f" have. For the expression matrix, write {GENES}:{code}."
