@@ -37,3 +37,19 @@ def test_the_written_model_is_computed_by_hand_from_training_s_headers(tmp_path,
     exec(next(code for code in re.findall(r"(?s)```py\n(.*?)```", manual) if "by_hand" in code), {})
     expected = predict_cohort(result.models["formula_model"], *files)["risk"]
     assert_allclose(pd.read_csv("by_hand.csv", index_col=0)["risk"], expected, atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def converted():
+    """A model that multiplies the age, and remembers a code of a column that it does not use."""
+    options = {"multiply": "age:1.3", "missing_values": "nodes:99"}
+    clinical = OLD[0].assign(nodes=1)
+    cohort = read_cohort(clinical, OLD[1], **READING, **options)
+    return study(clinical, OLD[1], **options).models["model"], cohort
+
+
+def test_a_code_for_an_unknown_column_is_refused_in_new_patients(converted):
+    model, _ = converted
+    assert len(predict_cohort(model, *NEW, missing_values="weight:0")) == 30
+    with pytest.raises(DataError, match="names the column 'wieght'"):
+        predict_cohort(model, *NEW, missing_values="wieght:0")

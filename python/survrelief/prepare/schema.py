@@ -20,7 +20,7 @@ from survrelief.readers.edits import ColumnEdit
 from survrelief.readers.frames import BlockFrame, Expected, Frames
 from survrelief.readers.joining import read_frames
 from survrelief.readers.log_blocks import block_plan
-from survrelief.readers.missing import remembered_codes
+from survrelief.readers.missing import refuse_unknown_columns, remembered_codes
 from survrelief.readers.options import CohortOptions
 from survrelief.readers.origin import Marks, Reading
 from survrelief.readers.plan import Plan
@@ -117,6 +117,9 @@ class Schema:
         expected = Expected(self.edits, list(dict.fromkeys(features)))
         wanted = [*further_columns, *self.columns]
         frames = read_frames(options.model_copy(update=changes), wanted, expected, keeps_every_row)
+        # What the model remembers may be of columns that only training's table had.
+        entries = [entry for entry in options.missing_values if entry not in self.missing_values]
+        refuse_unknown_columns(entries, [*frames.table.cells.columns, *self.columns])
         if frames.ids.empty:
             raise DataError(f"No patient of {frames.table.name} is left to predict for.")
         return frames
