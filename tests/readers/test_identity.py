@@ -158,3 +158,14 @@ def test_the_flow_follows_the_order_of_the_conditions(read_case):
         ("not grade!=1", len(CLINICAL.query("grade == 1"))),
         ("not age>=50", len(CLINICAL.query("grade != 1 and age < 50"))),
     ]
+
+
+def test_strangers_who_share_a_fine_measurement_are_not_one_patient():
+    clinical, genes = case_tables(150)
+    ages = np.linspace(40.01, 79.99, 150).round(2)
+    ages[149] = ages[148]
+    clinical = clinical.assign(age=ages, person=clinical.index)
+    tables = (pd.concat([table, table[:20].rename("{}b".format)]) for table in (clinical, genes))
+    cohort = read_cohort(*tables, **CASE, group="person")
+    assert cohort.describe()["n_patients"] == 150
+    assert "40.01" not in cohort.aliases.to_numpy()

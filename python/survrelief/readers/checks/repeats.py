@@ -12,7 +12,7 @@ from scipy import sparse, stats
 
 from survrelief.base.types import Array, Floats, Indices
 from survrelief.data.outcome import Outcome
-from survrelief.readers.cells import number_of
+from survrelief.readers.cells import is_among, number_of
 from survrelief.readers.checks.twin_profiles import nearest_profiles
 from survrelief.readers.ids import MOST_ROWS_PER_PATIENT, is_named_like_an_id, person_names
 from survrelief.readers.plan import Plan
@@ -69,7 +69,7 @@ def find_repeats(
     ]
     found += _by_id(ids, rows)
     found += (
-        Repeats(_repeat_pairs(column), f"share an outcome and a value of {name!r}", str(name))
+        _by_column(column, rows, is_among(name, clinical.columns))
         for name, column in cells.mask(cells == "").items()
         if rows.names_patients(column)
     )
@@ -174,6 +174,21 @@ class _CodedRows:
             return bool(column.dropna().str.match(r"\d+[-/.]\w+[-/.]\d+|\d+ ").mean() > 0.5)
         ranks = pd.DataFrame({"column": numbers.to_numpy(), "time": self.time}).corr("spearman")
         return bool(abs(ranks.iloc[0, 1]) > _CORRELATION_OF_A_TIME)
+
+
+def _by_column(column: pd.Series, rows: _CodedRows, is_predictor: bool) -> Repeats:
+    """The rows that a column links, once its repeats are known to share outcomes.
+
+    Numbers may be a fine measurement, such as an age with decimals, which strangers share by
+    chance. They link only rows of one outcome, and a measurement is never taken as a name.
+    """
+    reason = f"share an outcome and a value of {column.name!r}"
+    numbers = column.dropna().map(number_of).astype(float)
+    if is_named_like_an_id(column.name) or numbers.isna().any():
+        return Repeats(_repeat_pairs(column), reason, str(column.name))
+    pairs = _repeat_pairs(column + " " + rows.outcome.astype(str).astype(object))
+    is_measurement = is_predictor or (numbers % 1 != 0).any()
+    return Repeats(pairs, reason, None if is_measurement else str(column.name))
 
 
 def _by_id(ids: pd.Series, rows: _CodedRows) -> Iterator[Repeats]:
