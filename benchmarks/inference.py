@@ -22,10 +22,10 @@ from simulated_cohorts import as_cohort, outcome, real_predictors, simulate, wit
 from survrelief.metrics.concordance import concordance_of
 from survrelief.sections import external_validation as elsewhere
 from survrelief.sections.default_study import AddedValue
-from survrelief.study.arms import Fold
 from survrelief.study.contrasts import HeldOut, confirmed_by_information
 from survrelief.study.default_options import AddedValueOptions
 from survrelief.study.final_fit import _block_test, whole_fold
+from survrelief.study.folds import Fold
 from survrelief.study.tasks import reproducibly
 
 N_FRESH = 5000
@@ -106,7 +106,7 @@ def held_out_risks(cohort, protocol):
     parts = []
     for split in protocol.splits:
         split = replace(split, train=cohort.without_second_samples(split.train))
-        fold = Fold(cohort, split, protocol.horizons, 1).ranked()
+        fold = Fold.of(cohort, split, protocol.horizons, 1).ranked()
         keys = {"id": cohort.ids[split.test], "repeat": split.repeat, "fold": split.fold}
         for arm in (protocol.contrast.baseline, protocol.contrast.arm):
             model, table = arm.fit(fold)

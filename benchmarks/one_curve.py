@@ -15,7 +15,8 @@ import pandas as pd
 from real_cohorts import OPTIONS, real_cohort
 from survrelief.base.errors import collected_warnings
 from survrelief.metrics.concordance import concordance_of
-from survrelief.study.arms import COMBINED, Arm, Fold, score_arms
+from survrelief.study.arms import COMBINED, Arm, score_arms
+from survrelief.study.folds import Fold
 from survrelief.study.learners import default_learner
 from survrelief.study.options import StudyOptions
 from survrelief.study.scoring import outcome_of
@@ -27,7 +28,7 @@ ARMS = [SEPARATE, replace(SEPARATE, model="one curve", spans_horizons=True)]
 
 def scores(name, cohort, split, horizons):
     with collected_warnings():
-        tables = score_arms(Fold(cohort, split, horizons, 1).ranked(), ARMS)
+        tables = score_arms(Fold.of(cohort, split, horizons, 1).ranked(), ARMS)
     by_arm = tables["predictions"].groupby(["model", "horizon"], sort=False)
     curve = [concordance_of(outcome_of(rows), rows["incidence"]).estimate for _, rows in by_arm]
     return tables["scores"].assign(cohort=name, curve=curve, place=[1, 2, 3] * 2)

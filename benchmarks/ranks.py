@@ -5,12 +5,12 @@ Usage: python benchmarks/ranks.py
 
 from accuracy import cross_validated, default_risk
 from real_cohorts import OPTIONS, real_cohort
-from survrelief.study.arms import Fold
+from survrelief.study.folds import Fold
 
 
 def both_ways(cohort, split):
     yield "z-scores", default_risk(cohort, cohort.X, split)
-    yield "ranks", default_risk(cohort, Fold(cohort, split, [], 1).ranked().cohort.X, split)
+    yield "ranks", default_risk(cohort, Fold.of(cohort, split, [], 1).ranked().cohort.X, split)
 
 
 if __name__ == "__main__":

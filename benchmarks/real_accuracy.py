@@ -19,7 +19,8 @@ from survrelief.data.outcome import Outcome
 from survrelief.metrics.horizons import parse_horizons
 from survrelief.models.cox.model import light_ridge
 from survrelief.models.cox.solver import fit_cox
-from survrelief.study.arms import COMBINED, Arm, Fold
+from survrelief.study.arms import COMBINED, Arm
+from survrelief.study.folds import Fold
 from survrelief.study.learners import default_learner
 from survrelief.study.splits import stratified_splits
 
@@ -65,7 +66,7 @@ def tuned(path, offset, z, y, offset_test, z_test):
 
 def risks_of(with_peers):
     def risks(cohort, split):
-        fold = Fold(cohort, split, parse_horizons([], None, cohort.outcome.time), 1).ranked()
+        fold = Fold.of(cohort, split, parse_horizons([], None, cohort.outcome.time), 1).ranked()
         for name, blocks in (("default", ("genes",)), ("all blocks", tuple(cohort.blocks))):
             if name == "default" or blocks[1:]:
                 model, table = Arm(name, COMBINED, default_learner, blocks).fit(fold)

@@ -19,8 +19,9 @@ from survrelief.base.options import option
 from survrelief.models.ensemble.learners import RidgeLearner
 from survrelief.sections.cohort import patient_blocks
 from survrelief.selection.registry import SELECTORS
-from survrelief.study.arms import Arm, Fold, score_arms
+from survrelief.study.arms import Arm, score_arms
 from survrelief.study.contrasts import Contrast, HeldOut
+from survrelief.study.folds import Fold
 from survrelief.study.learners import LEARNERS
 from survrelief.study.options import StudyOptions
 from survrelief.study.protocol import Findings, StudyProtocol
@@ -83,7 +84,7 @@ class RidgeCheck(StudyProtocol):
 
     def tasks(self):
         def fit(cohort, n_threads, split):
-            return score_arms(Fold(cohort, split, [self.horizon], n_threads), self.arms)
+            return score_arms(Fold.of(cohort, split, [self.horizon], n_threads), self.arms)
 
         return [Task(fit, {"split": split}) for split in self.splits]
 

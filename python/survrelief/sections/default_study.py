@@ -16,7 +16,7 @@ from survrelief.readers.gene_names import read_gene_sets
 from survrelief.sections import external_validation as elsewhere
 from survrelief.selection.registry import SELECTORS
 from survrelief.study import absolute_risk, signature
-from survrelief.study.arms import CLINICAL, COMBINED, SIGNATURE, Fold
+from survrelief.study.arms import CLINICAL, COMBINED, SIGNATURE
 from survrelief.study.contrasts import (
     CHANCE,
     Contrast,
@@ -28,6 +28,7 @@ from survrelief.study.default_options import AddedValueOptions
 from survrelief.study.design import Design
 from survrelief.study.final_fit import EVERYONE, fit_everyone
 from survrelief.study.fold_tasks import fit_fold, fit_permuted
+from survrelief.study.folds import Fold
 from survrelief.study.hazard_ratios import GENE_SCORE, hazard_ratios
 from survrelief.study.heat_map import heat_map
 from survrelief.study.learners import HYBRID

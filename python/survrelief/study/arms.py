@@ -1,97 +1,24 @@
 """An arm is some blocks, perhaps a selector, and a learner. Each is fitted and scored by fold."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from survrelief.base.types import Floats, Indices, Table
-from survrelief.metrics.horizons import Horizon
 from survrelief.models.encoding import TableEstimator
-from survrelief.models.gene_ranks import GeneRanks
 from survrelief.models.gene_space import BlockTable, GeneSpace
 from survrelief.models.hazards import ProportionalHazardsModel
 from survrelief.prepare.cohort import Cohort
-from survrelief.readers.blocks import GENES, Block
-from survrelief.selection.training_genes import Prepared, TrainingGenes
+from survrelief.readers.blocks import GENES
+from survrelief.study.folds import Fold
 from survrelief.study.scoring import FoldScores, Predicted, Tables
-from survrelief.study.splits import Split, inner_splits
+from survrelief.study.splits import Split
 
 CLINICAL = "clinical"
 COMBINED = "clinical+genes"
 SIGNATURE = "clinical+signature"
-_INNER_FOLDS = 3
-_Part = TypeVar("_Part")
-
-
-@dataclass(frozen=True)
-class Fold:
-    """What a learner or a selector may know of its task. It must use only ``split.train``."""
-
-    cohort: Cohort
-    split: Split
-    horizons: list[Horizon]
-    n_threads: int
-    unranked: Cohort | None = None
-    ranks: dict[str, GeneRanks] = field(default_factory=dict)
-    _done: dict[Any, Any] = field(default_factory=dict)
-    """Whatever one arm has prepared of the training patients, for the others."""
-
-    @property
-    def horizon(self) -> Horizon:
-        return self.horizons[-1]
-
-    def ranked(self) -> Self:
-        """With everyone's blocks as normal scores of their ranks among the training patients."""
-        cohort = self.cohort
-        ranks = {}
-        for name, block in self.cohort.blocks.items():
-            ranks[name] = GeneRanks.fit(block.values, self.split.train)
-            cohort = cohort.with_values(name, ranks[name].scores(block.values, self.n_threads))
-        return replace(self, cohort=cohort, unranked=self.cohort, ranks=ranks, _done={})
-
-    def joined(self, names: tuple[str, ...]) -> "Fold":
-        """With those blocks side by side as the genes, for a selector to choose among them all."""
-
-        def make() -> "Fold":
-            blocks = [self.cohort.blocks[name] for name in names]
-            values = np.hstack([block.values for block in blocks])
-            genes = Block(values, np.concatenate([block.names for block in blocks]))
-            cohort = replace(self.cohort, blocks={GENES: genes})
-            return replace(self, cohort=cohort, unranked=None, ranks={}, _done={})
-
-        return replace(self.once((Block, names), make), horizons=self.horizons)
-
-    def once(self, key: Any, make: Callable[[], _Part]) -> _Part:
-        if key not in self._done:
-            self._done[key] = make()
-        return self._done[key]
-
-    def space(self, block: str) -> GeneSpace:
-        """Of the training patients."""
-        values = self.cohort.blocks[block].values
-        return self.once(block, lambda: GeneSpace(values, self.n_threads, self.split.train))
-
-    def training_genes(self) -> TrainingGenes:
-        split = self.split
-        prepared = self.once(
-            Prepared,
-            lambda: Prepared(
-                self.cohort, split.train, self.space(GENES), split.seed, self.n_threads
-            ),
-        )
-        return self.once(self.horizon, lambda: TrainingGenes(prepared, self.horizon))
-
-    def inner(self) -> list[tuple[TrainingGenes, Indices]]:
-        """Each inner fold's training patients, and its held-out rows. Ranks and scales are free of
-        the outcome, so they are the outer fold's."""
-
-        def make() -> list[tuple[TrainingGenes, Indices]]:
-            splits = inner_splits(self.cohort, [self.horizon], self.split, _INNER_FOLDS)
-            return [(self.training_genes().among(s.train, s.seed), s.test) for s in splits]
-
-        return self.once((Split, self.horizon), make)
 
 
 def _without_gaps(score: Floats, split: Split) -> Floats:
@@ -165,7 +92,7 @@ class Arm:
                 return cohort.features(rows)
             is_shared = rows is fold.split.train and self.uses_ranks and not self.selector
             blocks = {
-                name: fold.space(name) if is_shared else GeneSpace(block.values, rows=rows)
+                name: fold.cache.space(name) if is_shared else GeneSpace(block.values, rows=rows)
                 for name, block in cohort.blocks.items()
             }
             return BlockTable(cohort.clinical.iloc[rows], blocks, cohort.feature_names())

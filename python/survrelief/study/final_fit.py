@@ -11,8 +11,8 @@ from survrelief.metrics.horizons import Horizon
 from survrelief.models.gene_ranks import GeneRanks
 from survrelief.prepare.cohort import Cohort
 from survrelief.readers.blocks import GENES
-from survrelief.study.arms import Fold
 from survrelief.study.contrasts import Contrast
+from survrelief.study.folds import Fold
 from survrelief.study.information import N_PERMUTATIONS, NullModel
 from survrelief.study.signature import Search, signature_table
 from survrelief.study.splits import Split
@@ -26,7 +26,7 @@ _LARGE_BLOCK = 5_000_000
 
 def whole_fold(cohort: Cohort, horizons: list[Horizon], seed: int, n_threads: int) -> Fold:
     everyone = cohort.without_second_samples(np.arange(len(cohort)))
-    return Fold(cohort, Split(0, 0, everyone, everyone[:0], seed), horizons, n_threads).ranked()
+    return Fold.of(cohort, Split(0, 0, everyone, everyone[:0], seed), horizons, n_threads).ranked()
 
 
 def fit_everyone(
@@ -60,7 +60,7 @@ def fit_everyone(
 
 def _block_test(fold: Fold, name: str) -> dict[str, Any]:
     """Among the patients who have the block."""
-    space = fold.space(name)
+    space = fold.cache.space(name)
     is_missing = np.isnan(fold.cohort.blocks[name].values)
     has_it = ~is_missing[fold.split.train].all(axis=1)
     rows = fold.split.train[has_it]
@@ -93,7 +93,7 @@ def _gene_set_tests(fold: Fold, gene_sets: dict[str, tuple[Indices, int]]) -> pd
     )
     members = [places for places, _ in gene_sets.values() if len(places)]
     null = NullModel.of_cohort(fold.cohort, fold.split.train, fold.horizon.time)
-    tests = null.set_tests(fold.space(GENES).z, members, fold.split.seed, N_PERMUTATIONS)
+    tests = null.set_tests(fold.cache.space(GENES).z, members, fold.split.seed, N_PERMUTATIONS)
     p_values = [test.p_value for test in tests]
     table.loc[table["n_genes"] > 0, "p_value"] = p_values
     table.loc[table["n_genes"] > 0, "fdr"] = stats.false_discovery_control(p_values)

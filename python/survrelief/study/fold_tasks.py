@@ -9,7 +9,8 @@ from survrelief.metrics.horizons import Horizon
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.prepare.cohort import Cohort
 from survrelief.study import signature
-from survrelief.study.arms import Arm, Fold, score_arms
+from survrelief.study.arms import Arm, score_arms
+from survrelief.study.folds import Fold
 from survrelief.study.information import NullModel
 from survrelief.study.scoring import Tables
 from survrelief.study.splits import Split
@@ -25,7 +26,7 @@ def fit_fold(
 ) -> Tables:
     """With a ``search``, the signature and the written model are chosen and scored too."""
     split = replace(split, train=cohort.without_second_samples(split.train))
-    fold = Fold(cohort, split, horizons, n_threads).ranked()
+    fold = Fold.of(cohort, split, horizons, n_threads).ranked()
     if search is None or not cohort.blocks:
         return score_arms(fold, [*arms, *([signature.CLINICAL_FORMULA_ARM] if search else [])])
     choice = search.choose(fold)

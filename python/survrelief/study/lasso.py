@@ -8,7 +8,7 @@ from survrelief.base.types import Floats, Indices
 from survrelief.models.cox.coxnet import Coxnet
 from survrelief.selection.registry import SELECTORS
 from survrelief.selection.training_genes import TrainingGenes
-from survrelief.study.arms import Fold
+from survrelief.study.folds import Fold
 
 _N_CANDIDATES = 250
 _SHARES = np.geomspace(1, 0.2, 10)
@@ -53,10 +53,12 @@ def _held_out_likelihoods(fold: Fold, data: TrainingGenes, test: Indices) -> Flo
 
 
 def tuned_lasso(fold: Fold) -> Coxnet:
-    """The filter is run again in each inner fold."""
+    """The filter is run again in each inner fold, on all genes: ``fold.cohort`` has only those that
+    passed it on all training patients, which have seen the inner folds' outcomes."""
     data = fold.training_genes()
     likelihoods = pd.DataFrame(
-        [_held_out_likelihoods(fold, *own) for own in fold.inner()], columns=_SHARES
+        [_held_out_likelihoods(fold, training, test) for training, test in fold.inner()],
+        columns=_SHARES,
     )
     genes = _candidates(data)
     alpha = likelihoods.sum().idxmax() * _largest_penalty(data, genes)

@@ -13,7 +13,8 @@ from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.prepare.cohort import Cohort
 from survrelief.selection.ordering import best_first
 from survrelief.selection.study_relief import relieff
-from survrelief.study.arms import CLINICAL, COMBINED, Arm, Fold
+from survrelief.study.arms import CLINICAL, COMBINED, Arm
+from survrelief.study.folds import Fold
 from survrelief.study.lasso import lasso_candidates, tuned_lasso
 
 HYBRID = "hybrid"

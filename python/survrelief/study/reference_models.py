@@ -15,7 +15,7 @@ from survrelief.models.curves import StepFunction
 from survrelief.models.design import column_means, expand_levels, fill_missing_in_place
 from survrelief.models.encoding import encode_levels
 from survrelief.models.hazards import BaselineHazard
-from survrelief.study.arms import Fold
+from survrelief.study.folds import Fold
 from survrelief.study.splits import stratified_splits
 
 

@@ -9,9 +9,9 @@ from survrelief.metrics.horizons import Horizon
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.cohort import Cohort
 from survrelief.study import signature
-from survrelief.study.arms import Fold
 from survrelief.study.contrasts import HeldOut
 from survrelief.study.final_fit import whole_fold
+from survrelief.study.folds import Fold
 
 
 def kept_models(

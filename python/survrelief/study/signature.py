@@ -16,8 +16,9 @@ from survrelief.readers.blocks import GENES
 from survrelief.selection.registry import Selector
 from survrelief.selection.stability import Support, jaccard, random_halves
 from survrelief.selection.training_genes import TrainingGenes
-from survrelief.study.arms import CLINICAL, SIGNATURE, Arm, Fold
+from survrelief.study.arms import CLINICAL, SIGNATURE, Arm
 from survrelief.study.contrasts import Contrast, HeldOut
+from survrelief.study.folds import Fold
 from survrelief.study.information import NullModel
 from survrelief.study.learners import HYBRID, default_learner
 
