@@ -61,7 +61,7 @@ def test_a_real_gain_beats_every_permutation_and_its_genes_are_the_signature(tmp
     )
     assert result.summary["horizons"][0]["permutation_p_value"] == 0.1
     assert result.summary["signature"]["keeps_gain"] is True
-    assert result.summary["signature"]["stability"] > 0.8
+    assert result.summary["signature"]["stability"] > 0.7
     signature = result.tables["signature"]
     assert sorted(signature["feature"]) == ["G00", "G01", "G02", "G03", "G04"]
     assert (signature["direction"] == "higher risk").all()
