@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survrelief.data.outcome import Outcome
-from survrelief.metrics.at_horizon import accuracy_with_errors
+from survrelief.metrics.at_horizon import accuracy_with_influences
 from survrelief.metrics.calibration import expected_risk, observed_risk, population_weights
 from survrelief.metrics.kaplan_meier import Z_95
 from survrelief.study.calibration_curve import CalibrationCurve
@@ -74,10 +74,10 @@ def one_run(setting: Setting, n_rows: int, rng: np.random.Generator) -> list[lis
     outcome = Outcome(time, time == death, time == other, entry if setting.enters_late else None)
     outcome, risk = outcome[entry < time].cut_at(HORIZON), risk[entry < time]
     curve = CalibrationCurve.fit(outcome, risk, HORIZON)
-    scaled, se = accuracy_with_errors(outcome, risk, HORIZON)["scaled_brier"]
+    scaled = accuracy_with_influences(outcome, risk, HORIZON)["scaled_brier"]
     return [
         curve.ici(risk, population_weights(outcome, HORIZON)),
-        scaled + Z_95 * se * np.array([0, -1, 1]),
+        scaled.estimate + Z_95 * scaled.se * np.array([0, -1, 1]),
         np.array(observed_risk(outcome, HORIZON)) / expected_risk(outcome, risk, HORIZON),
     ]
 

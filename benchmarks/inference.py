@@ -19,13 +19,14 @@ from scipy import stats
 
 import echo_cohorts
 from simulated_cohorts import as_cohort, outcome, real_predictors, simulate, with_competing_events
+from survrelief.base.records import as_json
 from survrelief.metrics.concordance import concordance_of
-from survrelief.sections import external_validation as elsewhere
 from survrelief.sections.default_study import AddedValue
-from survrelief.study.contrasts import HeldOut, confirmed_by_information
 from survrelief.study.default_options import AddedValueOptions
-from survrelief.study.final_fit import _block_test, whole_fold
+from survrelief.study.final_fit import block_test, whole_fold
 from survrelief.study.folds import Fold
+from survrelief.study.gains import Verdict
+from survrelief.study.held_out import HeldOut
 from survrelief.study.tasks import reproducibly
 
 N_FRESH = 5000
@@ -134,22 +135,22 @@ def one_cohort(design, genes, number):
         predictions = held_out_risks(cohort, protocol)
         whole = whole_fold(cohort, horizons, number, 1)
         truth = true_gains(everyone, whole, n, contrast)
-        p_information = _block_test(whole, "genes")["p_information"]
-    held_out = {horizon: HeldOut.at(horizon, cohort, predictions) for horizon in horizons}
-    if design == "pooled":
-        entries = elsewhere.development_entries(contrast, held_out, withheld={})
-        rows = elsewhere.pooled_rows(entries, horizons)
-    else:
-        rows = [contrast.verdict(held, end, len(horizons)) for end, held in held_out.items()]
+        p_information = block_test(whole, "genes").p_information
     verdicts = []
-    for row, held, true_gain in zip(rows, held_out.values(), truth, strict=True):
-        verdict = confirmed_by_information(row, p_information)
-        verdict["c_rises"] = row["genes_add_value"]
-        verdict["true_gain"] = true_gain
-        verdict["c_by_fold"] = [
-            [c.estimate for _, c in held.by_split(arm)] for arm in (contrast.baseline, contrast.arm)
+    for horizon, true_gain in zip(horizons, truth, strict=True):
+        held_out = HeldOut.at(horizon, cohort, predictions)
+        verdict = contrast.verdict(held_out, horizon, len(horizons))
+        if design == "pooled":
+            parts = (held_out.where("cohort", name) for name in cohort.cohort_names)
+            left_out = [contrast.verdict(part, horizon, 1) for part in parts]
+            verdict = Verdict.pooled(left_out, horizon, len(horizons))
+        row = as_json(verdict.confirmed(p_information))
+        row["c_rises"] = verdict.genes_add_value
+        row["true_gain"] = true_gain
+        row["c_by_fold"] = [
+            held_out.estimates(arm).tolist() for arm in (contrast.baseline, contrast.arm)
         ]
-        verdicts.append(verdict)
+        verdicts.append(row)
     keys = {"design": design, "genes": genes, "number": number, "n_patients": n}
     return keys | {"p_information": p_information, "horizons": verdicts}
 

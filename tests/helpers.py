@@ -12,6 +12,8 @@ import pandas as pd
 
 from survrelief import Surv, read_cohort
 from survrelief.app.catalog import config_model
+from survrelief.sections.run_view import RunView
+from survrelief.storage.run_folder import Run
 
 Config = config_model()
 ROOT = Path(__file__).parents[1]
@@ -164,3 +166,24 @@ def oracle_y(competing=False, entry=False):
         competing=ORACLE["cause"] == 2 if competing else None,
         entry=ORACLE["entry"] if entry else None,
     )
+
+
+def run_view(tables=None, **summary):
+    """A run whose summary is written by hand, with a plain cohort unless it says otherwise."""
+    cohort = {
+        "n_patients": 400,
+        "n_rows": 400,
+        "n_events": 80,
+        "n_genes": 50,
+        "n_groups": None,
+        "n_competing": 0,
+        "n_excluded": 0,
+        "excluded": {},
+        "status_values": {},
+        "clinical": [{"name": "age", "n_missing": 0, "type": "numeric"}],
+        "notes": [],
+        "horizons": [{"horizon": 5.0, "label": "5 years", "evaluation_time": 5.0}],
+        "settings": {},
+        "versions": {"survrelief": "0"},
+    }
+    return RunView(Run(cohort | summary, tables or {}))

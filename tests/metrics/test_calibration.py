@@ -8,7 +8,7 @@ from scipy import special
 from helpers import ORACLE, R, oracle_y
 from survrelief import brier_score, concordance, time_dependent_auc
 from survrelief.data.outcome import Outcome
-from survrelief.metrics.at_horizon import accuracy_with_errors
+from survrelief.metrics.at_horizon import accuracy_with_influences
 from survrelief.metrics.calibration import expected_risk, observed_risk
 from survrelief.study.absolute_risk import AbsoluteRisks, calibration_groups
 
@@ -30,9 +30,11 @@ def test_the_groups_of_a_calibration_plot_agree_with_r():
 
 @pytest.mark.parametrize("name", ["auc", "brier"])
 def test_standard_errors_agree_with_r(name):
-    value, se = accuracy_with_errors(OUTCOME, ORACLE["risk"].to_numpy(), AT)[name]
-    assert value == pytest.approx(R[name], abs=1e-9)
-    assert se == pytest.approx(R[f"{name}_se"], rel=0.015)  # Tied times count a little otherwise.
+    measured = accuracy_with_influences(OUTCOME, ORACLE["risk"].to_numpy(), AT)[name]
+    assert measured.estimate == pytest.approx(R[name], abs=1e-9)
+    assert measured.se == pytest.approx(
+        R[f"{name}_se"], rel=0.015
+    )  # Tied times count a little otherwise.
 
 
 def test_with_late_entry_true_risks_are_as_high_as_the_observed_one():

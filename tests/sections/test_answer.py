@@ -4,10 +4,14 @@ import itertools
 
 import pytest
 
-from survrelief.sections import gains, other_cohorts
+from helpers import run_view
+from survrelief.base.records import as_json, from_json
+from survrelief.sections.blocks import BlocksSection
+from survrelief.sections.cohorts import CohortsSection
+from survrelief.sections.lead_figure import lead_figure
 from survrelief.sections.verdict import verdict_sentences
-from survrelief.storage.run_folder import Run
-from survrelief.study.contrasts import confirmed_by_information
+from survrelief.study.cohort_results import Conditions
+from survrelief.study.gains import Verdict
 
 RISE = (0.004, 0.05)
 NO_RISE = (-0.01, 0.04)
@@ -18,7 +22,9 @@ def gain(ends=RISE, published=None, label="5 years", p_information=0.01):
     row = {
         "horizon": float(label.split()[0]),
         "label": label,
+        "evaluation_time": float(label.split()[0]),
         "n_events": 80,
+        "se": 0.01,
         "c_clinical": 0.7,
         "c_combined": 0.7 + sum(ends) / 2,
         "delta": sum(ends) / 2,
@@ -26,25 +32,26 @@ def gain(ends=RISE, published=None, label="5 years", p_information=0.01):
         "confidence": 0.95,
         "p_value": 0.02 if rises else 0.3,
         "genes_add_value": rises,
-        "corrected_t": published and {"delta_ci": list(published), "p_value": 0.13},
+        "corrected_t": published and {"delta_ci": list(published), "p_value": 0.13, "se": 0.02},
     }
-    return confirmed_by_information(row, p_information)
+    return as_json(from_json(Verdict, row | {"uno": row}).confirmed(p_information))
 
 
 def study(*rows, **changes):
-    return {
-        "horizons": list(rows),
-        "p_information": 0.01,
-        "n_patients": 400,
-        "n_genes": 50,
-        "n_groups": None,
-        "n_competing": 0,
-        "clinical": [{"name": "age"}],
-    } | changes
+    summary = {"horizons": list(rows), "p_information": 0.01, "blocks": [], "known": []}
+    return run_view(**summary | changes)
 
 
-def answer(summary):
-    return " ".join(verdict_sentences(summary))
+def answer(run):
+    return " ".join(verdict_sentences(run.verdicts, run))
+
+
+def sentences(section, run):
+    return list(section.answer(run.read(section.result_type), run))
+
+
+def figure_labels(run):
+    return [row.label for row in lead_figure(run.verdicts, run).figure.args[0]]
 
 
 @pytest.mark.parametrize(("ends", "p"), list(itertools.product([RISE, NO_RISE], [0.05, 0.053])))
@@ -74,17 +81,20 @@ def test_an_interval_below_zero_admits_no_gain():
 
 def test_a_block_gains_only_if_it_carries_information():
     blocks = [
-        {"name": name, "p_information": p, "given_others": gain()}
+        {"name": name, "n_features": 9, "n_patients": 99, "p_information": p}
+        | dict.fromkeys(["alone", "given_others"], gain())
         for name, p in (("genes", 0.001), ("mutations", 0.04))
     ]
-    (sentence,) = gains.block_sentences({"blocks": blocks})
+    (sentence,) = sentences(BlocksSection(), study(gain(), blocks=blocks))
     assert "mutations" not in sentence
     assert sentence.endswith("is shown for genes.")
 
 
 def cohort(name, rows, role="validation", **changes):
     is_pooled = role == "validation"
-    return {"name": name, "role": role, "is_pooled": is_pooled, "horizons": rows} | changes
+    entry = {"name": name, "label": name, "n_patients": 99, "n_events": 80, "horizons": rows}
+    conditions = Conditions([], [], False, True, True, False)
+    return entry | {"role": role, "is_pooled": is_pooled} | as_json(conditions) | changes
 
 
 def with_validation(*validating, pooled=()):
@@ -95,7 +105,7 @@ def with_validation(*validating, pooled=()):
 
 def test_a_pool_names_only_the_cohorts_that_are_in_it():
     pool = {"tau2": 0.0, "i2": 0.0, "p_heterogeneity": 0.5, "prediction_interval": None}
-    summary = with_validation(
+    run = with_validation(
         cohort("Short", [gain()], label="Short (refit)", is_refit=True, n_absent_genes=30),
         cohort(
             "Long",
@@ -104,35 +114,30 @@ def test_a_pool_names_only_the_cohorts_that_are_in_it():
             n_absent_genes=2,
             imputed_share=0.04,
         ),
-        pooled=[gain() | pool | {"n_cohorts": 2}, gain(label="10 years") | {"n_cohorts": 1}],
+        pooled=[gain() | pool | {"n_cohorts": 2}, gain(label="10 years") | pool | {"n_cohorts": 1}],
     )
-    early, late, refitted, filled = other_cohorts.cohort_sentences(summary)
+    early, late, refitted, filled = sentences(CohortsSection(), run)
     assert early.startswith("In Short (refit) and Long, ")
     assert late.startswith("In Long, ")
     assert "pooled" in early
     assert "pooled" not in late
     assert "lacks 30 of the model's genes, so it was scored by a model refitted" in refitted
     assert "lacks 2 of the model's genes, with 4% of" in filled
-    labels = [
-        [row.label for row in other_cohorts.horizon_rows(summary, h)] for h in summary["horizons"]
-    ]
-    assert labels[0][2:] == [
+    labels = figure_labels(run)
+    assert labels[2:5] == [
         "Short (refit) (80 events)",
         "Long (80 events)",
         "Validation cohorts, pooled",
     ]
-    assert labels[1] == ["At 10 years", "Home (80 events, own folds)", "Long (80 events)"]
+    assert labels[5:] == ["At 10 years", "Home (80 events, own folds)", "Long (80 events)"]
 
 
 def test_a_withheld_gain_is_explained_and_the_cohort_keeps_its_c():
-    row = {"horizon": 5.0, "label": "5 years", "n_events": 40, "c": 0.66}
-    summary = with_validation(cohort("Away", [row], gain_withheld="Everyone lacks age."))
-    assert other_cohorts.cohort_sentences(summary) == [
-        "No gain is given for Away. Everyone lacks age."
-    ]
-    result = Run(summary, {}, {})
-    table = other_cohorts.cohort_blocks(result)[0]
+    row = {"horizon": 5.0, "label": "5 years", "evaluation_time": 5.0, "n_events": 40, "c": 0.66}
+    run = with_validation(cohort("Away", [row], gain_withheld="Everyone lacks age."))
+    assert sentences(CohortsSection(), run) == ["No gain is given for Away. Everyone lacks age."]
+    section = CohortsSection()
+    table = section.parts(run.read(section.result_type), run)["Other cohorts"][0]
     dash = "\N{EN DASH}"
-    assert table.rows[-1] == ("Away", "validation", "5 years", 40, dash, "0.660", dash)
-    drawn = [text.get_text() for text in gains.lead_figure(result).drawn().texts]
-    assert drawn[::2] == ["At 5 years", "At 10 years"]
+    assert table.rows[-1] == ("Away", "validation", "5 years", "40", dash, "0.660", dash)
+    assert figure_labels(run) == ["At 5 years", "At 10 years"]

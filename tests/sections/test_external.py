@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from helpers import case_tables
 from survrelief import Cohort, HybridEnsemble, StudyModel
 from survrelief.metrics.horizons import horizon_at
-from survrelief.sections.validate import validate
+from survrelief.study.validation import Validation
 
 
 def test_a_second_row_of_each_patient_adds_no_events_and_no_precision():
@@ -25,6 +25,7 @@ def test_a_second_row_of_each_patient_adds_no_events_and_no_precision():
         outcome=once.outcome[rows],
         patients=rows,
     )
-    first, second = (validate(model, own).summary["horizons"][0] for own in (once, twice))
-    assert second["n_events"] == first["n_events"]
-    assert_allclose(second["c_ci"], first["c_ci"])
+    validations = (Validation.of(model, cohort) for cohort in (once, twice))
+    first, second = (v.at_horizon(v.horizons[0], 1) for v in validations)
+    assert second.n_events == first.n_events
+    assert_allclose(second.c_ci, first.c_ci)

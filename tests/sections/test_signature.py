@@ -9,7 +9,7 @@ import pytest
 from helpers import QUICK, case_tables, outcome
 from survrelief import Cohort, run_study, save
 from survrelief.metrics.horizons import parse_horizons
-from survrelief.sections.formula import formula_blocks
+from survrelief.sections.reports import STUDY
 from survrelief.selection.registry import Selector
 from survrelief.selection.stability import Support
 from survrelief.study.final_fit import whole_fold
@@ -85,7 +85,9 @@ def test_the_written_model_gives_no_risk_past_a_stratum_s_follow_up():
     cohort = Cohort.from_frames(
         clinical, time="months", time_unit="months", event="dead", strata="site"
     )
-    _, _, baselines, worked, plot = formula_blocks(run_study(cohort, horizons="5y", **QUICK))
+    _, _, baselines, worked, plot = STUDY.sections(run_study(cohort, horizons="5y", **QUICK))[
+        "The written model"
+    ]
     assert baselines.columns["H"][0] == "\N{EN DASH}"
     assert re.search(r"in the stratum B, whose risk is \d+\.\d% by 5 years", worked.caption)
     labels = [text.get_text() for text in plot.drawn().axes[0].texts]

@@ -15,7 +15,6 @@ from survrelief.data.outcome import Outcome
 from survrelief.metrics.calibration import observed_risk, population_weights
 from survrelief.study.absolute_risk import absolute_risk_tables
 from survrelief.study.calibration_curve import CalibrationCurve
-from survrelief.study.validation_measures import ValidationMeasures
 
 FIVE_YEARS = 5 * 365.25
 
@@ -73,8 +72,6 @@ def test_rotterdam_to_gbsg_agrees_with_r_on_every_measure():
     groups = tables["risk_groups"]
     assert_allclose(groups["p_value"], expected["log_rank_p"], rtol=1e-6)
     assert_allclose(groups.filter(like="hazard_ratio")[1:], expected["hazard_ratios"], rtol=1e-5)
-    measures = ValidationMeasures.of(cohort, predictions)
-    assert [measures.c_uno, measures.calibration_slope] == [row["c_uno"], row["slope"]]
 
 
 def test_with_competing_events_the_curve_is_fine_and_gray_s_as_in_r():

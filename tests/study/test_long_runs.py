@@ -14,7 +14,7 @@ from helpers import COMMAND, STUDY, STUDY_FLAGS, command, study_tables, write_ta
 from survrelief import DataError, run_study, validate_model
 from survrelief.app.catalog import PROTOCOLS
 from survrelief.base import workers
-from survrelief.sections.validate import TABLES
+from survrelief.sections.reports import VALIDATION
 from survrelief.storage.folder_lock import output_patterns
 
 SETTINGS = {"repeats": 2, "folds": 4}
@@ -154,8 +154,8 @@ def test_every_file_that_a_run_writes_is_guarded(tmp_path, protocol):
     new = write_tables(tmp_path, clinical[80:].assign(visit=1), expression)
     validate_model(tmp_path / "run", *new, time="months", event="dead", out=tmp_path / "check")
     for folder, tables in (
-        ("run", PROTOCOLS[protocol].protocol().tables),
-        ("check", TABLES),
+        ("run", PROTOCOLS[protocol].protocol().tables or PROTOCOLS[protocol].report().tables),
+        ("check", VALIDATION.tables),
     ):
         written = {path for path in contents(tmp_path / folder) if str(path)[0] != "."}
         guarded = {path for path in written if any(map(path.match, output_patterns(tables)))}

@@ -10,6 +10,7 @@ from survrelief.base.errors import DataError, FitWarning, UnseenLevelWarning
 from survrelief.data.surv import Surv, censoring_table
 from survrelief.metrics.at_horizon import brier_score, time_dependent_auc
 from survrelief.metrics.concordance import compare_concordance, concordance
+from survrelief.metrics.measures import register_measure
 from survrelief.models.cox.coxnet import Coxnet
 from survrelief.models.cox.fine_gray import FineGray
 from survrelief.models.cox.model import CoxPH
@@ -19,6 +20,7 @@ from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.single_tree import SurvivalTree
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.cohort import Cohort, read_cohort
+from survrelief.sections.reports import register_section
 from survrelief.selection.irelief import IRelief
 from survrelief.selection.registry import register_selector
 from survrelief.selection.regression_relief import RReliefF

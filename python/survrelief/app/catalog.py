@@ -48,7 +48,7 @@ def register_protocol(
 register_protocol(
     "added-value",
     "survrelief.sections.default_study:AddedValue",
-    "survrelief.sections.added_value",
+    "survrelief.sections.reports:STUDY",
     AddedValueOptions,
 )
 register_protocol(
@@ -67,8 +67,8 @@ register_protocol(
 
 def config_model() -> type[Options]:
     """All options at once, so that one config file can serve several protocols."""
-    own = dict.fromkeys(e.options for e in PROTOCOLS.values() if e.options is not StudyOptions)
-    return create_model("Config", __base__=(*own, CohortOptions))
+    models = dict.fromkeys(e.options for e in PROTOCOLS.values() if e.options is not StudyOptions)
+    return create_model("Config", __base__=(*models, CohortOptions))
 
 
 def chosen_protocol(config: Options) -> Entry:

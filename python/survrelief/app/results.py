@@ -12,9 +12,8 @@ if TYPE_CHECKING:
 
 
 def report_of(protocol: str) -> Any:
-    """Reports load on first use: Matplotlib is slow to import, and most calls draw nothing."""
     if protocol == "validation":
-        return resolve_name("survrelief.sections.validation")
+        return resolve_name("survrelief.sections.reports:VALIDATION")
     return PROTOCOLS[protocol].report()
 
 

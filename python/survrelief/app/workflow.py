@@ -4,6 +4,7 @@ import hashlib
 import os
 from contextlib import nullcontext
 from dataclasses import replace
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from survrelief.app.results import StudyResult, report_of
 from survrelief.base import limits
 from survrelief.base.errors import DataError, listing
 from survrelief.base.options import InMemory, Options
+from survrelief.base.records import Json
 from survrelief.base.threads import thread_count
 from survrelief.base.types import FileOrFrame
+from survrelief.metrics.measures import FURTHER_MEASURES
 from survrelief.prediction.model import StudyModel
 from survrelief.prediction.results import NewPatients
 from survrelief.prepare.cohort import Cohort
@@ -29,8 +32,8 @@ from survrelief.readers.options import (
     NewCohortOptions,
     Source,
 )
-from survrelief.render.sentences import warning_sentences
-from survrelief.sections import validate as external
+from survrelief.sections.patients import Patients
+from survrelief.sections.reports import STUDY, VALIDATION
 from survrelief.selection.registry import SELECTORS
 from survrelief.storage.folder_lock import lock_run_folder
 from survrelief.storage.model_files import study_model, with_training_patients
@@ -38,9 +41,9 @@ from survrelief.storage.run_folder import plain
 from survrelief.study.identity import extension_identity
 from survrelief.study.learners import LEARNERS
 from survrelief.study.protocol import Findings
-from survrelief.study.table_one import table_one
 from survrelief.study.tasks import Progress, reproducibly, run_tasks, task_memory
-from survrelief.study.validation_cohort import overlap_counts, validation_cohort
+from survrelief.study.validation import Validation
+from survrelief.study.validation_cohort import validation_cohort
 
 File = str | os.PathLike[str]
 
@@ -117,6 +120,7 @@ def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -
     entry = chosen_protocol(settings)
     options = settings.part(entry.options)
     limits.require_memory(task_memory(cohort), f"A study of these {len(cohort):,} patients")
+    cohort = replace(cohort, further_measures=tuple(FURTHER_MEASURES.values()))
     protocol = entry.protocol()(cohort, options)
     folder: Any = nullcontext()
     if options.out:
@@ -125,20 +129,20 @@ def study_cohort(cohort: Cohort, settings: Options, progress: Progress | None) -
     def advance(n_done: int, n_tasks: int) -> None:
         if progress:
             progress(n_done, n_tasks)
-        if n_done == n_tasks - 1:  # A core has fallen idle, so loading the report costs nothing.
-            entry.report()
+        if options.out and n_done == n_tasks - 1:  # A core has fallen idle, so this costs nothing.
+            import_module("survrelief.render.page")
 
     with folder as checkpoints:
         tables = run_tasks(protocol.tasks(), cohort, options, advance, checkpoints)
         in_folds = tables.pop("warnings", {"problem": []})["problem"]
         with reproducibly() as problems:
             findings = protocol.summarize(tables)
-        facts = {
-            "protocol": options.protocol,
-            "warnings": warning_sentences({*in_folds, *problems}),
-            "settings": _reading_settings(cohort) | options.scientific_settings(),
-        }
-        return _reported(findings, facts, cohort, options.out, options.jobs)
+        findings = findings.with_result(Patients.of(cohort, {*in_folds, *problems}))
+        used = _reading_settings(cohort) | options.scientific_settings()
+        result = _answered(findings, options.protocol, used)
+        if options.out:
+            _write(result, options.out, options.jobs)
+        return result
 
 
 def study_identity(cohort: Cohort, options: Any) -> list[object]:
@@ -148,7 +152,9 @@ def study_identity(cohort: Cohort, options: Any) -> list[object]:
     further += [_content_digest(source) for source in options.further_files()]
     settings = cohort.origin.settings | options.scientific_settings(with_defaults=False)
     entry = PROTOCOLS[options.protocol]
-    extensions = extension_identity([LEARNERS, SELECTORS, entry.protocol(), entry.options])
+    extensions = extension_identity(
+        [LEARNERS, SELECTORS, FURTHER_MEASURES, STUDY.members, entry.protocol(), entry.options]
+    )
     return [cohort.fingerprint(), settings | {"time_unit": cohort.time_unit}, further, extensions]
 
 
@@ -223,54 +229,41 @@ def validate_model(
     if reading.training_patients:
         model = with_training_patients(model, reading.training_patients)
     read = validation_cohort(model, reading)
-    cohort = read.cohort
+    cohort = replace(read.cohort, further_measures=tuple(FURTHER_MEASURES.values()))
     with reproducibly():
-        findings = external.validate(model, cohort)
+        validation = replace(Validation.of(model, cohort), overlap=read.overlap)
+        tables = {"scores": validation.scores, "predictions": validation.predictions}
+        findings = VALIDATION.with_results(Findings({}, tables), validation)
     settings = reading.scientific_settings() | cohort.origin.settings
     settings |= {"time_unit": cohort.time_unit, "standardize": bool(reading.standardize)}
-    facts = {"protocol": "validation", "warnings": [], "settings": settings}
-    facts["overlap"] = overlap_counts(read.overlap)
-    if out is None:
-        return _reported(findings, facts, cohort, None)
-    risks = hashlib.sha256(findings.tables["predictions"]["risk"].to_numpy().tobytes()).hexdigest()
-    identity = [cohort.fingerprint(), risks, facts["overlap"]]
-    with lock_run_folder(Path(out), identity, external.TABLES):
-        return _reported(findings, facts, cohort, Path(out))
+    result = _answered(findings.with_result(Patients.of(cohort, set())), "validation", settings)
+    if out is not None:
+        risks = hashlib.sha256(validation.predictions["risk"].to_numpy().tobytes()).hexdigest()
+        extensions = extension_identity([FURTHER_MEASURES, VALIDATION.members])
+        identity = [cohort.fingerprint(), risks, result.summary["overlap"], extensions]
+        with lock_run_folder(Path(out), identity, VALIDATION.tables):
+            _write(result, Path(out))
+    return result
 
 
-def _reading_settings(cohort: Cohort) -> dict[str, Any]:
+def _reading_settings(cohort: Cohort) -> Json:
     defaults = CohortOptions().scientific_settings()
     return defaults | cohort.origin.settings | {"time_unit": cohort.time_unit}
 
 
-def _reported(
-    findings: Findings,
-    facts: dict[str, Any],
-    cohort: Cohort,
-    folder: Path | None,
-    jobs: int | None = None,
-) -> StudyResult:
-    """Findings with their answer, and with what every run records; written if there is a folder."""
+def _answered(findings: Findings, protocol: str, settings: Json) -> StudyResult:
+    """With the answer, and with what it takes to run it again."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
+    versions = {"survrelief": survrelief.__version__, **libraries}
+    summary = plain(
+        {**findings.summary, "protocol": protocol, "settings": settings, "versions": versions}
+    )
+    result = StudyResult(summary, findings.tables, findings.models)
+    return replace(result, summary={"answer": report_of(protocol).answer(result), **summary})
+
+
+def _write(result: StudyResult, folder: Path, jobs: int | None = None) -> None:
     from survrelief.render.page import write_report
 
-    report = report_of(facts["protocol"])
-    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
-    versions = {"survrelief": survrelief.__version__} | libraries
-    summary = plain(findings.summary | cohort.describe() | facts | {"versions": versions})
-    excluded = [
-        cohort.excluded,
-        *(own.excluded.assign(cohort=name) for name, own in cohort.validation.items()),
-    ]
-    tables = findings.tables | {
-        "excluded": pd.concat(excluded, ignore_index=True),
-        "plan": cohort.origin.plan,
-        "table_one": table_one(cohort),
-    }
-    if len(cohort.origin.noted_patients):
-        tables["noted_patients"] = cohort.origin.noted_patients
-    result = StudyResult(summary, tables, findings.models)
-    result = replace(result, summary={"answer": report.answer(result)} | summary)
-    if folder is not None:
-        result.save(folder)
-        write_report(result, report, folder, thread_count(jobs))
-    return result
+    result.save(folder)
+    write_report(result, report_of(result.summary["protocol"]), folder, thread_count(jobs))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from survrelief.base.types import Array, Flags, Floats, Indices
 from survrelief.base.vectors import checked_vector
 from survrelief.data.outcome import Outcome
+from survrelief.metrics.inference import Measured
 from survrelief.metrics.kaplan_meier import KaplanMeier, chance_observed
 
 
@@ -98,10 +99,8 @@ def _auc(cases: Floats, controls: Floats) -> float:
     return float(cases @ (np.cumsum(controls) - controls / 2) / total) if total > 0 else np.nan
 
 
-def accuracy_with_errors(
-    outcome: Outcome, risk: Floats, horizon: float
-) -> dict[str, tuple[float, float]]:
-    """The AUC, the Brier score and the scaled Brier score, each with its standard error by the
+def accuracy_with_influences(outcome: Outcome, risk: Floats, horizon: float) -> dict[str, Measured]:
+    """The AUC, the Brier score and the scaled Brier score, each with its
     influence function. With no late entry, that allows for the weights' being estimated.
 
     The scaled score is one minus the ratio of the Brier score to that of giving every patient the
@@ -128,7 +127,9 @@ def accuracy_with_errors(
         influence = parts - parts.mean()
         if outcome.entry is None:
             influence += _through_the_weights(outcome, np.minimum(outcome.time, horizon), parts)
-        figures[name] = float(value), float(np.std(influence, ddof=1) * np.sqrt(n_rows))
+        # As in a sample variance, centring costs one degree of freedom.
+        influence = (influence - influence.mean()) * np.sqrt(n_rows / max(n_rows - 1, 1))
+        figures[name] = Measured(float(value), influence)
     return figures
 
 

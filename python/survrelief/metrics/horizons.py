@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from survrelief.base.errors import DataError
+from survrelief.base.records import SavedAs
 from survrelief.base.rounding import multiple_above, multiple_up_to, round_step
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Floats, Indices
@@ -26,21 +27,18 @@ _FORMAT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(d|days?|m|mo|months?|y|yrs?|years?)?
 @saved("horizon", "time label evaluation_time is_whole_follow_up")
 @dataclass(frozen=True, order=True)
 class Horizon:
-    time: float
+    time: Annotated[float, SavedAs("horizon")]
     """In the unit of the time column."""
     label: str
     evaluation_time: float
     """When absolute risk is judged: the horizon, unless too few patients are followed that long."""
-    is_whole_follow_up: bool = False
+    is_whole_follow_up: Annotated[bool, SavedAs(None)] = False
 
     @property
     def tag(self) -> str:
         """For a column's name: ``5y``, or a bare time."""
         number, _, unit = self.label.removeprefix("time ").partition(" ")
         return f"{self.evaluation_time:g}" if self.is_whole_follow_up else number + unit[:1]
-
-    def describe(self) -> dict[str, Any]:
-        return {"horizon": self.time, "label": self.label, "evaluation_time": self.evaluation_time}
 
     def within_follow_up(self, outcome: Outcome, folds: list[Indices]) -> Self:
         """With an evaluation time to which enough patients are followed, and one in every fold."""

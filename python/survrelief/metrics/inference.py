@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from survrelief.base.types import Floats
+
 LEVEL = 0.05
 """Of every test, and one minus that of every interval."""
 _MOST_GROWTH = 1.5
@@ -15,7 +17,22 @@ cohorts, and confirmed on others (benchmarks/inference.py)."""
 
 
 @dataclass(frozen=True)
+class Measured:
+    estimate: float
+    influence: Floats
+    """The estimate's derivative in each patient's case weight."""
+
+    @property
+    def se(self) -> float:
+        """The infinitesimal jackknife's."""
+        return float(np.linalg.norm(self.influence))
+
+
+@dataclass(frozen=True)
 class Estimate:
+    """A value whose error, over its standard error, has a t distribution with ``df`` degrees of
+    freedom. With infinitely many it is normal."""
+
     value: float
     se: float
     df: float

@@ -1,7 +1,7 @@
 """The model that a study leaves behind: refitted on all patients, with one curve for each."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -214,6 +214,21 @@ class StudyModel:
         shares = self.gene_shares()
         return float(shares[shares.index.isin(genes)].sum())
 
+    def gaps_in(self, cohort: Cohort) -> pd.Series:
+        """For each of its genes, the share of the cohort that lacks a value, among the patients who
+        have any of that block. It is 1 for a block that nobody has."""
+        gaps = pd.Series(1.0, self.inputs.genes)
+        for block in cohort.blocks.values():
+            is_missing = np.isnan(block.values)
+            has_block = ~is_missing.all(axis=1)
+            if has_block.any():
+                gaps.update(pd.Series(is_missing[has_block].mean(axis=0), block.names))
+        return gaps
+
+    def imputed_share(self, cohort: Cohort) -> float:
+        """The weight of the gene values that count as average there, for the mean patient."""
+        return float(self.gene_shares() @ self.gaps_in(cohort))
+
     def score(self, X: pd.DataFrame, y: Any) -> float:
         """Harrell's concordance of `predict`: cause-specific, and within any strata."""
         table = self._conformed(X, {})
@@ -277,11 +292,11 @@ class StudyModel:
             raise DataError(f"The model reaches to time {end:g}, not {wanted.max():g}.")
         return wanted
 
-    def _conformed(self, X: pd.DataFrame, given: dict[str, Any]) -> pd.DataFrame:
+    def _conformed(self, X: pd.DataFrame, given: Mapping[str, object]) -> pd.DataFrame:
         if not hasattr(X, "columns"):
             raise DataError("A study's model matches columns by name, so it takes a DataFrame.")
         job = "a model's methods, which predict for every row of one DataFrame"
-        options = NewCohortOptions.among(FRAME_OPTIONS, job, given | {"clinical_file": X})
+        options = NewCohortOptions.among(FRAME_OPTIONS, job, dict(given) | {"clinical_file": X})
         frames = self.inputs.read(options, keeps_every_row=True)
         conformed = self.admit(frames, may_be_logged=True)
         for name, levels in conformed.unseen_levels.items():

@@ -13,8 +13,6 @@ from survrelief.readers.blocks import GENES, name_in_file
 from survrelief.readers.cells import canonical, is_among
 from survrelief.readers.missing import MissingCodes
 
-TABLES = ("formula", "counted_genes")
-
 
 def written_tables(model: StudyModel) -> dict[str, pd.DataFrame]:
     assert isinstance(model.estimator, FormulaCox)

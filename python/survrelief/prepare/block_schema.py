@@ -33,6 +33,9 @@ class BlockRules:
     may_lack_genes: bool
     may_be_logged: bool = False
     """Whether the genes may come on the model's log scale, in place of the training file's."""
+    may_recount: bool = False
+    """Whether a panel's counts may be divided by its own total. That takes out whatever its genes
+    share, so only a model that is fitted on such values can score them."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class ConformedBlock:
     logs: pd.DataFrame
     """Those genes that were sought and found, never standardised."""
     is_standardized: bool
+    is_recounted: bool = False
 
 
 @saved("block_schema", "gene_range panel scale depth is_ranked_by_cohort")
@@ -104,7 +108,18 @@ class BlockSchema:
             return self._as_it_stands(name, found, plan, rules)
         self._require_cohort(len(found.ids))
         scale, source = self._given_scale(found, plan) or self._judged_scale(found)
-        logs = found.on_log_scale(scale, found.totals(scale, self.depth, True, True), self.genes)
+        is_recounted = False
+        try:
+            totals = found.totals(scale, self.depth, True, True)
+        except DataError:
+            if not rules.may_recount:
+                raise
+            totals, is_recounted = found.totals_over(self.genes, scale), True
+            plan.notes.append(
+                "It lacks most of the genes that development counted, so its counts were divided by"
+                " the total of those that it has."
+            )
+        logs = found.on_log_scale(scale, totals, self.genes)
         plan.decide("expression", "scale", scales.DESCRIPTIONS[scale], "expression_scale", source)
         values = self._in_model_order(logs).to_numpy()
         if is_ranked:
@@ -115,7 +130,8 @@ class BlockSchema:
             "Each gene was standardised within this cohort, so a patient's result depends on the"
             " others."
         )
-        return ConformedBlock(pd.DataFrame(moved, logs.index, self.genes, copy=False), logs, True)
+        table = pd.DataFrame(moved, logs.index, self.genes, copy=False)
+        return ConformedBlock(table, logs, True, is_recounted)
 
     def _in_model_order(self, logs: pd.DataFrame) -> pd.DataFrame:
         return logs.reindex(columns=self.genes).astype(np.float32)

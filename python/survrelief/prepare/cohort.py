@@ -10,8 +10,12 @@ import pandas as pd
 
 from survrelief.base.errors import DataError, listing
 from survrelief.base.options import InMemory
+from survrelief.base.records import Json, as_json
 from survrelief.base.types import Array, FileOrFrame, Flags, Indices
+from survrelief.metrics.endpoint import Endpoint
+from survrelief.metrics.measures import Measure
 from survrelief.prepare.cohorts import read_cohorts
+from survrelief.prepare.description import Description
 from survrelief.readers.blocks import GENES
 from survrelief.readers.cells import name_key
 from survrelief.readers.checks.leaks import refuse_outcomes
@@ -27,9 +31,12 @@ from survrelief.readers.reading import wanted_columns
 class Cohort(Reading):
     """Patients are in order of id and genes in order of name, whatever their order in the files."""
 
+    further_measures: tuple[Measure, ...] = ()
+    """The registered ones. They travel with a study's cohort, so a worker needs no registry."""
+
     @classmethod
     def of(cls, reading: Reading) -> Self:
-        validation = {name: cls.of(own) for name, own in reading.validation.items()}
+        validation = {name: cls.of(other) for name, other in reading.validation.items()}
         return replace(cls(**vars(reading)), validation=validation)
 
     @classmethod
@@ -76,6 +83,10 @@ class Cohort(Reading):
     @property
     def y(self) -> Array:
         return self.outcome.to_array()
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.outcome, self.further_measures)
 
     @property
     def excluded(self) -> pd.DataFrame:
@@ -147,21 +158,9 @@ class Cohort(Reading):
         refuse_outcomes(where, column.to_frame(), pd.DataFrame(), self.outcome, cleared)
         return column
 
-    def describe(self) -> dict[str, Any]:
-        """The facts that every run reports."""
-        return {
-            "n_patients": self.count(),
-            "n_rows": len(self),
-            "n_events": self.count(self.outcome.event),
-            "n_genes": len(self.expression.names),
-            "n_groups": None if self.groups is None else int(self.groups.max()) + 1,
-            "n_competing": self.count(self.outcome.competing),
-            "n_excluded": len(self.excluded),
-            "excluded": self.excluded["reason"].value_counts(sort=False).to_dict(),
-            "status_values": self.origin.status_values,
-            "clinical": [_describe_column(c[self.is_first_row]) for _, c in self.clinical.items()],
-            "notes": list(self.origin.notes),
-        }
+    def describe(self) -> Json:
+        """The counts and columns that every run reports, as ``summary.json`` has them."""
+        return as_json(Description.of(self))
 
     def fingerprint(self) -> str:
         """A hash of the patients, predictors and outcomes."""
@@ -188,14 +187,6 @@ def _other_columns(options: CohortOptions) -> list[str]:
     ids = options.id or frame_ids(frame_table(frame, given.name, Plan(options)), taken)[0].name
     keys = {name_key(str(name)) for name in (*taken, *options.known.values(), ids)}
     return [name for name in frame.columns if name_key(name) not in keys]
-
-
-def _describe_column(column: pd.Series) -> dict[str, Any]:
-    facts = {"name": column.name, "n_missing": int(column.isna().sum())}
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return facts | {"type": "nominal", "levels": column.value_counts(sort=False).to_dict()}
-    quartiles = column.dropna().quantile([0, 0.25, 0.5, 0.75, 1]).dropna().tolist()
-    return facts | {"type": "numeric", "quartiles": quartiles}
 
 
 def read_cohort(

@@ -103,7 +103,7 @@ def _conformed(schema: Schema, options: ListedCohortOptions, follow_up: FollowUp
 
     def conform() -> Conformed:
         problems = Problems()
-        rules = BlockRules(options.standardize, may_lack_genes=True)
+        rules = BlockRules(options.standardize, may_lack_genes=True, may_recount=True)
         conformed = schema.conform(frames, _TOLERANCE, rules, problems)
         problems.raise_all()
         genes = schema.blocks[GENES].genes

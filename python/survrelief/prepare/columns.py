@@ -8,7 +8,7 @@ import pandas as pd
 
 from survrelief.base.errors import DataError, listing
 from survrelief.base.saved_state import saved
-from survrelief.base.types import Flags
+from survrelief.base.types import Flags, Floats
 from survrelief.prepare.number_range import NumberRange
 from survrelief.readers.cells import canonical
 from survrelief.readers.plan import Plan
@@ -17,6 +17,9 @@ from survrelief.readers.tables import TextTable
 
 _FEW_PATIENTS = 5
 """So many with an unseen level never stop a table from being read."""
+_UNUSABLE_LOSS = 2.0
+"""Gaps fall on patients of every level. An unseen level takes one whole level away, and with it
+more of what the column tells. An unusable number misleads the model, which is no better."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class ConformedColumn:
     """A number so far out that a model can make nothing of it."""
     unseen: list[str] = field(default_factory=list)
     """The levels that training never saw."""
+
+    @property
+    def losses(self) -> Floats:
+        return value_losses(self.is_missing, self.is_unseen | self.is_unusable)
+
+
+def value_losses(is_missing: Flags, is_unusable: Flags) -> Floats:
+    """What each value costs the clinical model, in gaps."""
+    return np.where(is_unusable, _UNUSABLE_LOSS, is_missing)
 
 
 @saved("number_column", "range missing_share")

@@ -8,8 +8,9 @@ import pandas as pd
 
 from survrelief.base.errors import DataError, listing
 from survrelief.base.types import Array, Floats
+from survrelief.prepare.gene_range import GeneRange
 from survrelief.readers import scale as scales
-from survrelief.readers.blocks import Depth, name_in_file
+from survrelief.readers.blocks import Block, Depth, name_in_file
 from survrelief.readers.expression import Matrix
 from survrelief.readers.frames import BlockFrame
 from survrelief.readers.gene_names import gene_positions
@@ -105,6 +106,9 @@ class FoundGenes:
             " as log2(counts per million + 1) with --expression-scale log."
         )
 
+    def totals_over(self, names: Array, scale: Scale) -> Floats:
+        return scales.totals(scales.unlogged_in_place(self.as_given(names), scale))
+
     @property
     def is_genome_wide(self) -> bool:
         return len(self.matrix.genes) >= _GENOME_WIDE
@@ -117,3 +121,11 @@ class FoundGenes:
             return False
         filled = values[~np.isnan(values) & (values != 0)]
         return 2 * np.count_nonzero(filled % 1) > filled.size
+
+
+def over_own_totals(block: Block) -> Array:
+    """Some of a model's logs of counts per million, as a cohort with only these genes gives them:
+    divided by their own total, and then standardised."""
+    counts = np.exp2(block.values) - 1
+    scales.to_logs_in_place(counts, scales.totals(counts))
+    return GeneRange.of(block.names, block.values).standardized(counts)

@@ -26,9 +26,6 @@ from survrelief.readers.origin import Marks, Reading
 from survrelief.readers.plan import Plan
 
 _MOST_MARKED_GENES = 5
-UNSEEN_LOSS = 2
-"""Gaps fall on patients of every level. An unseen level takes one whole level away, and with it
-more of what the column tells. An unusable number misleads the model, which is no better."""
 
 
 @dataclass(frozen=True)
@@ -145,17 +142,19 @@ class Schema:
             with problems.noted(), _plan_of(name, frames, given) as plan:
                 found = block.find(name, given, further_genes if name == GENES else (), plan)
                 absent[name] = found.absent(block.genes)
-                blocks[name] = block.conform(name, found, plan, rules)
+                allowed = rules if name == GENES else replace(rules, may_recount=False)
+                blocks[name] = block.conform(name, found, plan, allowed)
         genes = pd.concat(
             [block.values.reindex(frames.ids) for block in blocks.values()], axis="columns"
         )
         marks = Marks(
             self._missing_marks(columns, blocks, frames.ids),
             self._outside_marks(columns, genes),
-            pd.DataFrame({name: _loss(column) for name, column in columns.items()}, frames.ids),
+            pd.DataFrame({name: column.losses for name, column in columns.items()}, frames.ids),
             np.concatenate(list(absent.values())),
             any(block.is_standardized for block in blocks.values()),
             self.is_ranked_by_cohort,
+            blocks[GENES].is_recounted,
         )
         clinical = pd.DataFrame(
             {name: column.values for name, column in columns.items()}, frames.ids
@@ -258,10 +257,6 @@ def _range_in_file(column: Column, edit: ColumnEdit | None) -> tuple[float, floa
         np.divide([column.range.low, column.range.high], (edit and edit.factor) or 1)
     )
     return low, high
-
-
-def _loss(column: ConformedColumn) -> Array:
-    return column.is_missing + UNSEEN_LOSS * (column.is_unseen | column.is_unusable)
 
 
 def _among_the_genes(name: str, genes: BlockFrame) -> BlockFrame | None:

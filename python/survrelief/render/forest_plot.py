@@ -1,12 +1,10 @@
 """Estimates and their intervals, one to a row."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
-from survrelief.render.style import COLORS, GREY
+from survrelief.render.style import COLORS, GREY, Figure, new_figure
 
 _ROW_HEIGHT = 0.235
 _LONGEST_LABEL = 52
@@ -22,11 +20,6 @@ class Row(NamedTuple):
     high: float = np.nan
     is_summary: bool = False
 
-    @classmethod
-    def of_gain(cls, label: str, gain: dict[str, Any], is_summary: bool = False) -> Self:
-        low, high = gain["delta_ci"]
-        return cls(label, gain["delta"], low, high, is_summary)
-
 
 def _shortened(label: str) -> str:
     """In the middle, since a label's end says what kind of row it is."""
@@ -40,7 +33,7 @@ def forest_plot(rows: list[Row], axis: str, is_ratio: bool = False) -> Figure:
     height = 0.62 + _ROW_HEIGHT * len(rows)
     labels = [_shortened(row.label) for row in rows]
     left = 0.05 + 0.0083 * max(map(len, labels))
-    figure = Figure(figsize=(8.4, height))
+    figure = new_figure(8.4, height)
     panel = figure.add_axes((left, 0.52 / height, 0.75 - left, 1 - 0.6 / height))
     panel.axvline(int(is_ratio), color=GREY, linewidth=0.8)
     spec = ".2f" if is_ratio else "+z.3f"
@@ -79,7 +72,7 @@ def forest_plot(rows: list[Row], axis: str, is_ratio: bool = False) -> Figure:
         )
         panel.set_xscale("log")
         panel.set_xticks(_RATIO_TICKS, [f"{tick:g}" for tick in _RATIO_TICKS])
-        panel.xaxis.set_minor_locator(NullLocator())
+        panel.minorticks_off()
         panel.set_xlim(*limits)
     else:
         panel.locator_params(axis="x", nbins=6)

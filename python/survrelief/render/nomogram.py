@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from survrelief.metrics.horizons import short_number
-from survrelief.render.style import COLORS, panels
+from survrelief.render.style import COLORS, Figure, new_figure, panels, round_ticks
 
 _RISKS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _ROW_HEIGHT = 0.4
@@ -30,9 +27,7 @@ class Scale:
     def of_numbers(cls, name: str, low: float, high: float, part: Callable[[float], float]) -> Self:
         """The ends come first, so that they are labelled where there is little room."""
         is_whole = 0 in (low % 1, high % 1)  # A rare end of a code is a mean of several patients.
-        ticks = np.asarray(
-            MaxNLocator(7, integer=is_whole, steps=[1, 2, 5, 10]).tick_values(low, high)
-        )
+        ticks = np.asarray(round_ticks(low, high, 7, [1, 2, 5, 10], is_whole))
         ends = [(short_number(end, 3), part(end)) for end in (low, high)]
         return cls(
             name, ends + [(f"{tick:.6g}", part(tick)) for tick in ticks if low < tick < high]
@@ -67,7 +62,7 @@ def nomogram(scales: list[Scale], risks: Mapping[str, Callable[[Any], Any]]) -> 
     place = np.linspace(0, 100, len(totals))
     ticks = [
         tick
-        for tick in MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(totals[0], totals[-1])
+        for tick in round_ticks(totals[0], totals[-1], 10, [1, 2, 5, 10])
         if totals[0] <= tick <= totals[-1]
     ]
     if risks:
@@ -86,7 +81,7 @@ def nomogram(scales: list[Scale], risks: Mapping[str, Callable[[Any], Any]]) -> 
                 ],
             )
         )
-    figure = Figure(figsize=(8.4, _ROW_HEIGHT * len(rows) + 0.1))
+    figure = new_figure(8.4, _ROW_HEIGHT * len(rows) + 0.1)
     panel = figure.add_axes((0, 0, 1, 1), xlim=(-36, 106), ylim=(len(rows) - 0.4, -0.7))
     panel.set_axis_off()
     lines: list[list[tuple[float, float]]] = []
@@ -100,6 +95,8 @@ def nomogram(scales: list[Scale], risks: Mapping[str, Callable[[Any], Any]]) -> 
             panel.text(
                 x, y + 0.13 * side, label, ha="center", va="bottom" if side < 0 else "top", size=7.5
             )
+    from matplotlib.collections import LineCollection
+
     panel.add_collection(LineCollection(lines, colors=COLORS[0], linewidths=1))
     return figure
 

@@ -17,7 +17,7 @@ from survrelief.base import workers
 from survrelief.base.errors import DataError, listing
 from survrelief.base.files import write_if_absent
 from survrelief.render import style
-from survrelief.render.blocks import Plot, Sections, Table
+from survrelief.render.blocks import Parts, Plot, Table
 from survrelief.storage.run_folder import Run
 
 _NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
@@ -33,7 +33,7 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def _plots(sections: Sections) -> dict[str, Plot]:
+def _plots(sections: Parts) -> dict[str, Plot]:
     return {
         block.name: block
         for blocks in sections.values()
@@ -99,7 +99,7 @@ def notebook_view(result: Run, layout: Any) -> str:
     """With no ``layout``, the answer alone."""
     with _styled():
         sections = layout.sections(result) if layout else {}
-    blocks = [block for own in sections.values() for block in own]
+    blocks = [block for part in sections.values() for block in part]
     tables = [block for block in blocks if isinstance(block, Table) and not block.is_long]
     return _template("notebook.html").render(
         answer=result.summary["answer"],

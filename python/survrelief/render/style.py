@@ -1,10 +1,20 @@
-"""One look for every figure."""
+"""One look for every figure.
 
-from typing import Any
+Matplotlib is slow to import and most calls draw nothing, so whatever draws imports it only then.
+"""
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from survrelief.base.types import Floats
+
+if TYPE_CHECKING:
+    import matplotlib.axes
+    import matplotlib.figure
+
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Figure: TypeAlias = "matplotlib.figure.Figure"
 
 # Okabe and Ito's colours stay distinct for colour-blind readers and in grey print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -15,7 +25,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.prop_cycle": f"cycler(color={COLORS})",
     "lines.markersize": 3.5,
     "lines.linewidth": 1.2,
     "legend.frameon": False,
@@ -26,13 +36,29 @@ SETTINGS: dict[Any, Any] = {
 }
 
 
+def new_figure(width: float, height: float, **options: Any) -> Figure:
+    """In inches."""
+    from matplotlib import figure
+
+    return figure.Figure(figsize=(width, height), **options)
+
+
+def round_ticks(
+    low: float, high: float, most: int, steps: list[int], is_whole: bool = False
+) -> Floats:
+    """At multiples of one of the ``steps`` times a power of ten, from about ``low`` to ``high``."""
+    from matplotlib.ticker import MaxNLocator
+
+    return np.asarray(MaxNLocator(most, integer=is_whole, steps=steps).tick_values(low, high))
+
+
 def panels(
     titles: list[str], height: float = 2.9, per_row: int = 3, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """One titled panel per entry, in rows as wide as the page."""
     n_columns = min(len(titles), per_row)
     n_rows = -(-len(titles) // n_columns)
-    figure = Figure(figsize=(8.4 if n_columns > 1 else 6.0, height * n_rows), layout="constrained")
+    figure = new_figure(8.4 if n_columns > 1 else 6.0, height * n_rows, layout="constrained")
     axes = list(figure.subplots(n_rows, n_columns, squeeze=False, **shared).flat)
     for panel, title in zip(axes, titles, strict=False):
         panel.set_title(title)

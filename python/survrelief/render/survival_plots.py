@@ -4,16 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.render.sentences import time_axis
-from survrelief.render.style import COLORS
+from survrelief.render.style import COLORS, Axes, Figure, new_figure, round_ticks
 from survrelief.study.heat_map import GENE_PREFIX
 from survrelief.study.scoring import outcome_of
 
@@ -40,7 +35,7 @@ def kaplan_meier(
     it is the cumulative incidence. No curve counts the events of a thin early risk set."""
     divisor, label = time_axis(unit, horizon)
     end = horizon / divisor
-    ticks = np.array(MaxNLocator(5, steps=[1, 2, 3, 5, 10]).tick_values(0, end))
+    ticks = round_ticks(0, end, 5, [1, 2, 3, 5, 10])
     ticks = ticks[ticks <= end * (1 + 1e-9)]
     start = outcome_of(pd.concat(groups.values())).curve_start()
     for k, (name, rows) in enumerate(groups.items()):
@@ -99,7 +94,10 @@ def heat_map(table: pd.DataFrame, tree: pd.DataFrame, cluster_names: list[str]) 
     """Patients in rows, grouped by ``cluster`` and with their ``status`` marked; genes in their
     hierarchy. Clusters count from 1; 0 is for the patients who are in none."""
     genes = table.loc[:, table.columns.str.startswith(GENE_PREFIX)]
-    figure = Figure(figsize=(8.4, 5.6), layout="constrained")
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    figure = new_figure(8.4, 5.6, layout="constrained")
     axes = figure.subplot_mosaic(
         [["tree", ".", "."], ["map", "status", "scale"]],
         width_ratios=[40, 1.5, 1],

@@ -1,13 +1,12 @@
 """What a run gives towards TRIPOD+AI (Collins et al. 2024) and REMARK (McShane et al. 2005)."""
 
-from survrelief.render.blocks import Block, Table
-from survrelief.storage.run_folder import Run
+from survrelief.render.blocks import Block, Parts, Table
+from survrelief.sections.run_view import RunView
 
 
-def checklist_blocks(result: Run) -> list[Block]:
-    summary = result.summary
-    tables = result.tables
-    is_external = len(summary.get("cohorts", [])) > 1
+def checklists(run: RunView) -> Parts:
+    tables = run.tables
+    is_external = len(run.cohorts) > 1
     items = [
         ("Flow of patients, their characteristics and missing values", "20, 21", "12, 13", True),
         ("Preparation of the data, and handling of missing values", "7, 11", "10, 11", True),
@@ -66,12 +65,7 @@ def checklist_blocks(result: Run) -> list[Block]:
         ("This run supplies the figures and methods for these items.", True),
         ("These are left to the authors.", False),
     ):
-        own = [item[:3] for item in items if item[3] == is_wanted]
-        blocks.append(
-            Table(
-                caption,
-                dict(zip(("Subject", "TRIPOD+AI", "REMARK"), zip(*own, strict=True), strict=True)),
-                3,
-            )
-        )
-    return blocks
+        rows = [item[:3] for item in items if item[3] == is_wanted]
+        columns = zip(("Subject", "TRIPOD+AI", "REMARK"), zip(*rows, strict=True), strict=True)
+        blocks.append(Table(caption, dict(columns), 3))
+    return {"Reporting checklists": blocks}

@@ -1,260 +1,121 @@
-"""The written model: its terms, its baseline and a worked patient, all from ``formula.csv``."""
+"""Can another hospital compute the risk without the software?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Annotated
 
-import numpy as np
 import pandas as pd
 
-from survrelief.metrics.horizons import short_number
-from survrelief.readers.cohorts import DEVELOPMENT
-from survrelief.render.blocks import Block, Plot, Table, numbers
-from survrelief.render.nomogram import Scale, nomogram, risk_chart
-from survrelief.render.sentences import change, time_label
-from survrelief.storage.run_folder import Run
+from survrelief.base.records import Inline, SavedAs
+from survrelief.prediction.written import written_tables
+from survrelief.readers.scale import WITH_DEPTH
+from survrelief.render.blocks import Parts
+from survrelief.sections.formula_tables import formula_blocks
+from survrelief.sections.gain_text import change
+from survrelief.sections.run_view import RunView
+from survrelief.sections.section import Section
+from survrelief.study.contrasts import Contrast
+from survrelief.study.gains import Gain
+from survrelief.study.signature import CLINICAL_FORMULA_ARM, FORMULA_ARM
+from survrelief.study.study_evidence import StudyEvidence
 
-_MOST_COLUMNS_DRAWN = 32
-_MOST_STRATA_DRAWN = 3
+_ON_THE_LOG_SCALE = "on training's log scale"
+_CONVERSIONS: dict[str | None, str] = {
+    "log": "as training's file had them",
+    "linear": "log2(x + 1) of the values in training's file",
+    **dict.fromkeys(
+        WITH_DEPTH, "log2(counts per million + 1), of the total over counted_genes.csv"
+    ),
+}
+"""By the scale of training's file."""
 
 
 @dataclass(frozen=True)
-class _Stratum:
-    name: str
-    """Empty in a model without strata."""
-    baselines: pd.DataFrame
-    times: dict[float, str]
-    """At which its risks are given, with their labels."""
+class FormulaFigures:
+    horizon: float
+    label: str
+    gain: Inline[Gain]
+    """Of each fold's own written model, over the default learner's clinical form."""
 
 
-def _term_values(terms: pd.DataFrame, value: Any) -> np.ndarray:
-    """Of one column's terms, for one patient's value."""
-    first = terms.iloc[0]
-    if pd.notna(first["level"]):
-        raw = (terms["level"] == value).to_numpy(float)
-    else:
-        raw = np.clip([value], first["lower"], first["upper"])
-        raw = raw if pd.isna(first["shift"]) else np.log(raw + first["shift"])
-    return (raw - terms["center"].to_numpy()) / terms["scale"].to_numpy()
+@dataclass(frozen=True)
+class Formula:
+    figures: Annotated[FormulaFigures, SavedAs("formula")]
+    formula: pd.DataFrame | None = None
+    """None if there are no clinical variables and the signature is empty."""
+    counted_genes: pd.DataFrame | None = None
 
 
-def _part(terms: pd.DataFrame, value: Any) -> float:
-    return float(_term_values(terms, value) @ terms["coefficient"].to_numpy())
+class FormulaSection(Section[StudyEvidence, Formula]):
+    result_type = Formula
+
+    def compute(self, evidence: StudyEvidence) -> Formula:
+        arm = FORMULA_ARM if evidence.cohort.blocks else CLINICAL_FORMULA_ARM
+        last = evidence.horizons[-1]
+        gain = evidence.gain(Contrast(evidence.contrast.baseline, arm))
+        model = evidence.models.get("formula_model")
+        tables = written_tables(model) if model else {}
+        return Formula(FormulaFigures(last.time, last.label, gain), **tables)
+
+    def parts(self, result: Formula, run: RunView) -> Parts:
+        table = result.formula
+        if table is None:
+            return {}
+        horizons = [horizon.time for horizon in run.horizons]
+        text = " ".join([_accuracy(result.figures, run), *_instructions(table, run)])
+        return {
+            "The written model": [text, *formula_blocks(table, horizons, run.settings.time_unit)]
+        }
+
+    def methods(self, result: Formula, run: RunView) -> Iterator[str]:
+        if result.formula is None or not run.has_genes:
+            return
+        if (result.formula["kind"] == "gene").any():
+            yield (
+                "The written model is a ridge Cox model of the"
+                f" {run.if_clinical('clinical variables and the ')}signature. The genes' penalty"
+                " was chosen by marginal likelihood, and their coefficients were then shrunk by"
+                " their held-out calibration slope; its held-out scores are from before that"
+                " shrinking."
+            )
+        else:
+            yield (
+                "With an empty signature, the written model is a ridge Cox model of the clinical"
+                " variables."
+            )
 
 
-def _incidence(baselines: pd.DataFrame, time: float, predictors: dict[str, Any]) -> Any:
-    """For one stratum's baselines, and each cause's linear predictor."""
-    steps = {
-        cause: np.multiply.outer(
-            np.exp(predictors[cause]),
-            np.diff(rows.loc[rows["time"] <= time, "cumulative_hazard"], prepend=0),
+def _accuracy(figures: FormulaFigures, run: RunView) -> str:
+    against = f", a change of {change(figures.gain)} from the default learner's clinical form"
+    return (
+        "This shrunken Cox model needs no software. Built anew inside each fold, it reaches C ="
+        f" {figures.gain.after:.3f} at {figures.label}{run.if_clinical(against)}."
+        + (" Each fold's version has that fold's own signature." if run.has_genes else "")
+    )
+
+
+def _instructions(table: pd.DataFrame, run: RunView) -> Iterator[str]:
+    if table.reindex(columns=["recode", "factor"]).notna().any(axis=None):
+        yield (
+            "Its variables are as the study had them, after --recode and --multiply; formula.csv"
+            " has those steps."
         )
-        for cause, rows in baselines.groupby("cause")
-    }
-    both = steps["event"] + steps.get("competing", 0)
-    free = np.exp(both - np.cumsum(both, axis=-1))
-    return np.sum(free * -np.expm1(-both) * steps["event"] / np.maximum(both, 1e-300), axis=-1)
-
-
-def formula_blocks(result: Run) -> list[Block]:
-    if "formula" not in result.tables:
-        return []
-    summary = result.summary
-    table = result.tables["formula"]
-    terms = table[table["kind"] != "baseline"]
-    baselines = table[table["kind"] == "baseline"]
-    has_competing = (table["cause"] == "competing").any()
-    unit = summary["settings"]["time_unit"]
-    about = summary["formula"]
-    text = (
-        f"This shrunken Cox model needs no software. Built anew inside each fold, it reaches C ="
-        f" {about['c_combined']:.3f} at {about['label']}"
+    yield (
+        "Multiply each term by its coefficient, and add them up to L. A missing value makes its"
+        " terms 0."
     )
-    text += (
-        f", a change of {change(about)} from the default learner's clinical form."
-        if summary["clinical"]
-        else "."
-    )
-    if summary["n_genes"]:
-        text += " Each fold's version has that fold's own signature."
-    rule = "The risk by time t is 1 - exp(-H(t) exp(L)), with H from the table of baselines."
-    if has_competing:
-        rule = (
+    if (table["cause"] == "competing").any():
+        yield (
             "Each cause has its own sum L. In each step of the table of baselines, a cause's hazard"
             " is the rise in its H times exp(L). Those still free of events leave with chance 1 -"
             " exp(-both hazards), and the event takes its share of them. The risk adds up those"
             " shares."
         )
-    text += (
-        f" Multiply each term by its coefficient, and add them up to L. A missing value makes its"
-        f" terms 0. {rule}"
-    )
-    if (terms["kind"] == "gene").any():
-        is_merged = sum(entry["role"] == DEVELOPMENT for entry in summary.get("cohorts", [])) > 1
-        text += (
-            " Genes are normal scores of their ranks within a cohort."
-            if is_merged
-            else " Genes are on training's log scale."
-        )
-    blocks: list[Block] = [text, _terms_table(terms), _baseline_table(baselines, unit)]
-    strata = _strata(baselines, [row["horizon"] for row in summary["horizons"]], unit)
-    if terms.empty or not strata:
-        return blocks
-    blocks += _worked_patient(terms, strata[0])
-    if terms["column"].nunique() <= _MOST_COLUMNS_DRAWN:
-        blocks += _nomograms(terms, strata)
-    return blocks
-
-
-def _strata(baselines: pd.DataFrame, horizons: list[float], unit: str | None) -> list[_Stratum]:
-    """Those that are followed to some horizon, with the longest followed first. A horizon that the
-    table lacks gives way to the latest time before it."""
-    tabled = baselines["time"]
-    times = sorted({tabled[tabled <= horizon].max() for horizon in horizons})
-    strata = []
-    for name, rows in baselines.groupby(baselines["level"].fillna(""), sort=False):
-        end = rows.loc[rows["cumulative_hazard"].notna(), "time"].max()
-        if labels := {time: time_label(time, unit) for time in times if time <= end}:
-            strata.append(_Stratum(str(name), rows, labels))
-    return sorted(strata, key=lambda stratum: -len(stratum.times))
-
-
-def _term_text(row: pd.Series) -> str:
-    centre = f"{'-' if row['center'] >= 0 else '+'} {abs(row['center']):.10g}"
-    if pd.notna(row["level"]):
-        return f"[is {row['level']}] {centre}"
-    value = (
-        "x" if pd.isna(row["shift"]) else f"ln(x + {row['shift']:g})" if row["shift"] else "ln(x)"
-    )
-    return f"{value} {centre}" if row["scale"] == 1 else f"({value} {centre}) / {row['scale']:.10g}"
-
-
-def _terms_table(terms: pd.DataFrame) -> Table:
-    own = terms[terms["cause"] == "event"]
-    limits = [
-        "" if pd.isna(low) else f"{low:.10g} and {high:.10g}"
-        for low, high in zip(own["lower"], own["upper"], strict=True)
-    ]
-    columns = {
-        "Variable": own["column"].mask(own["column"].duplicated(), ""),
-        "Term": [_term_text(row) for _, row in own.iterrows()],
-        "Hold x between": limits,
-    }
-    for cause, rows in terms.groupby("cause", sort=False):
-        columns["Coefficient" if cause == "event" else "For competing events"] = [
-            short_number(value) for value in rows["coefficient"]
-        ]
-    return Table(
-        "The terms of the written model. A bracket is 1 if it holds, and otherwise 0.", columns, 3
-    )
-
-
-def _baseline_table(baselines: pd.DataFrame, unit: str | None) -> Table:
-    own = baselines[baselines["cause"] == "event"]
-    columns = {"Time": [time_label(time, unit) for time in own["time"]]}
-    if own["level"].notna().any():
-        columns = {f"Stratum ({own['column'].iloc[0]})": own["level"]} | columns
-    n_text_columns = len(columns)
-    for cause, rows in baselines.groupby("cause", sort=False):
-        columns["H" if cause == "event" else "H, competing events"] = numbers(
-            rows["cumulative_hazard"], ".5g"
-        )
-    caption = "Baseline cumulative hazards, for L = 0."
-    if baselines["cumulative_hazard"].isna().any():
-        caption += " A dash marks a time to which a stratum was not followed."
-    return Table(caption, columns, n_text_columns, len(own) > 14)
-
-
-def _example(terms: pd.DataFrame) -> Any:
-    first = terms.iloc[0]
-    if pd.notna(first["level"]):
-        return terms["level"][terms["center"].idxmax()]
-    span = first["upper"] - first["lower"]
-    is_code = 1 <= span <= 5 and 0 in (first["lower"] % 1, first["upper"] % 1)
-    value = first["lower"] + span * (0.6 if pd.isna(first["shift"]) else 0.3)
-    return round(value, 0 if is_code else 1 - int(np.floor(np.log10(span or 1))))
-
-
-def _worked_patient(terms: pd.DataFrame, stratum: _Stratum) -> list[Block]:
-    values = {
-        name: _example(own)
-        for name, own in terms[terms["cause"] == "event"].groupby("column", sort=False)
-    }
-    columns = {
-        "Variable": [*values, "Sum, L"],
-        "Value": [*(own if isinstance(own, str) else f"{own:.10g}" for own in values.values()), ""],
-    }
-    sums = {}
-    for cause, rows in terms.groupby("cause", sort=False):
-        parts = [_part(own, values[name]) for name, own in rows.groupby("column", sort=False)]
-        sums[cause] = sum(parts)
-        columns["Adds to L" if cause == "event" else "Adds to the competing L"] = numbers(
-            [*parts, sum(parts)], "+z.4f"
-        )
-    risks = [
-        f"{_incidence(stratum.baselines, time, sums):.1%} by {label}"
-        for time, label in stratum.times.items()
-    ]
-    where = f" in the stratum {stratum.name}" if stratum.name else ""
-    return [Table(f"A made-up patient{where}, whose risk is {' and '.join(risks)}.", columns, 2)]
-
-
-def _scale(name: str, terms: pd.DataFrame) -> Scale:
-    first = terms.iloc[0]
-    if pd.notna(first["level"]):
-        return Scale(name, [(level, _part(terms, level)) for level in terms["level"]])
-    return Scale.of_numbers(name, first["lower"], first["upper"], partial(_part, terms))
-
-
-def _nomograms(terms: pd.DataFrame, strata: list[_Stratum]) -> list[Block]:
-    scales = {
-        cause: [_scale(name, own) for name, own in rows.groupby("column", sort=False)]
-        for cause, rows in terms.groupby("cause", sort=False)
-    }
-    if not all(any(scale.span for scale in own) for own in scales.values()):
-        return []
-    reading = (
-        "Read each variable's points off the top scale, and add them up. A label that has no room"
-        " is left out."
-    )
-    if len(scales) == 1:
-        risks = {}
-        for stratum in strata[:_MOST_STRATA_DRAWN]:
-            where = f", {stratum.name}" if stratum.name else ""
-            for time, label in stratum.times.items():
-                risks[f"Risk by {label}{where}"] = partial(_one_cause, stratum.baselines, time)
-        caption = f"The written model as a nomogram. {reading} The risks stand below the total"
-        if len(strata) > _MOST_STRATA_DRAWN:
-            caption += f", for {_MOST_STRATA_DRAWN} of the strata"
-        return [Plot("nomogram", f"{caption}.", partial(nomogram, scales["event"], risks))]
-    stratum = strata[0]
-    risks = {
-        f"Risk by {label}": partial(_two_causes, stratum.baselines, time)
-        for time, label in stratum.times.items()
-    }
-    where = f" It is for the stratum {stratum.name}." if stratum.name else ""
-    return [
-        Plot(
-            "nomogram",
-            f"A nomogram of the event's own hazard. {reading}",
-            partial(nomogram, scales["event"], {}),
-        ),
-        Plot(
-            "nomogram_competing",
-            "The same for competing events.",
-            partial(nomogram, scales["competing"], {}),
-        ),
-        Plot(
-            "nomogram_risks",
-            f"The risk of the event, from the two totals.{where}",
-            partial(risk_chart, scales["event"], scales["competing"], risks),
-        ),
-    ]
-
-
-def _one_cause(baselines: pd.DataFrame, time: float, predictor: Any) -> Any:
-    return _incidence(baselines, time, {"event": predictor})
-
-
-def _two_causes(baselines: pd.DataFrame, time: float, event: Any, competing: Any) -> Any:
-    return _incidence(baselines, time, {"event": event, "competing": competing})
+    else:
+        yield "The risk by time t is 1 - exp(-H(t) exp(L)), with H from the table of baselines."
+    genes = table[table["kind"] == "gene"]
+    if len(genes) and run.is_merged:
+        yield "Genes other than codes are normal scores of their ranks within a cohort."
+    elif len(genes):
+        scale = genes["conversion"].iloc[0] if "conversion" in genes else None
+        yield f"Genes are {_CONVERSIONS.get(scale, _ON_THE_LOG_SCALE)}."

@@ -1,173 +1,148 @@
 """The opening of the answer: whether the genes add value, by how much, and how surely."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from survrelief.metrics.inference import LEVEL
-from survrelief.render.sentences import (
-    baseline_name,
-    change,
-    interval_name,
-    joined,
-    p_phrase,
-    span,
-    subject,
-)
-from survrelief.study.contrasts import CHANCE, shows_information
+from survrelief.render.sentences import interval_name, joined, p_phrase, span
+from survrelief.sections.gain_text import change
+from survrelief.sections.run_view import RunView
+from survrelief.study.gains import Verdict, shows_information
 
 _FEW_GROUPS = 5
 
 
-def raises_c(gain: dict[str, Any]) -> bool:
-    """By the gain's own test. The verdict needs the test of information too."""
-    return bool(gain["delta"] > 0 and gain["p_value"] < LEVEL and gain["c_combined"] > CHANCE)
-
-
-def is_unconfirmed(verdict: dict[str, Any]) -> bool:
-    """Whether C rises, and only the test of information stands against the verdict."""
-    return raises_c(verdict) and not verdict["genes_add_value"]
-
-
-def verdict_sentences(summary: dict[str, Any]) -> list[str]:
+def verdict_sentences(verdicts: Sequence[Verdict], run: RunView) -> Iterator[str]:
     """The answer in a sentence or two, then each horizon's figures, then what qualifies them."""
-    rows = summary["horizons"]
-    if summary["n_genes"]:
-        sentences = [
-            _headline(summary),
-            *_figures(rows),
-            _why_unconfirmed(summary),
-            *map(_disagreement, rows),
-            _bound(summary),
-            _few_groups(summary),
-        ]
+    if run.has_genes:
+        yield _headline(verdicts, run)
+        yield from _figures(verdicts)
+        yield from _why_unconfirmed(verdicts, run)
+        yield from _disagreements(verdicts)
+        yield from _bound(verdicts, run)
+        yield from _few_groups(verdicts, run)
     else:
-        sentences = [
-            f"At {row['label']}, the clinical variables reach C = {row['c_clinical']:.3f}. No genes"
-            " were given."
-            for row in rows
-        ]
-    if summary["n_competing"]:
-        sentences.append(
-            "With competing events, C is cause-specific and risks are cumulative incidences."
-        )
-    return list(filter(None, sentences))
+        for verdict in verdicts:
+            yield (
+                f"At {verdict.horizon.label}, the clinical variables reach C ="
+                f" {verdict.gain.before:.3f}. No genes were given."
+            )
+    if run.has_competing:
+        yield "With competing events, C is cause-specific and risks are cumulative incidences."
 
 
-def _labels(rows: list[dict[str, Any]]) -> str:
-    return joined([row["label"] for row in rows])
+def _labels(verdicts: Sequence[Verdict]) -> str:
+    return joined([verdict.horizon.label for verdict in verdicts])
 
 
-def _headline(summary: dict[str, Any]) -> str:
-    if "p_information" not in summary:  # The protocol has no such test.
-        return _gain(summary)
-    p_value = summary["p_information"]
-    beyond = f" beyond {baseline_name(summary)}" if summary["clinical"] else ""
-    if any(map(is_unconfirmed, summary["horizons"])):
+def _headline(verdicts: Sequence[Verdict], run: RunView) -> str:
+    p_value = run.p_information
+    if p_value is None:
+        return _gain(verdicts, run)
+    beyond = run.if_clinical(" beyond the clinical variables")
+    if any(verdict.is_unconfirmed for verdict in verdicts):
         return (
-            f"Whether {subject(summary)} carry prognostic information{beyond} is not settled"
+            f"Whether {run.subject} carry prognostic information{beyond} is not settled"
             f" ({p_phrase(p_value)}), so no gain is claimed."
         )
     verb = "carry prognostic" if shows_information(p_value) else "are not shown to carry"
     return (
-        f"{subject(summary).capitalize()} {verb} information{beyond} ({p_phrase(p_value)})."
-        f" {_gain(summary)}"
+        f"{run.subject.capitalize()} {verb} information{beyond} ({p_phrase(p_value)})."
+        f" {_gain(verdicts, run)}"
     )
 
 
-def _gain(summary: dict[str, Any]) -> str:
-    baseline = baseline_name(summary)
-    gained = [row for row in summary["horizons"] if row["genes_add_value"]]
-    others = [row for row in summary["horizons"] if not row["genes_add_value"]]
+def _gain(verdicts: Sequence[Verdict], run: RunView) -> str:
+    gained = [verdict for verdict in verdicts if verdict.genes_add_value]
+    others = [verdict for verdict in verdicts if not verdict.genes_add_value]
     if not gained:
-        floor = f"that of {baseline}" if summary["clinical"] else baseline
-        return f"There is no evidence that {subject(summary)} raise C above {floor}."
-    sizes = {f"{row['delta']:.3f}" for row in gained}
-    size = joined([f"{row['delta']:.3f} at {row['label']}" for row in gained])
+        floor = run.if_clinical("that of ") + run.baseline_name
+        return f"There is no evidence that {run.subject} raise C above {floor}."
+    sizes = {f"{verdict.gain.delta:.3f}" for verdict in gained}
+    size = joined([f"{verdict.gain.delta:.3f} at {verdict.horizon.label}" for verdict in gained])
     if len(sizes) == 1:
         size = f"{sizes.pop()} at {_labels(gained)}"
-    elsewhere = f" At {_labels(others)}, no gain is shown." if others else ""
-    return f"In C, {subject(summary)} improve on {baseline} by {size}.{elsewhere}"
+    exceptions = f" At {_labels(others)}, no gain is shown." if others else ""
+    return f"In C, {run.subject} improve on {run.baseline_name} by {size}.{exceptions}"
 
 
-def _figures(rows: list[dict[str, Any]]) -> list[str]:
+def _figures(verdicts: Sequence[Verdict]) -> list[str]:
     sentences = []
-    for row in rows:
+    for verdict in verdicts:
+        gain = verdict.gain
         sentences.append(
-            f"At {row['label']}, C goes from {row['c_clinical']:.3f} to {row['c_combined']:.3f}, a"
-            f" change of {change(row)}."
+            f"At {verdict.horizon.label}, C goes from {gain.before:.3f} to {gain.after:.3f}, a"
+            f" change of {change(gain)}."
         )
-        if row["delta_ci"][0] > 0 and not raises_c(row):
+        if gain.delta_ci[0] > 0 and not gain.raises_c:
             sentences[-1] += " The model with genes is not clearly better than chance."
-    if len(rows) > 1:
+    if len(verdicts) > 1:
         sentences[-1] += " The intervals hold together at 95%."
-    if rows[0].get("n_cohorts") == 1:
+    pool = verdicts[0].gain.pool
+    if pool and pool.n_cohorts == 1:
         sentences[-1] += " These figures rest on one cohort, which was left out of training."
-    elif "n_cohorts" in rows[0]:
+    elif pool:
         sentences[-1] += (
-            f" These figures pool {rows[0]['n_cohorts']} cohorts, each left out of training in"
-            f" turn."
+            f" These figures pool {pool.n_cohorts} cohorts, each left out of training in turn."
         )
     return sentences
 
 
-def _why_unconfirmed(summary: dict[str, Any]) -> str | None:
-    rows = list(filter(is_unconfirmed, summary["horizons"]))
-    if not rows:
-        return None
+def _why_unconfirmed(verdicts: Sequence[Verdict], run: RunView) -> Iterator[str]:
+    unconfirmed = [verdict for verdict in verdicts if verdict.is_unconfirmed]
+    if not unconfirmed:
+        return
     stand_in = (
-        f" {subject(summary).capitalize()} can raise C merely by standing in for a pattern in the"
+        f" {run.subject.capitalize()} can raise C merely by standing in for a pattern in the"
         " clinical variables that the learner missed, so the verdict needs both."
-        if summary["clinical"]
+        if run.has_clinical
         else " The verdict needs both."
     )
-    return (
-        f"The change in C passes its own test at {_labels(rows)}, but the test of information does"
-        f" not confirm it.{stand_in} That test can miss genes that act only together, or only"
-        " early."
+    yield (
+        f"The change in C passes its own test at {_labels(unconfirmed)}, but the test of"
+        f" information does not confirm it.{stand_in} That test can miss genes that act only"
+        " together, or only early."
     )
 
 
-def _stance(gain: dict[str, Any]) -> str:
-    low, high = gain["delta_ci"]
+def _stance(interval: list[float]) -> str:
+    low, high = interval
     return "includes" if low <= 0 <= high else "excludes"
 
 
-def _disagreement(row: dict[str, Any]) -> str | None:
+def _disagreements(verdicts: Sequence[Verdict]) -> Iterator[str]:
     """Where survrelief's score interval and the published one lie differently about zero."""
-    published = row.get("corrected_t")
-    if not published or _stance(row) == _stance(published):
-        return None
-    return (
-        f"At {row['label']}, two methods disagree. The interval above is survrelief's own, and"
-        f" {_stance(row)} zero. That of Nadeau and Bengio's corrected t test"
-        f" {_stance(published)} it ({interval_name(row)} {span(published['delta_ci'])},"
-        f" {p_phrase(published['p_value'])})."
-    )
+    for verdict in verdicts:
+        gain, published = verdict.gain, verdict.gain.corrected_t
+        if published and _stance(gain.delta_ci) != _stance(published.delta_ci):
+            yield (
+                f"At {verdict.horizon.label}, two methods disagree. The interval above is"
+                f" survrelief's own, and {_stance(gain.delta_ci)} zero. That of Nadeau and Bengio's"
+                f" corrected t test {_stance(published.delta_ci)} it"
+                f" ({interval_name(gain.confidence)} {span(published.delta_ci)},"
+                f" {p_phrase(published.p_value)})."
+            )
 
 
-def _bound(summary: dict[str, Any]) -> str | None:
-    rows = summary["horizons"]
-    others = [row for row in rows if not row["genes_add_value"]]
+def _bound(verdicts: Sequence[Verdict], run: RunView) -> Iterator[str]:
+    others = [verdict for verdict in verdicts if not verdict.genes_add_value]
     if not others:
-        return None
-    bound = max(row["delta_ci"][1] for row in others)
+        return
+    bound = max(verdict.gain.delta_ci[1] for verdict in others)
     size = f"A gain of up to {bound:.3f} in C" if bound > 0 else "Only a loss of C"
-    when = f" at {_labels(others)}" if len(others) < len(rows) else ""
+    when = f" at {_labels(others)}" if len(others) < len(verdicts) else ""
     caveat = "; it does not show that the genes carry nothing"
-    if shows_information(summary.get("p_information")):
+    if shows_information(run.p_information):
         caveat = ""
-    return (
+    yield (
         f"{size} fits these data{when}. That bounds what this learner gains from"
-        f" {summary['n_patients']:,} patients{caveat}."
+        f" {run.cohort.n_patients:,} patients{caveat}."
     )
 
 
-def _few_groups(summary: dict[str, Any]) -> str | None:
-    rows = summary["horizons"]
-    n_groups = summary["n_groups"]
-    is_few = n_groups and n_groups < _FEW_GROUPS
-    if not is_few or "n_cohorts" in rows[0] or all(map(raises_c, rows)):
-        return None
-    return (
-        f"With only {n_groups} groups, the interval is wide whatever the genes do. A study without"
-        " --group asks about new patients from the same sites."
-    )
+def _few_groups(verdicts: Sequence[Verdict], run: RunView) -> Iterator[str]:
+    n_groups = run.cohort.n_groups
+    is_few = n_groups and n_groups < _FEW_GROUPS and not verdicts[0].gain.pool
+    if is_few and not all(verdict.gain.raises_c for verdict in verdicts):
+        yield (
+            f"With only {n_groups} groups, the interval is wide whatever the genes do. A study"
+            " without --group asks about new patients from the same sites."
+        )

@@ -12,6 +12,7 @@ import pandas as pd
 
 from survrelief.base.errors import DataError
 from survrelief.base.files import write_if_absent
+from survrelief.base.records import Json, Tables
 from survrelief.prediction.model import StudyModel
 from survrelief.storage import model_files
 from survrelief.storage.archive import FORMAT_VERSION
@@ -23,9 +24,9 @@ _QUOTED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    summary: dict[str, Any]
+    summary: Json
     """The content of ``summary.json``."""
-    tables: dict[str, pd.DataFrame]
+    tables: Tables
     """The content of each CSV file, by its name without the ending."""
     models: dict[str, StudyModel] = field(default_factory=dict)
     """Likewise for each safetensors file: ``model``, ``signature_model`` and ``formula_model``."""
@@ -100,7 +101,7 @@ def _substituted(
     for name in columns:
         cells = table[name].astype(object)
         new = {cell: pattern.sub(by, str(cell)) for cell in cells.dropna().unique()}
-        changed[name] = cells if all(old == own for old, own in new.items()) else cells.map(new)
+        changed[name] = cells if all(cell == text for cell, text in new.items()) else cells.map(new)
     return changed.rename(columns=lambda name: pattern.sub(by, name))
 
 

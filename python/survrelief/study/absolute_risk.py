@@ -8,33 +8,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from survrelief.base.records import Tables
 from survrelief.base.types import Flags, Floats, Indices
 from survrelief.data.outcome import FEWEST_AT_RISK, Outcome
-from survrelief.metrics.at_horizon import accuracy_with_errors, net_benefits
+from survrelief.metrics.at_horizon import accuracy_with_influences, net_benefits
 from survrelief.metrics.calibration import expected_risk, observed_risk, population_weights
 from survrelief.metrics.group_tests import compare_groups
 from survrelief.metrics.inference import Estimate, corrected_mean
+from survrelief.metrics.measures import AUC, BRIER, SCALED_BRIER, UNO
 from survrelief.prediction.risk_groups import RISK_GROUPS
 from survrelief.prepare.cohort import Cohort
 from survrelief.study.calibration_curve import CalibrationCurve, has_spread
 from survrelief.study.hazard_ratios import HELD_OUT_VARIANCE, cox_rows
-from survrelief.study.scoring import Tables
-from survrelief.study.validation_measures import calibration_slope, unos_c
+from survrelief.study.validation_measures import calibration_slope, measure_of_rows
 
-TABLES = (
-    "calibration",
-    "calibration_curves",
-    "calibration_summary",
-    "decision_curves",
-    "risk_groups",
-)
 FEWEST_EVENTS_FOR_A_CURVE = 15
 _EVENTS_PER_GROUP = 25
 """In a calibration plot. That many give an observed risk to within about 40% of itself."""
 _THRESHOLDS = np.arange(1, 91) / 100
 _OBSERVED = ("observed", "ci_low", "ci_high")
 _NO_FIGURES = (np.nan,) * 3
-Row = dict[str, Any]
+Row = dict[str, float | str]
+"""Of a table."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +104,7 @@ def _rows_of_one_model(
         curve = CalibrationCurve.fit(risks.outcome, risks.risk, risks.time)
         yield from (("calibration_curves", row) for row in _curve_points(risks, curve))
     slope = calibration_slope(cohort, predictions)
-    c_uno = _mean_of_folds(folds, "c_uno", unos_c(cohort, predictions))
+    c_uno = _mean_of_folds(folds, UNO.name, measure_of_rows(UNO, cohort, predictions))
     summary = {
         **_calibration_figures(risks, slope, curve),
         **_accuracy_figures(risks, c_uno, folds),
@@ -167,8 +162,10 @@ def _calibration_figures(
 
 def _accuracy_figures(risks: AbsoluteRisks, c_uno: Estimate, folds: pd.DataFrame | None) -> Row:
     pooled = {
-        name: Estimate(value, se, np.inf)
-        for name, (value, se) in accuracy_with_errors(risks.outcome, risks.risk, risks.time).items()
+        name: Estimate(measured.estimate, measured.se, np.inf)
+        for name, measured in accuracy_with_influences(
+            risks.outcome, risks.risk, risks.time
+        ).items()
     }
     auc = _mean_of_folds(folds, "auc", pooled["auc"])
     brier = _mean_of_folds(folds, "brier", pooled["brier"])
@@ -178,13 +175,9 @@ def _accuracy_figures(risks: AbsoluteRisks, c_uno: Estimate, folds: pd.DataFrame
         value = 1 - (1 - scaled.value) * brier.value / (pooled["brier"].value or np.nan)
         scaled = Estimate(value, scaled.se * np.sqrt(HELD_OUT_VARIANCE), np.inf)
     row = {}
-    for name, estimate, least in (
-        ("auc", auc, 0),
-        ("brier", brier, 0),
-        ("scaled_brier", scaled, -np.inf),
-        ("c_uno", c_uno, 0),
-    ):
-        row.update(_named(name, [estimate.value, *np.clip(estimate.interval(), least, 1)]))
+    for measure, estimate in ((AUC, auc), (BRIER, brier), (SCALED_BRIER, scaled), (UNO, c_uno)):
+        interval = np.clip(estimate.interval(), *measure.limits)
+        row.update(_named(measure.name, [estimate.value, *interval]))
     return row
 
 

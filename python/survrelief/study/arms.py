@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from survrelief.base.records import Tables
 from survrelief.base.types import Floats, Indices, Table
 from survrelief.models.encoding import TableEstimator
 from survrelief.models.gene_space import BlockTable, GeneSpace
@@ -13,7 +14,7 @@ from survrelief.models.hazards import ProportionalHazardsModel
 from survrelief.prepare.cohort import Cohort
 from survrelief.readers.blocks import GENES
 from survrelief.study.folds import Fold
-from survrelief.study.scoring import FoldScores, Predicted, Tables
+from survrelief.study.scoring import FoldScores, Predicted
 from survrelief.study.splits import Split
 
 CLINICAL = "clinical"
@@ -79,7 +80,7 @@ class Arm:
         if not len(cohort.feature_names()):
             return None, cohort.features
         model = self.learner(replace(fold, cohort=cohort))
-        outcome = cohort.outcome.cut_at(fold.horizon.time)
+        outcome = cohort.endpoint.at(fold.horizon)
         train = fold.split.train
         y: Any = outcome[train]
         if not isinstance(model, ProportionalHazardsModel):
@@ -102,12 +103,11 @@ class Arm:
 
 def score_arms(fold: Fold, arms: Iterable[Arm]) -> Tables:
     scores = FoldScores(fold.cohort, fold.split)
-    has_competing = bool(fold.cohort.outcome.competing.any())
     for arm in arms:
         wanted = fold.horizons[-1:] if arm.is_last_horizon_only else fold.horizons
         for horizons in [wanted] if arm.spans_horizons else [[horizon] for horizon in wanted]:
             model, table = arm.fit(replace(fold, horizons=horizons))
-            predicted = Predicted.of(model, table(fold.split.test), horizons, has_competing)
+            predicted = Predicted.of(model, table(fold.split.test), horizons, fold.cohort.endpoint)
             for k, horizon in enumerate(horizons):
                 scores.add(horizon, arm.labels, *predicted.at(k))
     return scores.tables()

@@ -6,7 +6,14 @@ gives no gain.
 
 from collections.abc import Mapping
 
-from survrelief.base.errors import listing
+import numpy as np
+import pandas as pd
+
+from survrelief.base.errors import DataError, listing
+from survrelief.prediction.model import StudyModel
+from survrelief.prepare.cohort import Cohort
+from survrelief.prepare.columns import value_losses
+from survrelief.prepare.number_range import NumberRange
 
 _MOST_LOST = 0.1
 """Of the variance of the clinical model's terms. Losing so much costs about 0.005 in C."""
@@ -36,3 +43,39 @@ def why_crippled(
         f"Too many of its values of {listing(worst)} are missing, or unlike any in training. That"
         " cripples the clinical model, and the genes would be credited with making up for it."
     )
+
+
+def crippled_cohorts(cohort: Cohort, model: StudyModel) -> dict[str, str]:
+    """The development cohorts that can give no gain when they are left out, and why."""
+    if not (cohort.is_merged and model.clinical_estimator):
+        return {}
+    clinical = cohort.clinical.drop(columns=[cohort.strata] if cohort.strata else [])
+    reasons = {}
+    for k, name in enumerate(cohort.cohort_names):
+        left_out, training = clinical[cohort.groups == k], clinical[cohort.groups != k]
+        losses = pd.Series(
+            {column: _mean_loss(values, training[column]) for column, values in left_out.items()}
+        )
+        # A column that only this cohort has is as lost to it as one that only the others have.
+        gaps = training.isna().mean()
+        losses = losses.mask((gaps == 1) & (losses < 1), 1).to_dict()
+        if reason := why_crippled(losses, gaps.mask(gaps == 1, 0).to_dict(), model.clinical_shares):
+            reasons[name] = reason
+    if len(reasons) == len(cohort.cohort_names):
+        name, reason = next(iter(reasons.items()))
+        raise DataError(
+            f"No development cohort can be scored by a model of the others, as in {name!r}:"
+            f" {reason} Code that column alike in all, or leave it out of the clinical predictors."
+        )
+    return reasons
+
+
+def _mean_loss(values: pd.Series, training: pd.Series) -> float:
+    is_missing = values.isna().to_numpy()
+    if values.dtype.kind != "f":
+        is_unusable = ~is_missing & ~values.isin(training).to_numpy()
+    elif training.notna().any():
+        is_unusable = NumberRange.of(training).is_unusable(values.to_numpy())
+    else:
+        is_unusable = np.zeros(len(values), dtype=bool)
+    return float(value_losses(is_missing, is_unusable).mean())

@@ -1,14 +1,15 @@
 """The task that uses all patients: tests of information, the signature, and the models to keep."""
 
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from survrelief.base.types import Indices
+from survrelief.base.records import Inline, Tables, as_json, from_json
+from survrelief.base.types import Array, Indices
 from survrelief.metrics.horizons import Horizon
-from survrelief.models.gene_ranks import GeneRanks
+from survrelief.models.ensemble.hybrid import HybridEnsemble
 from survrelief.prepare.cohort import Cohort
 from survrelief.readers.blocks import GENES
 from survrelief.study.contrasts import Contrast
@@ -17,19 +18,71 @@ from survrelief.study.information import N_PERMUTATIONS, NullModel
 from survrelief.study.signature import Search, signature_table
 from survrelief.study.splits import Split
 
-EVERYONE = "everyone"
+FINAL_FIT = "final_fit"
 MOST_EXPLAINED_PATIENTS = 128
 _N_DRIVERS = 15
 _LARGE_BLOCK = 5_000_000
 """Cells. A larger one gets half the permutations."""
 
 
+@dataclass(frozen=True)
+class BlockTest:
+    name: str
+    n_features: int
+    n_patients: int
+    p_information: float
+
+
+@dataclass(frozen=True)
+class GenesFound:
+    """Of a published signature that was given as genes and weights."""
+
+    n_genes_listed: int
+    n_genes_found: int
+    weight_share: float
+
+
+@dataclass(frozen=True)
+class KnownTest:
+    name: str
+    n_patients: int
+    p_information: float
+    genes: Inline[GenesFound | None] = None
+
+
+@dataclass(frozen=True)
+class FinalSignature:
+    genes: Indices
+    selector: str
+    overlap_between_halves: float | None
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """Those parts that may be None are so in a study without genes."""
+
+    model: HybridEnsemble
+    blocks: list[BlockTest]
+    known: list[KnownTest]
+    baseline: HybridEnsemble | None = None
+    knots: Array | None = None
+    """Of the `GeneRanks` of every block's features."""
+    signature: FinalSignature | None = None
+
+    @property
+    def p_information(self) -> float | None:
+        """That any block carries information, by Simes' (1986) rule."""
+        p_values = [block.p_information for block in self.blocks]
+        return float(stats.false_discovery_control(p_values).min()) if p_values else None
+
+
 def whole_fold(cohort: Cohort, horizons: list[Horizon], seed: int, n_threads: int) -> Fold:
-    everyone = cohort.without_second_samples(np.arange(len(cohort)))
-    return Fold.of(cohort, Split(0, 0, everyone, everyone[:0], seed), horizons, n_threads).ranked()
+    """That trains on all patients, and holds none out."""
+    rows = cohort.without_second_samples(np.arange(len(cohort)))
+    return Fold.of(cohort, Split(0, 0, rows, rows[:0], seed), horizons, n_threads).ranked()
 
 
-def fit_everyone(
+def fit_on_all(
     cohort: Cohort,
     n_threads: int,
     horizons: list[Horizon],
@@ -37,28 +90,33 @@ def fit_everyone(
     contrast: Contrast,
     search: Search,
     gene_sets: dict[str, tuple[Indices, int]],
-) -> dict[str, Any]:
+) -> Tables:
+    """Some tables, and a `FinalFit` under the name `FINAL_FIT`."""
     fold = whole_fold(cohort, horizons, seed, n_threads)
     model, table = contrast.arm.fit(fold)
     shown = np.arange(len(cohort))[:: 1 + len(cohort) // MOST_EXPLAINED_PATIENTS]
     tables = {"drivers": _drivers(cohort, model.shap_values(table(shown)))}
-    facts = {"model": model, "known": {name: _known_test(fold, name) for name in cohort.known}}
-    if not cohort.blocks:
-        return tables | {EVERYONE: facts}
-    facts["baseline"] = contrast.baseline.fit(fold)[0] if contrast.baseline else None
-    facts["ranks"] = GeneRanks(np.vstack([ranks.knots for ranks in fold.ranks.values()]))
-    facts["blocks"] = {name: _block_test(fold, name) for name in cohort.blocks}
-    choice = search.choose(fold, facts["blocks"][GENES]["p_information"])
-    data = fold.training_genes()
-    overlap = search.overlap_between_halves(data, choice.selector) if len(choice.genes) else None
-    facts |= {"genes": choice.genes, "selector": choice.selector, "overlap_between_halves": overlap}
-    tables["signature"] = signature_table(data, choice)
+    blocks = [block_test(fold, name) for name in cohort.blocks]
+    final = FinalFit(model, blocks, [_known_test(fold, name) for name in cohort.known])
+    if cohort.blocks:
+        choice = search.choose(fold, blocks[0].p_information)
+        data = fold.training_genes()
+        overlap = (
+            search.overlap_between_halves(data, choice.selector) if len(choice.genes) else None
+        )
+        final = replace(
+            final,
+            baseline=contrast.baseline.fit(fold)[0] if contrast.baseline else None,
+            knots=np.vstack([ranks.knots for ranks in fold.ranks.values()]),
+            signature=FinalSignature(choice.genes, choice.selector, overlap),
+        )
+        tables["signature"] = signature_table(data, choice)
     if gene_sets:
         tables["gene_sets"] = _gene_set_tests(fold, gene_sets)
-    return tables | {EVERYONE: facts}
+    return tables | {FINAL_FIT: as_json(final)}
 
 
-def _block_test(fold: Fold, name: str) -> dict[str, Any]:
+def block_test(fold: Fold, name: str) -> BlockTest:
     """Among the patients who have the block."""
     space = fold.cache.space(name)
     is_missing = np.isnan(fold.cohort.blocks[name].values)
@@ -68,22 +126,18 @@ def _block_test(fold: Fold, name: str) -> dict[str, Any]:
     null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
     n_patients = int(fold.cohort.is_first_row[rows].sum())
     n_permutations = N_PERMUTATIONS if z.size < _LARGE_BLOCK else N_PERMUTATIONS // 2
-    return {
-        "n_features": space.n_genes,
-        "n_patients": n_patients,
-        "p_information": null.score_test(z, fold.split.seed, n_permutations).p_value,
-    }
+    p_value = null.score_test(z, fold.split.seed, n_permutations).p_value
+    return BlockTest(name, space.n_genes, n_patients, p_value)
 
 
-def _known_test(fold: Fold, name: str) -> dict[str, Any]:
+def _known_test(fold: Fold, name: str) -> KnownTest:
     known = fold.cohort.known[name]
     score = known.scores(None)
     rows = np.flatnonzero(~np.isnan(score))
     null = NullModel.of_cohort(fold.cohort, rows, fold.horizon.time)
-    return {
-        "n_patients": int(fold.cohort.is_first_row[rows].sum()),
-        "p_information": null.score_effect(score[rows]).p_value,
-    } | known.about
+    n_patients = int(fold.cohort.is_first_row[rows].sum())
+    p_value = null.score_effect(score[rows]).p_value
+    return KnownTest(name, n_patients, p_value, from_json(GenesFound, known.about))
 
 
 def _gene_set_tests(fold: Fold, gene_sets: dict[str, tuple[Indices, int]]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from survrelief.base.records import Tables
 from survrelief.metrics.horizons import Horizon
 from survrelief.models.gene_ranks import normal_scores
 from survrelief.prepare.cohort import Cohort
@@ -12,7 +13,6 @@ from survrelief.study import signature
 from survrelief.study.arms import Arm, score_arms
 from survrelief.study.folds import Fold
 from survrelief.study.information import NullModel
-from survrelief.study.scoring import Tables
 from survrelief.study.splits import Split
 
 

@@ -6,13 +6,13 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
+from survrelief.base.records import Tables
 from survrelief.base.types import Floats, Indices
 from survrelief.data.surv import status_words
 from survrelief.metrics.horizons import Horizon
 from survrelief.models.design import fill_missing_in_place
 from survrelief.models.gene_space import GeneScaling
 from survrelief.prepare.cohort import Cohort
-from survrelief.study.scoring import Tables
 
 GENE_PREFIX = "z:"
 

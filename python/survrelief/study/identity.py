@@ -53,9 +53,9 @@ def _label_and_parts(value: Any) -> tuple[str, list[Any]]:
         return "code", [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, type):
         members = vars(value).items()
-        is_code = FunctionType | classmethod | staticmethod | property
-        own = [item for name, item in members if isinstance(item, is_code) or name[0] != "_"]
-        return value.__qualname__, [value.__bases__, own]
+        is_code = (FunctionType, classmethod, staticmethod, property)
+        parts = [item for name, item in members if isinstance(item, is_code) or name[0] != "_"]
+        return value.__qualname__, [value.__bases__, parts]
     if isinstance(value, MethodType | classmethod | staticmethod):
         return "method", [value.__func__, getattr(value, "__self__", None)]
     if isinstance(value, property | partial):

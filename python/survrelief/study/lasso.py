@@ -47,7 +47,7 @@ def _held_out_likelihoods(fold: Fold, data: TrainingGenes, test: Indices) -> Flo
     )
     lasso = _lasso(1, len(genes), _SHARES * _largest_penalty(data, genes))
     path = lasso.fit(x[data.places], data.outcome.cause_specific()).coef_path_
-    sets = prepared.cohort.outcome[test].cut_at(fold.horizon.time).risk_sets()
+    sets = prepared.cohort.endpoint.likelihood(fold.horizon, test)
     risks = sets.sorted(x[np.searchsorted(prepared.rows, test)]) @ path
     return np.array([sets.likelihood(risk)[0] for risk in risks.T])
 

@@ -35,7 +35,7 @@ class StudyLearner:
 
     def arms(self, name: str, cohort: Cohort) -> list[Arm]:
         """Those of its feature sets that this cohort has."""
-        if self.needs_labels and not cohort.outcome.is_plain:
+        if self.needs_labels and not cohort.endpoint.allows_class_labels:
             return []
         arms = []
         if CLINICAL in self.feature_sets and cohort.clinical.shape[1]:

@@ -1,46 +1,50 @@
 """The models that a study leaves behind."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from survrelief.metrics.horizons import Horizon
+from survrelief.models.gene_ranks import GeneRanks
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.cohort import Cohort
 from survrelief.study import signature
-from survrelief.study.contrasts import HeldOut
-from survrelief.study.final_fit import whole_fold
+from survrelief.study.final_fit import FinalFit, whole_fold
 from survrelief.study.folds import Fold
+from survrelief.study.held_out import HeldOut
 
 
-def kept_models(
-    cohort: Cohort, horizons: list[Horizon], seed: int, facts: dict[str, Any], held_out: HeldOut
-) -> tuple[dict[str, StudyModel], Fold]:
-    """With the fold of all patients and the signature's genes. ``facts`` are `fit_everyone`'s."""
-    baseline = facts.get("baseline")
-    model = StudyModel.of(cohort, horizons, facts["model"], baseline, facts.get("ranks"))
-    genes = np.sort(facts.get("genes", np.empty(0, np.intp)))
-    fold = whole_fold(cohort.with_genes(genes), horizons, seed, 1)
+def signature_fold(cohort: Cohort, horizons: list[Horizon], seed: int, final: FinalFit) -> Fold:
+    """Of all patients, with no genes but the signature's."""
+    genes = np.sort(final.signature.genes) if final.signature else np.empty(0, np.intp)
+    return whole_fold(cohort.with_genes(genes), horizons, seed, 1)
+
+
+def saved_models(
+    cohort: Cohort, final: FinalFit, fold: Fold, held_out: HeldOut
+) -> dict[str, StudyModel]:
+    """By the names of their files. ``fold`` is the `signature_fold`."""
+    ranks = None if final.knots is None else GeneRanks(final.knots)
+    model = StudyModel.of(cohort, fold.horizons, final.model, final.baseline, ranks)
     blocks = tuple(fold.cohort.blocks)
-    everyone = fold.split.train
-    outcome = cohort.outcome[everyone].cut_at(horizons[-1].time)
+    rows = fold.split.train
+    outcome = cohort.endpoint.at(fold.horizon, rows)
     formula, table = replace(signature.FORMULA_ARM, blocks=blocks).fit(fold)
     models = {"model": model}
     if formula is None:
-        return models, fold
+        return models
     if cohort.blocks:
         short, ranked = replace(signature.ARM, blocks=blocks).fit(fold)
         # A refit cannot know that its genes were picked for looking good in these patients.
         if blocks:
             short.shrink(
                 signature.calibration_slope(held_out, signature.ARM, "risk"),
-                ranked(everyone),
+                ranked(rows),
                 outcome,
             )
             formula.shrink(
                 signature.calibration_slope(held_out, signature.FORMULA_ARM, "gene_score"),
-                table(everyone),
+                table(rows),
                 outcome,
             )
         ranks = next(iter(fold.ranks.values()), None)
@@ -48,4 +52,4 @@ def kept_models(
     # The written model is compared with a written one, so that its file holds no forest.
     clinical_formula = signature.CLINICAL_FORMULA_ARM.fit(fold)[0] if cohort.blocks else None
     models["formula_model"] = model.with_estimator(cohort, formula, None, clinical_formula)
-    return models, fold
+    return models

@@ -17,8 +17,8 @@ from survrelief.selection.registry import Selector
 from survrelief.selection.stability import Support, jaccard, random_halves
 from survrelief.selection.training_genes import TrainingGenes
 from survrelief.study.arms import CLINICAL, SIGNATURE, Arm
-from survrelief.study.contrasts import Contrast, HeldOut
 from survrelief.study.folds import Fold
+from survrelief.study.held_out import HeldOut
 from survrelief.study.information import NullModel
 from survrelief.study.learners import HYBRID, default_learner
 
@@ -33,7 +33,9 @@ _MARGIN = 0.5
 """Over the square root of the events: about three standard errors of a difference in inner C."""
 _PERMUTATIONS_IN_A_FOLD = 99
 _PAIRS_OF_HALVES = 3
-_SHARE_TO_KEEP = 0.75
+_PRIOR_SLOPE = 0.5
+_PRIOR_PRECISION = 4.0
+"""With hardly any fold to learn a slope from, a half is a safer guess than all or nothing."""
 _LEAST_SLOPE = 0.05
 """So that shrinking never erases the order of the risks."""
 
@@ -95,7 +97,7 @@ class Search:
                     information[: length + 1, : length + 1] + np.diag(penalty), score[: length + 1]
                 )
                 risks[name, length] = (1 + step[0]) * clinical_risk + z_test[:, :length] @ step[1:]
-        outcome = data.cohort.outcome[test].cut_at(data.horizon.time)
+        outcome = data.cohort.endpoint.at(data.horizon, test)
         rows = [
             (*setting, concordance_of(outcome, risk).estimate) for setting, risk in risks.items()
         ]
@@ -106,12 +108,14 @@ class Search:
         selector gives any genes unless they are shown to carry information: genes that only echo
         an interaction of the clinical variables win those folds too."""
         data = fold.training_genes()
-        inner = [self.curves(*own) for own in fold.inner()]
-        curves = inner[0].assign(c_harrell=np.mean([own["c_harrell"] for own in inner], axis=0))
+        inner = [self.curves(training, test) for training, test in fold.inner()]
+        curves = inner[0].assign(c_harrell=np.mean([table["c_harrell"] for table in inner], axis=0))
         means = curves.groupby("selector")["c_harrell"].mean()
-        preferred, *others = (name for name, own in self.selectors.items() if not own.is_control)
+        preferred, *others = (
+            name for name, selector in self.selectors.items() if not selector.is_control
+        )
         bar = means.reindex([preferred, NO_GENES]).max() + _MARGIN / np.sqrt(data.sets.event.sum())
-        winners = means.reindex(others).dropna().loc[lambda own: own > bar]
+        winners = means.reindex(others).dropna().loc[lambda mean: mean > bar]
         chosen = winners.idxmax() if len(winners) else preferred
         if p_information is None:
             null = NullModel.of_cohort(data.cohort, fold.split.train, data.horizon.time)
@@ -154,13 +158,6 @@ def signature_table(data: TrainingGenes, choice: Choice) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def gain_kept(full: Contrast, held_out: HeldOut, n_horizons: int) -> dict[str, Any]:
-    whole = full.gain(held_out, n_horizons)
-    gain = replace(full, arm=ARM).gain(held_out, n_horizons)
-    is_kept = whole.is_shown and gain.is_shown and gain.delta >= _SHARE_TO_KEEP * whole.delta
-    return gain.fields() | {"keeps_gain": is_kept}
-
-
 def _adjusted_effect(data: TrainingGenes, z: Floats) -> list[Any]:
     """The hazard ratio per standard deviation, adjusted for the clinical variables alone."""
     clinical = data.clinical
@@ -177,13 +174,11 @@ def calibration_slope(held_out: HeldOut, arm: Arm, column: str) -> float:
     """Of an arm's held-out ``risk``, or of its ``gene_score`` beside the rest of its risk. Below 1,
     it shows how much selection overfits."""
     rows = held_out.of(arm)
-    own = rows[column].fillna(0)
-    x = pd.DataFrame({"own": own, "rest": rows["risk"] - own})
+    score = rows[column].fillna(0)
+    x = pd.DataFrame({"score": score, "rest": rows["risk"] - score})
     centred = x - x.groupby([rows["repeat"], rows["fold"]]).transform("mean")
     sets = held_out.outcome[held_out.cohort.clinical.index.get_indexer(rows["id"])].risk_sets()
-    # With hardly any fold to learn from, half is a safer guess than all or nothing.
-    start = sets.sorted(centred.to_numpy() @ [0.5, 1])
-    slope = (
-        0.5 + fit_cox(sets, sets.sorted(centred.to_numpy()), np.full(2, 4.0), offset=start).coef[0]
-    )
+    design = sets.sorted(centred.to_numpy())
+    fit = fit_cox(sets, design, np.full(2, _PRIOR_PRECISION), offset=design @ [_PRIOR_SLOPE, 1])
+    slope = _PRIOR_SLOPE + fit.coef[0]
     return float(np.clip(slope, _LEAST_SLOPE, 1))

@@ -80,7 +80,7 @@ def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon]
             n_folds = n_groups
             n_repeats = 1
             _refuse_small_groups(cohort, cohort.groups, first)
-    n_events = cohort.count(cohort.outcome.cut_at(first.time).event)
+    n_events = cohort.count(cohort.endpoint.at(first).event)
     if n_events < max(_FEWEST_EVENTS, 2 * n_folds):
         remedy = (
             f"Use --folds {n_events // 2} or fewer, or"
@@ -91,7 +91,7 @@ def planned_splits(cohort: Cohort, options: StudyOptions) -> tuple[list[Horizon]
             f"Only {n_events} patients have an event by {first.label}. A study needs"
             f" {_FEWEST_EVENTS}, and two for each of its {n_folds} folds. {remedy} a later horizon."
         )
-    strata = _kinds(cohort, horizons)
+    strata = cohort.endpoint.fold_strata(horizons)
     splits = stratified_splits(strata, n_folds, n_repeats, options.seed, cohort.groups)
     splits = [replace(split, labels=_labels(cohort, split, n_folds)) for split in splits]
     _refuse_lone_strata(cohort, splits)
@@ -110,7 +110,7 @@ def _labels(cohort: Cohort, split: Split, n_folds: int) -> dict[str, str]:
 
 def _refuse_small_groups(cohort: Cohort, groups: Indices, first: Horizon) -> None:
     """Each fold counts equally, so a tiny one would sway the answer."""
-    n_events = np.bincount(groups, cohort.outcome.cut_at(first.time).event)
+    n_events = np.bincount(groups, cohort.endpoint.at(first).event)
     if n_events.min() < _FEWEST_EVENTS_IN_A_GROUP:
         column = cohort.origin.settings.get("group")
         label = cohort.group_names[n_events.argmin()]
@@ -136,7 +136,7 @@ def inner_splits(
     if groups is not None and len(np.unique(groups)) < n_folds:
         groups = None if cohort.patients is None else cohort.patients[outer.train]
     within = stratified_splits(
-        _kinds(cohort, horizons)[outer.train], n_folds, 1, outer.seed, groups
+        cohort.endpoint.fold_strata(horizons)[outer.train], n_folds, 1, outer.seed, groups
     )
     splits = [
         replace(outer, train=outer.train[s.train], test=outer.train[s.test], seed=s.seed)
@@ -144,10 +144,6 @@ def inner_splits(
     ]
     scorable = [split for split in splits if _has_pairs(split, cohort, horizons[0])]
     return scorable or _scorable(splits, cohort, horizons[0])
-
-
-def describe_splits(splits: list[Split]) -> dict[str, int]:
-    return {"n_folds": splits[-1].fold, "n_repeats": splits[-1].repeat}
 
 
 def _refuse_lone_strata(cohort: Cohort, splits: list[Split]) -> None:
@@ -162,18 +158,8 @@ def _refuse_lone_strata(cohort: Cohort, splits: list[Split]) -> None:
             )
 
 
-def _kinds(cohort: Cohort, horizons: list[Horizon]) -> Array:
-    """Events by the first horizon that they precede, then everyone else, the longest followed
-    last."""
-    interval = np.searchsorted([horizon.time for horizon in horizons], cohort.outcome.time)
-    is_case = cohort.outcome.event & (interval < len(horizons))
-    kinds = np.where(is_case, interval, len(horizons) + interval)
-    strata = cohort.outcome.strata
-    return kinds if strata is None else kinds * (strata.max() + 1) + strata
-
-
 def _has_pairs(split: Split, cohort: Cohort, first: Horizon) -> bool:
-    outcome = cohort.outcome[split.test].cut_at(first.time)
+    outcome = cohort.endpoint.at(first, split.test)
     try:
         concordance_of(outcome, np.zeros(len(outcome)))
     except DataError:

@@ -1,7 +1,6 @@
 """One model's held-out performance in each subgroup, and whether its score acts alike in all."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,13 @@ from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.horizons import short_number
 from survrelief.metrics.inference import Estimate
+from survrelief.metrics.measures import CHANCE
 from survrelief.models.cox.solver import fit_cox
 from survrelief.prepare.cohort import Cohort
 from survrelief.study.arms import Arm
-from survrelief.study.contrasts import CHANCE, Contrast, HeldOut
+from survrelief.study.contrasts import Contrast
 from survrelief.study.hazard_ratios import GENE_SCORE, cox_rows
+from survrelief.study.held_out import HeldOut
 
 _MOST_LEVELS = 20
 _MOST_CODES = 5
@@ -54,19 +55,24 @@ def subgroup_rows(
     rows = []
     tested = []
     for level in labels.cat.categories:
-        own = (labels == level).to_numpy() & is_counted
-        n_events = held_out.outcome.event[own].sum()
-        row = {"variable": name, "level": level, "n_patients": own.sum(), "n_events": n_events}
+        is_member = (labels == level).to_numpy() & is_counted
+        n_events = held_out.outcome.event[is_member].sum()
+        row = {
+            "variable": name,
+            "level": level,
+            "n_patients": is_member.sum(),
+            "n_events": n_events,
+        }
         if n_events >= _FEWEST_EVENTS:
-            row |= _discrimination(contrast, held_out, own)
+            row |= _discrimination(contrast, held_out, is_member)
             names = np.array([GENE_SCORE, "clinical risk"][: x.shape[1]], dtype=object)
-            ratio = cox_rows(held_out.outcome[own], x[own], names)[0]
+            ratio = cox_rows(held_out.outcome[is_member], x[is_member], names)[0]
             row |= {
                 "hazard_ratio": ratio.get("hazard_ratio"),
                 "hazard_ratio_low": ratio.get("ci_low"),
                 "hazard_ratio_high": ratio.get("ci_high"),
             }
-            tested.append(own)
+            tested.append(is_member)
         rows.append(row)
     figures = [
         "c_clinical",
@@ -105,7 +111,7 @@ def _concordance(arm: Arm | None, held_out: HeldOut, is_in: Flags) -> tuple[floa
     return c.estimate, np.bincount(place, c.influence, len(is_in)).astype(float)
 
 
-def _discrimination(contrast: Contrast, held_out: HeldOut, is_in: Flags) -> dict[str, Any]:
+def _discrimination(contrast: Contrast, held_out: HeldOut, is_in: Flags) -> dict[str, float]:
     try:
         (before, first), (after, second) = (
             _concordance(arm, held_out, is_in) for arm in (contrast.baseline, contrast.arm)

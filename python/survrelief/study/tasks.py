@@ -2,18 +2,19 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from survrelief.base import limits
 from survrelief.base.errors import DataError, FitWarning, collected_warnings
+from survrelief.base.records import Tables
 from survrelief.base.threads import thread_count
 from survrelief.base.workers import run_in_workers
 from survrelief.prepare.cohort import Cohort
@@ -21,7 +22,6 @@ from survrelief.readers.origin import Origin
 from survrelief.storage.archive import read_archive, write_archive
 from survrelief.study.cluster import run_on_cluster
 from survrelief.study.options import StudyOptions
-from survrelief.study.scoring import Tables
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of tasks done, and their total."""
@@ -37,7 +37,7 @@ class Task:
     own."""
 
     function: Callable[..., Tables]
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, object] = field(default_factory=dict)
 
     def __call__(self, cohort: Cohort, n_threads: int) -> Tables:
         with reproducibly() as problems:
@@ -98,8 +98,8 @@ def run_tasks(
         for name, table in outputs[number].items():
             parts.setdefault(name, []).append(table)
     return {
-        name: pd.concat(own, ignore_index=True) if own[1:] else own[0]
-        for name, own in parts.items()
+        name: pd.concat(pieces, ignore_index=True) if pieces[1:] else pieces[0]
+        for name, pieces in parts.items()
     }
 
 

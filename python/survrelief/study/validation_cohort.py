@@ -11,8 +11,7 @@ from survrelief.prepare.outside import MOST_UNSEEN, FollowUp, OutsideCohort
 from survrelief.prepare.same_patients import Overlap, overlap
 from survrelief.readers.options import NewCohortOptions
 from survrelief.readers.reading import outcome_columns
-
-FEWEST_EVENTS = 5
+from survrelief.study.validation import FEWEST_EVENTS
 
 
 @dataclass(frozen=True)
@@ -36,15 +35,3 @@ def validation_cohort(model: StudyModel, options: NewCohortOptions) -> Validatio
     found = overlap(outside.identities(), known, "training", options) if known else None
     reasons = "in training, " + found.reasons if found else pd.Series(dtype=object)
     return ValidationCohort(Cohort.of(outside.reading(reasons, FEWEST_EVENTS)), found)
-
-
-def overlap_counts(found: Overlap | None) -> dict[str, int | bool | None]:
-    """The summary's ``overlap``: how many each check recognised, or None if it did not run."""
-    return {
-        "is_checked": found is not None,
-        "by_id": found.by_id if found else None,
-        "by_profile": found.by_profile if found else None,
-        "by_values": found.by_values if found else None,
-        "n_genes": found.n_genes if found else 0,
-        "n_namesakes": found.n_namesakes if found else 0,
-    }

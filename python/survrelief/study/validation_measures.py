@@ -1,19 +1,18 @@
-"""The measures of a validation that need only a risk score: Uno's C and the calibration slope.
+"""The measures of a validation that need only a risk score, such as C and the calibration slope.
 
 Each takes one model's rows of ``predictions.csv`` at one horizon, with one row per id.
 """
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.inference import Estimate
+from survrelief.metrics.measures import Measure
 from survrelief.models.cox.solver import fit_cox
 from survrelief.prepare.cohort import Cohort
-from survrelief.study.contrasts import HeldOut
+from survrelief.study.held_out import with_jackknife
 
 _RIDGE = 1e-6
 _LARGEST_SE = 10
@@ -21,33 +20,14 @@ _LARGEST_SE = 10
 UNKNOWN = Estimate(np.nan, np.nan, np.inf)
 
 
-@dataclass(frozen=True)
-class ValidationMeasures:
-    """With 95% intervals, under the names that ``summary.json`` has."""
-
-    c_uno: float
-    c_uno_ci: list[float]
-    calibration_slope: float
-    calibration_slope_ci: list[float]
-
-    @classmethod
-    def of(cls, cohort: Cohort, predictions: pd.DataFrame) -> Self:
-        c = unos_c(cohort, predictions)
-        slope = calibration_slope(cohort, predictions)
-        return cls(c.value, np.clip(c.interval(), 0, 1).tolist(), slope.value, slope.interval())
-
-    def fields(self) -> dict[str, Any]:
-        return asdict(self)
-
-
-def unos_c(cohort: Cohort, predictions: pd.DataFrame) -> Estimate:
-    """Of one fitted model, up to the horizon. The standard error is the infinitesimal jackknife's,
-    as in R's ``concordance``, and allows for groups and for patients with several rows."""
+def measure_of_rows(measure: Measure, cohort: Cohort, predictions: pd.DataFrame) -> Estimate:
+    """Of a risk score, with the predictions taken as fixed and as one set."""
     rows = cohort.clinical.index.get_indexer(predictions["id"])
-    outcome = cohort.outcome.cut_at(predictions["horizon"].iloc[0])
-    c = concordance_of(outcome[rows], predictions["risk"], "uno")
-    variance = HeldOut(cohort, outcome, predictions).jackknife_variance(rows, c.influence)
-    return Estimate(c.estimate, float(np.sqrt(variance)), np.inf)
+    horizon = predictions["horizon"].iloc[0]
+    measured = measure.of(
+        cohort.outcome.cut_at(horizon)[rows], predictions["risk"].to_numpy(), horizon
+    )
+    return with_jackknife(cohort, rows, measured)
 
 
 def calibration_slope(cohort: Cohort, predictions: pd.DataFrame) -> Estimate:

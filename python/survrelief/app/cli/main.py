@@ -5,7 +5,7 @@ import gc
 import hashlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -151,10 +151,11 @@ def validate(
 ) -> None:
     """Score a study's model on another cohort, and write a report."""
     from survrelief.app.workflow import validate_model
+    from survrelief.sections.run_view import RunView
 
     result = validate_model(model, options.pop("clinical_file", None), **options, out=out)
     show_plan(result.tables["plan"].to_dict("records"))
-    show_cohort(result.summary)
+    show_cohort(RunView(result).cohort)
     _show_answer(result, out)
 
 
@@ -226,7 +227,7 @@ def crosscheck(
         with progress_display() as progress:
             run = settings.part(StudyOptions)
             results[name] = check.crosscheck(cohort, run, seeds, trees, progress)
-        show_crosscheck(name, results[name].to_dict("records"))
+        show_crosscheck(name, results[name])
     _save(pd.concat(results, names=["cohort"]).reset_index("cohort"), path, subjects)
 
 
@@ -250,17 +251,18 @@ def columns(
     show_table(["column", "distinct", "values"], rows)
 
 
-def _read(config: Path | None, options: dict[str, Any]) -> tuple[Options, "Cohort"]:
+def _read(config: Path | None, options: Mapping[str, object]) -> tuple[Options, "Cohort"]:
     from survrelief.app.workflow import read_for_study
+    from survrelief.prepare.description import Description
 
     settings = config_model().load(config, options)
     cohort = read_for_study(settings)
     show_plan(cohort.origin.plan.to_dict("records"))
-    show_cohort(cohort.describe())
+    show_cohort(Description.of(cohort))
     for name, block in list(cohort.blocks.items())[1:]:
         say(f"The block {name!r} has {len(block.names):,} features.")
-    for name, own in cohort.validation.items():
-        say(f"For validation: {name}, with {own.count():,} patients.")
+    for name, other in cohort.validation.items():
+        say(f"For validation: {name}, with {other.count():,} patients.")
     return settings, cohort
 
 
@@ -291,8 +293,8 @@ def _named_files(value: Any) -> list[Path]:
     if isinstance(value, dict | list):
         return [
             path
-            for own in (value.values() if isinstance(value, dict) else value)
-            for path in _named_files(own)
+            for item in (value.values() if isinstance(value, dict) else value)
+            for path in _named_files(item)
         ]
     if isinstance(value, str):
         return (

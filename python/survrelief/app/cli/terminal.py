@@ -5,12 +5,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
 from survrelief.base.errors import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from survrelief.prepare.description import Description
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -34,24 +39,24 @@ def show_plan(pieces: list[dict[str, str]]) -> None:
     say()
 
 
-def show_cohort(facts: dict[str, Any]) -> None:
-    in_rows = f" in {facts['n_rows']:,} rows" if facts["n_rows"] > facts["n_patients"] else ""
+def show_cohort(cohort: "Description") -> None:
+    in_rows = f" in {cohort.n_rows:,} rows" if cohort.n_rows > cohort.n_patients else ""
     say(
-        f"{facts['n_patients']:,} patients{in_rows}, {facts['n_events']:,} events,"
-        f" {facts['n_genes']:,} genes."
+        f"{cohort.n_patients:,} patients{in_rows}, {cohort.n_events:,} events, {cohort.n_genes:,}"
+        " genes."
     )
-    for kind, values in facts["status_values"].items():
+    for kind, values in cohort.status_values.items():
         if values:
             say(f"Counted as {kind}: {listing(values, 12)}.")
-    for reason, count in facts["excluded"].items():
+    for reason, count in cohort.excluded.items():
         say(f"Left out: {count:,} ({reason}).")
     rows = []
-    for column in facts["clinical"]:
-        levels = f", {len(column['levels'])} levels" if "levels" in column else ""
-        rows.append([column["name"], column["type"] + levels, str(column["n_missing"])])
+    for column in cohort.clinical:
+        levels = "" if column.levels is None else f", {len(column.levels)} levels"
+        rows.append([column.name, column.type + levels, str(column.n_missing)])
     if rows:
         show_table(["column", "type", "missing"], rows)
-    for note in facts["notes"]:
+    for note in cohort.notes:
         say(note)
 
 
@@ -87,7 +92,8 @@ class _LogLines:
         say(line + ".", sys.stderr)
 
 
-def show_crosscheck(cohort: str, rows: list[dict[str, Any]]) -> None:
+def show_crosscheck(cohort: str, table: "pd.DataFrame") -> None:
+    rows = table.to_dict("records")
     say(f"\n{cohort}")
     cells = []
     for row in rows:

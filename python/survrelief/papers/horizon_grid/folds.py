@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survrelief.base.records import Tables
 from survrelief.base.types import Floats, Indices
 from survrelief.metrics.horizons import Horizon
 from survrelief.models.chained import ChainedModels
@@ -27,7 +27,7 @@ from survrelief.prediction.model import StudyModel
 from survrelief.prepare.cohort import Cohort
 from survrelief.selection.labels import class_labels
 from survrelief.selection.relief import ReliefF
-from survrelief.study.scoring import FoldScores, Tables, predicted_curves
+from survrelief.study.scoring import FoldScores, predicted_curves
 from survrelief.study.splits import Split
 
 CLINICAL_ONLY = "Clinical_Only"
@@ -82,7 +82,7 @@ class Prepared:
             weights[method] = selector.fit(x, labels[rows]).feature_importances_
         return weights
 
-    def settings(self, horizon: Horizon) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    def settings(self, horizon: Horizon) -> Iterator[tuple[dict[str, str | int], pd.DataFrame]]:
         """Each setting's labels and features. Method and size are 0 where no genes are selected."""
         for name, table in self.sets.items():
             if table.shape[1]:
@@ -123,9 +123,9 @@ def _estimator(
 def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner: bool) -> Tables:
     prepared = Prepared(cohort, grid, split.train, n_threads)
     scores = FoldScores(cohort, split)
-    has_competing = bool(cohort.outcome.competing.any())
+    endpoint = cohort.endpoint
     for horizon in grid.horizons:
-        outcome = cohort.outcome[split.train].cut_at(horizon.time)
+        outcome = endpoint.at(horizon, split.train)
         for labels, table in prepared.settings(horizon):
             train = table.iloc[split.train]
             test = table.iloc[split.test]
@@ -135,12 +135,10 @@ def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner
                 # The area under survival would count competing events too.
                 risk = (
                     model.predict(test)
-                    if has_competing
+                    if endpoint.has_competing_events
                     else -model.predict_rmst(test, horizon.time)
                 )
-                curves = (
-                    None if is_inner else predicted_curves(model, test, [horizon], has_competing)[0]
-                )
+                curves = None if is_inner else predicted_curves(model, test, [horizon], endpoint)[0]
                 scores.add(horizon, {"model": name} | labels, risk, curves)
     return {"inner_scores": scores.tables()["scores"]} if is_inner else scores.tables()
 
@@ -150,14 +148,14 @@ def refit(
 ) -> StudyModel:
     """On all patients, from each horizon's model name and features."""
     chosen = [name for _, names in choices for name in names]
-    narrow = cohort.with_genes(np.flatnonzero(pd.Index(cohort.expression.names).isin(chosen)))
-    edges = shared_edges(narrow.expression.values)
+    selected = cohort.with_genes(np.flatnonzero(pd.Index(cohort.expression.names).isin(chosen)))
+    edges = shared_edges(selected.expression.values)
     preparation = Preparation(ChainedImputer.fit(cohort.clinical), dict(grid.options.bins), edges)
-    table = preparation(narrow.X)
+    table = preparation(selected.X)
     estimators: list[SurvivalModel] = []
     for horizon, (name, features) in zip(grid.horizons, choices, strict=True):
         model = _estimator(name, table[features], grid.options, options.seed, options.jobs)
-        estimators.append(model.fit(table[features], cohort.outcome.cut_at(horizon.time)))
+        estimators.append(model.fit(table[features], cohort.endpoint.at(horizon)))
     chained = ChainedModels([horizon.time for horizon in grid.horizons], estimators)
     return StudyModel.of(cohort, grid.horizons, chained, preparation=preparation)
 

@@ -1,15 +1,15 @@
 """Plans the grid, and sets the paper's figures beside valid ones."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from survrelief.base.errors import DataError, listing
+from survrelief.base.records import Tables, table_names
 from survrelief.data.surv import status_words
 from survrelief.metrics.horizons import Horizon, yearly_times
 from survrelief.papers.horizon_grid.folds import (
@@ -21,14 +21,16 @@ from survrelief.papers.horizon_grid.folds import (
     refit,
 )
 from survrelief.papers.horizon_grid.options import HorizonGridOptions
+from survrelief.papers.horizon_grid.results import GridAtHorizon, GridResult, Setting
 from survrelief.prepare.cohort import Cohort
+from survrelief.sections.design import Folds
 from survrelief.selection.labels import class_labels
 from survrelief.study.arms import Arm
-from survrelief.study.contrasts import Contrast, HeldOut
+from survrelief.study.contrasts import Contrast
 from survrelief.study.heat_map import heat_map, three_clusters, z_scores
+from survrelief.study.held_out import HeldOut
 from survrelief.study.protocol import Findings, StudyProtocol
-from survrelief.study.scoring import Tables
-from survrelief.study.splits import describe_splits, inner_splits, planned_splits
+from survrelief.study.splits import inner_splits, planned_splits
 from survrelief.study.tasks import Task
 
 SETTING = ["model", "feature_set", "method", "size"]
@@ -39,7 +41,7 @@ _FOLD = ["repeat", "fold"]
 class Choice:
     """The best of some settings, chosen as the paper does and chosen honestly."""
 
-    best: dict[str, Any]
+    best: Setting
     """The setting with the highest mean C on the folds that also report it."""
     best_c: float
     pairs: tuple[float, float]
@@ -52,10 +54,7 @@ class Choice:
 
 
 class HorizonGrid(StudyProtocol):
-    tables = (
-        *("scores", "inner_scores", "predictions", "grid", "nested", "comparisons", "signature"),
-        *("top_features", "shared_genes", "censoring_table", "heat_map_*"),
-    )
+    tables = ("scores", "inner_scores", "predictions", "heat_map_*", *table_names(GridResult))
 
     def __init__(self, cohort: Cohort, study: HorizonGridOptions) -> None:
         super().__init__(cohort, study)
@@ -72,7 +71,7 @@ class HorizonGrid(StudyProtocol):
         for horizon in horizons:
             class_labels(cohort, horizon)
             labels = (class_labels(cohort, horizon, 0, s.train)[s.train] for s in self.inner)
-            if any(len(set(own) & {0, 1}) < 2 for own in labels):
+            if any(len(set(in_fold) & {0, 1}) < 2 for in_fold in labels):
                 raise DataError(
                     f"Too few patients are followed to {horizon.label} to rank genes in every fold."
                     " Choose an earlier horizon."
@@ -126,28 +125,33 @@ class HorizonGrid(StudyProtocol):
             nested += [clinical and clinical.nested, genes.nested]
             contrast, held_out = self._contrast(horizon, clinical, genes)
             verdict = contrast.verdict(held_out, horizon, len(self.grid.horizons))
-            rows.append(verdict | {"c_best_of_many": genes.best_c, "best_of_many": genes.best})
+            rows.append(GridAtHorizon(verdict, genes.best_c, genes.best))
 
             top = at_horizon["top_features"]
             model, signature = self._signature(top, genes.nested)
-            kept = [] if signature["method"].iloc[0] == 1 else list(cohort.clinical.columns)
-            choices.append((model, kept + signature["feature"].tolist()))
-            size = _choose(at_horizon, {"model": "forest", "method": 2}).best["size"]
+            clinical_names = (
+                [] if signature["method"].iloc[0] == 1 else list(cohort.clinical.columns)
+            )
+            choices.append((model, clinical_names + signature["feature"].tolist()))
+            size = _choose(at_horizon, {"model": "forest", "method": 2}).best.size
             mapped = top[top["method"] == 2]["feature"][:size].tolist()
             clusters = three_clusters(z_scores(cohort, mapped), self.options.seed)
             tables |= heat_map(f"heat_map_{number}", cohort, mapped, horizon, clusters)
 
         grid = tables["scores"].groupby(["horizon", *SETTING], as_index=False)["c_harrell"].mean()
-        tables |= {
-            "grid": grid,
-            "nested": pd.concat(nested, ignore_index=True),
-            "shared_genes": self._shared_genes(tables["top_features"]),
-            "censoring_table": self._censoring_table(),
-            "signature": signature,
-            "comparisons": pd.DataFrame(comparisons),
-        }
+        result = GridResult(
+            rows,
+            Folds.of(self.splits),
+            grid,
+            pd.concat(nested, ignore_index=True),
+            tables["top_features"],
+            self._shared_genes(tables["top_features"]),
+            self._censoring_table(),
+            signature,
+            pd.DataFrame(comparisons),
+        )
         models = {"model": refit(cohort, self.grid, self.options, choices)}
-        return Findings({"horizons": rows} | describe_splits(self.splits), tables, models)
+        return Findings({}, tables, models).with_result(result)
 
     def _contrast(self, horizon: Horizon, a: Choice | None, b: Choice) -> tuple[Contrast, HeldOut]:
         predictions = pd.concat([a and a.predictions, b.predictions])
@@ -167,20 +171,20 @@ class HorizonGrid(StudyProtocol):
                 {"feature_set": CLINICAL_GENE, "model": "forest"},
             )
 
-    def _comparison(self, horizon: Horizon, a: Choice, b: Choice) -> dict[str, Any]:
+    def _comparison(self, horizon: Horizon, a: Choice, b: Choice) -> dict[str, float]:
         contrast, held_out = self._contrast(horizon, a, b)
         gain = contrast.gain(held_out, len(self.grid.horizons))
         counts = np.array([a.pairs, b.pairs])
         return {
             "best_first": a.best_c,
             "best_second": b.best_c,
-            "size_first": a.best["size"],
-            "size_second": b.best["size"],
+            "size_first": a.best.size,
+            "size_second": b.best.size,
             "chi_square_p": (
                 stats.chi2_contingency(counts).pvalue if counts.sum(axis=0).all() else 1.0
             ),
-            "nested_first": gain.c_before,
-            "nested_second": gain.c_after,
+            "nested_first": gain.before,
+            "nested_second": gain.after,
             "delta": gain.delta,
             "delta_low": gain.delta_ci[0],
             "delta_high": gain.delta_ci[1],
@@ -216,7 +220,7 @@ class HorizonGrid(StudyProtocol):
         return table[self.cohort.is_first_row].reset_index(drop=True)
 
 
-def _choose(tables: Tables, among: dict[str, Any]) -> Choice:
+def _choose(tables: Tables, among: Mapping[str, object]) -> Choice:
     outer, inner = (
         table[(table[list(among)] == list(among.values())).all(axis="columns")]
         for table in (tables["scores"], tables["inner_scores"])
@@ -232,7 +236,7 @@ def _choose(tables: Tables, among: dict[str, Any]) -> Choice:
     inner_means = inner.groupby(_FOLD + SETTING, as_index=False)["c_harrell"].mean()
     chosen = inner_means.loc[inner_means.groupby(_FOLD)["c_harrell"].idxmax(), _FOLD + SETTING]
     return Choice(
-        dict(zip(SETTING, means.idxmax(), strict=True)),
+        Setting(*means.idxmax()),
         float(means.max()),
         (concordant + tied / 2, discordant + tied / 2),
         chosen.merge(outer)[outer.columns],

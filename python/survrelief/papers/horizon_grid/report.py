@@ -1,24 +1,19 @@
 """The report of the horizon-grid protocol. Tables and figures are numbered as in the paper."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import pandas as pd
 
-from survrelief.render.blocks import (
-    Block,
-    Plot,
-    Sections,
-    Table,
-    baseline_heading,
-    gain_table,
-    intervals,
-    numbers,
-    p_text,
-)
-from survrelief.render.sentences import interval_name, paragraph, time_label
+from survrelief.papers.horizon_grid.options import GridOptions
+from survrelief.papers.horizon_grid.results import GridResult
+from survrelief.render.blocks import Block, Parts, Plot, Table, intervals, numbers, p_text
+from survrelief.render.sentences import interval_name, time_label
 from survrelief.render.style import COLORS, legend_below, panels
 from survrelief.render.survival_plots import heat_map
-from survrelief.sections.cohort import patient_blocks, plan_blocks
+from survrelief.sections.gain_text import gain_table
+from survrelief.sections.patients import outcome_methods, patient_blocks, plan_blocks
+from survrelief.sections.run_view import RunView
 from survrelief.sections.verdict import verdict_sentences
 from survrelief.storage.run_folder import Run
 
@@ -31,13 +26,15 @@ _SUBJECTS = {
 }
 
 
-def answer(result: Run) -> list[str]:
-    return verdict_sentences(result.summary)
+def answer(saved: Run) -> list[str]:
+    run = RunView(saved)
+    return list(verdict_sentences(run.verdicts, run))
 
 
-def sections(result: Run) -> Sections:
-    horizons = result.summary["horizons"]
-    labels = {h["horizon"]: h["label"] for h in horizons}
+def sections(saved: Run) -> Parts:
+    run = RunView(saved)
+    result = run.read(GridResult)
+    labels = {horizon.time: horizon.label for horizon in run.horizons}
     headline = "Model, method and size are chosen by inner folds, and scored on other patients."
     comparisons: list[Block] = [
         "The paper reports the best of many settings on the folds that chose it, which overstates"
@@ -46,22 +43,24 @@ def sections(result: Run) -> Sections:
         " chosen in an inner loop, and Nadeau and Bengio's corrected t interval. Nothing is"
         " adjusted for the number of comparisons at a horizon."
     ]
-    for table, rows in result.tables["comparisons"].groupby("table"):
+    for table, rows in result.comparisons.groupby("table"):
         comparisons.append(_comparison_table(table, rows, labels))
         comparisons.append(_comparison_chart(table, rows, labels))
     return {
-        "Gain from the genes": [gain_table(headline, horizons, baseline_heading(result.summary))],
+        "Gain from the genes": [gain_table(headline, run.verdicts, run.baseline_heading)],
         "The paper's comparisons": comparisons,
-        "The full grid": [_grid_table(result, labels)],
+        "The full grid": [_grid_table(result.grid, labels, run)],
         "Features ranked on all patients": _rankings(result, labels),
-        "Heat maps": _heat_maps(result),
-        "Patients": [*patient_blocks(result), _status_counts(result.tables["censoring_table"])],
-        "Methods": [paragraph("horizon_grid", result), *plan_blocks(result)],
+        "Heat maps": _heat_maps(run),
+        "Patients": [*patient_blocks(saved), _status_counts(result.censoring_table)],
+        "Methods": [" ".join(_methods(result, run)), *plan_blocks(saved)],
     }
 
 
 def _with_sizes(c: pd.Series, sizes: pd.Series) -> list[str]:
-    return [f"{own} ({size})" if size else own for own, size in zip(numbers(c), sizes, strict=True)]
+    return [
+        f"{cell} ({size})" if size else cell for cell, size in zip(numbers(c), sizes, strict=True)
+    ]
 
 
 def _comparison_table(table: int, rows: pd.DataFrame, labels: dict[float, str]) -> Table:
@@ -74,7 +73,7 @@ def _comparison_table(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
         "Chi-square p (not valid)": rows["chi_square_p"].map(p_text),
         "Nested: A": numbers(rows["nested_first"]),
         "Nested: B": numbers(rows["nested_second"]),
-        f"B - A ({interval_name(rows.iloc[0])})": gains,
+        f"B - A ({interval_name(rows['confidence'].iloc[0])})": gains,
         "p": rows["p_value"].map(p_text),
     }
     caption = f"Table {table}. {_SUBJECTS[table]}. In brackets, the best number of features."
@@ -100,8 +99,7 @@ def _comparison_chart(table: int, rows: pd.DataFrame, labels: dict[float, str]) 
     return Plot(f"figure_{table - 2}", f"Figure {table - 2}. {_SUBJECTS[table]}.", figure)
 
 
-def _grid_table(result: Run, labels: dict[float, str]) -> Table:
-    grid = result.tables["grid"]
+def _grid_table(grid: pd.DataFrame, labels: dict[float, str], run: RunView) -> Table:
     wide = grid.pivot_table("c_harrell", ["method", "size", "feature_set"], ["horizon", "model"])
     methods, sizes, names = zip(*wide.index, strict=True)
     columns = {
@@ -112,7 +110,7 @@ def _grid_table(result: Run, labels: dict[float, str]) -> Table:
     }
     ranking = (
         "each model's risk of the event itself"
-        if result.summary["n_competing"]
+        if run.has_competing
         else "the area under survival curves"
     )
     caption = f"Tables S1 to S4. Mean held-out C of every setting, by {ranking}."
@@ -127,12 +125,10 @@ def _side_by_side(caption: str, lists: dict[str, list[str]]) -> Table:
     return Table(caption, columns, len(lists), is_long=length > 25)
 
 
-def _rankings(result: Run, labels: dict[float, str]) -> list[Block]:
-    top = result.tables["top_features"]
+def _rankings(result: GridResult, labels: dict[float, str]) -> list[Block]:
+    top = result.top_features
     length = top["rank"].max()
-    shared = (
-        result.tables["shared_genes"].groupby(["horizon", "other_horizon"])["feature"].agg(list)
-    )
+    shared = result.shared_genes.groupby(["horizon", "other_horizon"])["feature"].agg(list)
     common = {
         f"{labels[a]} and {labels[b]}": shared.get((a, b), []) for a, b in combinations(labels, 2)
     }
@@ -151,15 +147,15 @@ def _rankings(result: Run, labels: dict[float, str]) -> list[Block]:
     return [_side_by_side(caption, columns) for caption, columns in tables.items() if columns]
 
 
-def _heat_maps(result: Run) -> list[Block]:
+def _heat_maps(run: RunView) -> list[Block]:
     blocks: list[Block] = [
         "These genes were chosen with these outcomes, so the clusters only describe."
     ]
-    for k, horizon in enumerate(result.summary["horizons"], 1):
-        label = horizon["label"]
-        when = time_label(horizon["evaluation_time"], result.summary["settings"]["time_unit"])
-        table = result.tables[f"heat_map_{k}"]
-        tree = result.tables[f"heat_map_{k}_tree"]
+    for k, horizon in enumerate(run.horizons, 1):
+        label = horizon.label
+        when = time_label(horizon.evaluation_time, run.settings.time_unit)
+        table = run.tables[f"heat_map_{k}"]
+        tree = run.tables[f"heat_map_{k}_tree"]
         known = table[table["status"] != "unknown"]
         shares = (known["status"] == "dead").groupby(known["cluster"]).mean()
         caption = (
@@ -177,3 +173,33 @@ def _status_counts(table: pd.DataFrame) -> Table:
     counts = {name.capitalize(): (status == name).sum() for name in sorted(set(status.stack()))}
     caption = "Table 2. Status over time; censoring_table.csv has it by patient."
     return Table(caption, {"Time": status.columns} | counts)
+
+
+def _methods(result: GridResult, run: RunView) -> Iterator[str]:
+    options = GridOptions.model_validate(run.saved.summary["settings"]["horizon_grid"])
+    yield from outcome_methods(run)
+    if run.has_competing:
+        yield "Concordance is cause-specific."
+    yield "This follows Neapolitan and Jiang (2015)."
+    if run.cohort.has_clinical_gaps or options.feature_sets:
+        yield (
+            "Any clinical gaps were filled once, by chained ridge regressions of each column on the"
+            " others."
+        )
+    yield "Each gene was cut into three levels of equal width."
+    for name, edges in options.bins.items():
+        yield f"The column {name} was cut at {', '.join(f'{edge:g}' for edge in edges)}."
+    when = "each horizon" if run.settings.horizons else "the time that tells the most pairs apart"
+    competing = " or with a competing event" if run.has_competing else ""
+    adjusted = ", with Bonferroni's adjustment across horizons" if len(run.horizons) > 1 else ""
+    yield (
+        f"ReliefF with {options.neighbors} neighbours ranked features against status at {when},"
+        f" leaving out patients censored{competing} earlier. Method 1 ranks clinical variables and"
+        " genes together; Method 2 keeps the clinical variables and adds genes. Cox models had a"
+        f" slight ridge penalty, to keep them finite. Forests had {options.trees} trees and at"
+        f" least {options.min_deaths_leaf} events per leaf. All of this was learned on the training"
+        f" part of {result.folds.phrase(run)}, and nested settings were chosen by"
+        f" {options.inner_folds} inner folds. Intervals use Nadeau and Bengio's (2003) corrected"
+        f" resampled t{adjusted}. The p-value of a gain is that test's, or that of the gaining"
+        " model against chance if it is larger."
+    )

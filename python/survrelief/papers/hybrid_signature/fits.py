@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief import _core
+from survrelief.base.records import Tables
 from survrelief.base.types import Array, Flags, Indices
 from survrelief.models.design import expand_levels
 from survrelief.models.discriminant import nested_lda
@@ -15,7 +16,6 @@ from survrelief.papers.hybrid_signature.classifiers import (
 from survrelief.papers.hybrid_signature.options import SignatureOptions
 from survrelief.prepare.cohort import Cohort
 from survrelief.selection.irelief import IRelief
-from survrelief.study.scoring import Tables
 
 NO_FOLD = -1
 

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import stats
 
 from survrelief.base.types import Array, Flags, Floats
+from survrelief.data.outcome import Outcome
+from survrelief.metrics.group_tests import compare_groups
 from survrelief.metrics.kaplan_meier import Z_95
 from survrelief.models.cox.model import CoxPH
 
@@ -56,9 +58,4 @@ def classification(is_flagged: Flags, labels: Flags, y: Array) -> dict[str, floa
 def log_rank_p(y: Array, in_group: Flags) -> float:
     if in_group.all() or not in_group.any():
         return np.nan
-    samples = [
-        stats.CensoredData.right_censored(part["time"], ~part["event"])
-        for part in (y[in_group], y[~in_group])
-    ]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(stats.logrank(*samples).pvalue)
+    return compare_groups(Outcome.of(y).cause_specific(), in_group.astype(np.intp))[1]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survrelief.base.errors import DataError
+from survrelief.base.records import Tables, table_names
 from survrelief.base.types import Array
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance
@@ -19,13 +20,14 @@ from survrelief.papers.hybrid_signature.classifiers import rule_flags
 from survrelief.papers.hybrid_signature.fits import NO_FOLD, fit_without
 from survrelief.papers.hybrid_signature.measures import auc, classification, threshold_at
 from survrelief.papers.hybrid_signature.options import HybridSignatureOptions
+from survrelief.papers.hybrid_signature.results import AucGain, Headline, HybridResult
 from survrelief.prediction.model import StudyModel
 from survrelief.prepare.cohort import Cohort
 from survrelief.selection.labels import class_labels, labelled_horizon
 from survrelief.study.arms import CLINICAL, COMBINED, Arm
-from survrelief.study.contrasts import Contrast, HeldOut
+from survrelief.study.contrasts import Contrast
+from survrelief.study.held_out import HeldOut
 from survrelief.study.protocol import Findings, StudyProtocol
-from survrelief.study.scoring import Tables
 from survrelief.study.splits import deal
 from survrelief.study.tasks import Task
 
@@ -37,10 +39,7 @@ CLINICAL_LDA = Arm("clinical LDA", CLINICAL)
 
 
 class HybridSignature(StudyProtocol):
-    tables = (
-        *("scores", "predictions", "performance", "by_length"),
-        *("selection_frequency", "signature", "unlabelled"),
-    )
+    tables = tuple(table_names(HybridResult))
 
     def __init__(self, cohort: Cohort, study: HybridSignatureOptions) -> None:
         super().__init__(cohort, study.hybrid_signature)
@@ -98,26 +97,24 @@ class HybridSignature(StudyProtocol):
         signature = tables["rankings"].query(f"fold == {NO_FOLD}")[["feature", "weight"]][:length]
         unlabelled = pd.DataFrame({"id": self.cohort.ids[self.is_unlabelled]})
         signature = signature.merge(frequency, how="left").fillna({"selection_frequency": 0.0})
-        findings = {
-            "horizons": [self._headline(predictions)],
-            "n_labelled": len(self.rows),
-            "n_poor": int(self.labels.sum()),
-            "n_folds": self.n_folds,
-            "n_fits": len(tables["fits"]),
-            "n_not_converged": int(np.sum(~tables["fits"]["converged"])),
-            "headline_model": self.headline,
-            "signature": signature["feature"].tolist(),
-        }
-        saved = {
-            "scores": scores,
-            "predictions": predictions,
-            "performance": performance,
-            "by_length": self._by_length(outer),
-            "selection_frequency": frequency,
-            "signature": signature,
-            "unlabelled": unlabelled.assign(reason=f"status unknown at {self.horizon.label}"),
-        }
-        return Findings(findings, saved, {"model": self._refit(signature["feature"].tolist())})
+        result = HybridResult(
+            horizons=[self._headline(predictions)],
+            n_labelled=len(self.rows),
+            n_poor=int(self.labels.sum()),
+            n_folds=self.n_folds,
+            n_fits=len(tables["fits"]),
+            n_not_converged=int(np.sum(~tables["fits"]["converged"])),
+            headline_model=self.headline,
+            signature=signature["feature"].tolist(),
+            scores=scores,
+            predictions=predictions,
+            performance=performance,
+            by_length=self._by_length(outer),
+            selection_frequency=frequency,
+            weights=signature,
+            unlabelled=unlabelled.assign(reason=f"status unknown at {self.horizon.label}"),
+        )
+        return Findings({}, {}, {"model": self._refit(result.signature)}).with_result(result)
 
     def _refit(self, features: list[str]) -> StudyModel:
         cohort = self.cohort
@@ -212,7 +209,7 @@ class HybridSignature(StudyProtocol):
         counts = selected.groupby("feature").size().sort_values(ascending=False, kind="stable")
         return (counts / self.n_folds).rename("selection_frequency").reset_index()
 
-    def _headline(self, predictions: pd.DataFrame) -> dict[str, Any]:
+    def _headline(self, predictions: pd.DataFrame) -> Headline:
         """The AUC is the concordance of an outcome in which all the poor fail first. As in the
         paper, the folds' scores are pooled."""
         is_poor = np.isin(np.arange(len(self.cohort)), self.rows[self.labels])
@@ -221,4 +218,4 @@ class HybridSignature(StudyProtocol):
         )
         baseline = CLINICAL_LDA if self.cohort.clinical.shape[1] else None
         gain = Contrast(baseline, Arm(self.headline, COMBINED)).gain(held_out)
-        return self.horizon.describe() | gain.fields("auc_clinical", "auc_hybrid")
+        return Headline(self.horizon, AucGain(**vars(gain)))

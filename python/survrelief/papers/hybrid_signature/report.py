@@ -1,15 +1,18 @@
 """The report of the hybrid-signature protocol."""
 
+from collections.abc import Iterator
 from itertools import cycle
 
-from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from survrelief.render.blocks import Block, Plot, Sections, Table, intervals, numbers, p_text
-from survrelief.render.sentences import change, paragraph
+from survrelief.papers.hybrid_signature.options import SignatureOptions
+from survrelief.papers.hybrid_signature.results import HybridResult
+from survrelief.render.blocks import Block, Parts, Plot, Table, intervals, numbers, p_text
 from survrelief.render.style import COLORS, GREY, legend_below, panels
 from survrelief.render.survival_plots import kaplan_meier
-from survrelief.sections.cohort import patient_blocks, plan_blocks
+from survrelief.sections.gain_text import change
+from survrelief.sections.patients import outcome_methods, patient_blocks, plan_blocks
+from survrelief.sections.run_view import RunView
 from survrelief.storage.run_folder import Run
 
 TITLE = "A hybrid signature by I-RELIEF"
@@ -22,60 +25,66 @@ _THRESHOLDS = {
 }
 
 
-def answer(result: Run) -> list[str]:
-    summary = result.summary
-    (gain,) = summary["horizons"]
-    performance = result.tables["performance"].set_index(["model", "threshold"])
-    honest = performance.loc[summary["headline_model"], "inner"]
-    baseline = "the clinical variables" if summary["clinical"] else "chance"
+def answer(saved: Run) -> list[str]:
+    run = RunView(saved)
+    result = run.read(HybridResult)
+    (headline,) = result.horizons
+    label, gain = headline.horizon.label, headline.gain
+    honest = result.headline_row("inner")
     sentences = [
-        f"At {gain['label']}, with its length and threshold set in the inner loop, the hybrid"
-        f" signature catches {honest['n_caught']} of {summary['n_poor']} patients with an event and"
-        f" spares {honest['n_spared']} of {summary['n_labelled'] - summary['n_poor']} without one.",
-        f"Its pooled AUC is {gain['auc_hybrid']:.3f}, against {gain['auc_clinical']:.3f} for"
-        f" {baseline}: a difference of {change(gain)}, treating the held-out scores as fixed.",
+        f"At {label}, with its length and threshold set in the inner loop, the hybrid signature"
+        f" catches {honest['n_caught']} of {result.n_poor} patients with an event and spares"
+        f" {honest['n_spared']} of {result.n_good} without one.",
+        f"Its pooled AUC is {gain.after:.3f}, against {gain.before:.3f} for {run.baseline_name}: a"
+        f" difference of {change(gain)}, treating the held-out scores as fixed.",
     ]
-    if n_unknown := len(result.tables["unlabelled"]):
+    if n_unknown := len(result.unlabelled):
         sentences.append(
-            f"{n_unknown:,} patients whose status at {gain['label']} is unknown are left out, and"
-            " listed in unlabelled.csv."
+            f"{n_unknown:,} patients whose status at {label} is unknown are left out, and listed in"
+            " unlabelled.csv."
         )
-    if not summary["settings"]["horizons"]:
+    if not run.settings.horizons:
         sentences.append(
-            f"No horizon was given, so status was taken at {gain['label']}, when it tells the most"
-            " pairs of patients apart."
+            f"No horizon was given, so status was taken at {label}, when it tells the most pairs of"
+            " patients apart."
         )
-    if summary["n_rows"] > summary["n_patients"]:
-        sentences.append("This protocol takes one row of each patient: the first by id.")
-    if len(summary["settings"]["horizons"]) > 1:
+    if run.has_further_rows:
+        sentences.append(
+            "This protocol takes one row of each patient: that of their event, or else the longest"
+            " followed."
+        )
+    if len(run.settings.horizons) > 1:
         sentences.append("This protocol takes one horizon, so only the earliest was used.")
     return sentences
 
 
-def sections(result: Run) -> Sections:
+def sections(saved: Run) -> Parts:
+    run = RunView(saved)
+    result = run.read(HybridResult)
+    options = SignatureOptions.model_validate(saved.summary["settings"]["hybrid_signature"])
+    tables = [_performance(result, name, options.sensitivity) for name in _THRESHOLDS]
     return {
-        "Classification": [*(_performance(result, name) for name in _THRESHOLDS), _roc(result)],
-        "Survival by predicted prognosis": [_curves(result, name) for name in _THRESHOLDS],
+        "Classification": [*tables, _roc(result)],
+        "Survival by predicted prognosis": [_curves(result, name, run) for name in _THRESHOLDS],
         "The signature": _signature(result),
         "Results by fixed length (not nested)": _by_length(result),
-        "Patients": patient_blocks(result),
-        "Methods": [paragraph("hybrid_signature", result), *plan_blocks(result)],
+        "Patients": patient_blocks(saved),
+        "Methods": [" ".join(_methods(result, options, run)), *plan_blocks(saved)],
     }
 
 
-def _performance(result: Run, threshold: str) -> Table:
-    summary = result.summary
-    rows = result.tables["performance"].query("threshold == @threshold")
+def _performance(result: HybridResult, threshold: str, sensitivity: float) -> Table:
+    rows = result.performance.query("threshold == @threshold")
     columns = {
         "Model": rows["model"],
-        f"Caught, of {summary['n_poor']}": rows["n_caught"],
-        f"Spared, of {summary['n_labelled'] - summary['n_poor']}": rows["n_spared"],
+        f"Caught, of {result.n_poor}": rows["n_caught"],
+        f"Spared, of {result.n_good}": rows["n_spared"],
     }
     for name, spec in (("specificity", ".0%"), ("odds_ratio", ".1f"), ("hazard_ratio", ".1f")):
         cells = intervals(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], spec)
         columns[name.capitalize().replace("_", " ")] = cells
     caption = (
-        f"Aiming at {summary['settings']['hybrid_signature']['sensitivity']:.0%} sensitivity, with"
+        f"Aiming at {sensitivity:.0%} sensitivity, with"
         f" {_THRESHOLDS[threshold]}. Intervals are 95%; a ratio with an empty cell is not given."
         " They and the log-rank test take the groups as given, though each patient helped to"
         " classify the others, so they can look too sure."
@@ -83,9 +92,9 @@ def _performance(result: Run, threshold: str) -> Table:
     return Table(caption, columns | {"Log-rank p": rows["log_rank_p"].map(p_text)})
 
 
-def _roc(result: Run) -> Plot:
+def _roc(result: HybridResult) -> Plot:
     figure, (panel,) = panels([""], height=4.4)
-    areas = result.tables["performance"].groupby("model").first()
+    areas = result.performance.groupby("model").first()
     for color, (model, rows) in zip(cycle(COLORS), result.predictions.groupby("model", sort=False)):
         if areas.at[model, "feature_set"] == "rule":
             shares = rows.groupby("event")["risk"].mean()
@@ -106,16 +115,16 @@ def _roc(result: Run) -> Plot:
     return Plot("roc", caption, figure)
 
 
-def _curves(result: Run, threshold: str) -> Plot:
-    rows = result.tables["performance"].query("threshold == @threshold")
+def _curves(result: HybridResult, threshold: str, run: RunView) -> Plot:
+    rows = result.performance.query("threshold == @threshold")
     titles = [f"{row.model}\nlog-rank p: {p_text(row.log_rank_p)}" for row in rows.itertuples()]
     figure, axes = panels(titles, height=3.1)
-    horizon = result.summary["horizons"][0]["horizon"]
+    horizon = run.horizons[0].time
     for panel, model in zip(axes, rows["model"], strict=True):
         patients = result.predictions[result.predictions["model"] == model]
         is_poor = patients[f"poor_by_{threshold}_threshold"]
         groups = {"good prognosis": patients[~is_poor], "poor prognosis": patients[is_poor]}
-        kaplan_meier(panel, groups, result.summary["settings"]["time_unit"], horizon)
+        kaplan_meier(panel, groups, run.settings.time_unit, horizon)
     legend_below(figure, axes[0])
     caption = (
         f"Kaplan-Meier curves and numbers at risk, with {_THRESHOLDS[threshold]}. Only patients"
@@ -124,19 +133,19 @@ def _curves(result: Run, threshold: str) -> Plot:
     return Plot(f"kaplan_meier_{threshold}", caption, figure)
 
 
-def _signature(result: Run) -> list[Block]:
-    table = result.tables["signature"]
+def _signature(result: HybridResult) -> list[Block]:
+    table = result.weights
     columns = {
         "Feature": table["feature"],
         "Weight": numbers(table["weight"]),
         "Selected in outer folds": numbers(table["selection_frequency"], ".0%"),
     }
-    frequent = result.tables["selection_frequency"][:25]
+    frequent = result.selection_frequency[:25]
     figure, (panel,) = panels([""], height=1 + 0.17 * len(frequent))
     names = frequent["feature"].str[:40]
     panel.barh(frequent.index, 100 * frequent["selection_frequency"], tick_label=names)
     panel.set(xlabel="Outer folds (%)", xlim=(0, 100), ylim=(len(frequent) - 0.4, -0.6))
-    lengths = result.scores[result.scores["model"] == result.summary["headline_model"]]["length"]
+    lengths = result.scores[result.scores["model"] == result.headline_model]["length"]
     caption = (
         f"How often each feature was selected. The inner loop chose {lengths.min()} to"
         f" {lengths.max()} features, with a median of {lengths.median():g}."
@@ -148,20 +157,16 @@ def _signature(result: Run) -> list[Block]:
     return [Table(title, columns), Plot("selection_frequency", caption, figure)]
 
 
-def _by_length(result: Run) -> list[Block]:
-    summary = result.summary
-    table = result.tables["by_length"]
-    table = table.assign(
-        specificity=table["n_spared"] / (summary["n_labelled"] - summary["n_poor"])
-    )
-    performance = result.tables["performance"].set_index(["model", "threshold"])
-    nested = performance.loc[summary["headline_model"], "paper"]
+def _by_length(result: HybridResult) -> list[Block]:
+    table = result.by_length
+    table = table.assign(specificity=table["n_spared"] / result.n_good)
+    nested = result.headline_row("paper")
     figure, axes = panels(["Pooled AUC", "Specificity at the paper's threshold"])
     for panel, name in zip(axes, ("auc", "specificity"), strict=True):
         panel.plot(table["length"], table[name], "o-", color=COLORS[1], label="fixed length")
         panel.axhline(nested[name], color=COLORS[0], label="length chosen in the inner loop")
         panel.set_xlabel("Features")
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.locator_params(axis="x", integer=True)
     legend_below(figure, axes[0])
     caption = "Not nested: picking the best length here uses held-out outcomes, and overstates."
     columns = {
@@ -170,3 +175,37 @@ def _by_length(result: Run) -> list[Block]:
         "Spared": table["n_spared"],
     }
     return [Plot("by_length", caption, figure), Table("The same figures.", columns, is_long=True)]
+
+
+def _methods(result: HybridResult, options: SignatureOptions, run: RunView) -> Iterator[str]:
+    yield from outcome_methods(run)
+    competing = (
+        ", which leaves out those with a competing event by then" if run.has_competing else ""
+    )
+    ranked = "the genes" if run.has_genes else "the clinical variables"
+    if run.has_genes and run.has_clinical:
+        ranked = "clinical variables and genes together"
+    yield (
+        f"This follows Sun et al. (2007), on the {result.n_labelled} patients whose status at"
+        f" {run.horizons[0].label} is known{competing}. I-RELIEF (sigma = {options.sigma:g}) ranked"
+        f" {ranked}, and linear discriminant analysis with equal priors classified on the first 1"
+        f" to {len(result.by_length)} features."
+    )
+    if result.n_folds == result.n_labelled:
+        yield "The outer and inner loops were leave-one-out."
+    else:
+        yield (
+            f"The outer loop had {result.n_folds} folds, and each inner loop left out the other"
+            f" {result.n_folds - 1} in turn."
+        )
+    yield (
+        "Scaling, mean imputation and I-RELIEF were learned afresh in each of the"
+        f" {result.n_fits} fits, of which {result.n_not_converged} did not converge."
+    )
+    if run.has_genes:
+        yield "The correlation classifier chose its genes again in each fit."
+    yield (
+        "The difference in AUC has a paired infinitesimal jackknife interval. Specificity has"
+        " Wilson's interval, and the odds ratio Woolf's. Hazard ratios come from Cox regression of"
+        " the same patients, with follow-up cut at the horizon."
+    )

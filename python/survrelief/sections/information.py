@@ -1,0 +1,47 @@
+"""Do the genes carry information beyond the clinical variables? The verdict quotes the result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from survrelief.sections.run_view import RunView
+from survrelief.sections.section import Section
+from survrelief.study.study_evidence import StudyEvidence
+
+
+@dataclass(frozen=True)
+class Information:
+    p_information: float | None
+    """None in a study without genes."""
+
+
+class InformationSection(Section[StudyEvidence, Information]):
+    result_type = Information
+    opens_paragraph = True
+
+    def compute(self, evidence: StudyEvidence) -> Information:
+        return Information(evidence.final.p_information)
+
+    def methods(self, result: Information, run: RunView) -> Iterator[str]:
+        if result.p_information is None:
+            return
+        yield (
+            f"Information{run.if_clinical(' beyond the clinical variables')} was tested up to the"
+            " last horizon by survrelief's own form of a global score test. Martingale residuals of"
+            f" the {'clinical' if run.has_clinical else 'empty'} Cox model were permuted, and three"
+            " statistics of the genes' squared scores were combined: their sum, the largest, and a"
+            " Bayes factor for several genes acting."
+        )
+        if len(run.blocks) > 1:
+            yield "Blocks were combined by Simes' rule."
+        if run.has_clinical:
+            yield (
+                "The test allowed for the clinical variables' smooth effects, and for any steps and"
+                " interactions that forward selection found for the outcome or for the leading"
+                " genes."
+            )
+        if run.cohort.has_clinical_gaps:
+            yield (
+                "Patients with missing clinical values stayed in. Where more than a few lacked a"
+                " variable, its effect was predicted from the genes and the other variables, and"
+                " adjusted for."
+            )

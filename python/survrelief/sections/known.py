@@ -1,0 +1,98 @@
+"""Does a published signature already do what the genes do?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from survrelief.base.records import Inline
+from survrelief.render.blocks import Parts, Table, numbers, p_text
+from survrelief.render.sentences import p_phrase
+from survrelief.sections.gain_text import change
+from survrelief.sections.run_view import RunView
+from survrelief.sections.section import Section
+from survrelief.study.final_fit import KnownTest
+from survrelief.study.gains import Gain, shows_information
+from survrelief.study.study_evidence import StudyEvidence
+
+
+@dataclass(frozen=True)
+class KnownResult:
+    """Its gains are at the last horizon."""
+
+    test: Inline[KnownTest]
+    over_clinical: Gain
+    genes_over_it: Gain | None = None
+
+
+@dataclass(frozen=True)
+class KnownSignatures:
+    known: list[KnownResult]
+
+
+class KnownSection(Section[StudyEvidence, KnownSignatures]):
+    result_type = KnownSignatures
+
+    def compute(self, evidence: StudyEvidence) -> KnownSignatures:
+        known = []
+        for test in evidence.final.known:
+            contrasts = evidence.design.known[test.name]
+            on_top = evidence.gain(contrasts.genes_over_it) if contrasts.genes_over_it else None
+            known.append(KnownResult(test, evidence.gain(contrasts.over_clinical), on_top))
+        return KnownSignatures(known)
+
+    def answer(self, result: KnownSignatures, run: RunView) -> Iterator[str]:
+        for known in result.known:
+            test = known.test
+            verb = "carries" if shows_information(test.p_information) else "is not shown to carry"
+            text = (
+                f"The published signature {test.name} {verb}"
+                f" information{run.if_clinical(' beyond the clinical variables')}"
+                f" ({p_phrase(test.p_information)}). At {run.horizons[-1].label}, it changes C by"
+                f" {_qualified(known.over_clinical, test.p_information)}."
+            )
+            if known.genes_over_it:
+                gain = _qualified(known.genes_over_it, run.p_information)
+                text += f" On top of it, {run.subject} change C by {gain}."
+            if (genes := test.genes) and genes.n_genes_found != genes.n_genes_listed:
+                text += (
+                    f" Only {genes.n_genes_found} of its {genes.n_genes_listed} genes are at hand,"
+                    f" with {genes.weight_share:.0%} of its weight."
+                )
+            yield text
+
+    def parts(self, result: KnownSignatures, run: RunView) -> Parts:
+        known = result.known
+        if not known:
+            return {}
+        columns = {
+            "Signature": [row.test.name for row in known],
+            "Likelihood-ratio p": [p_text(row.test.p_information) for row in known],
+            run.baseline_heading: numbers(row.over_clinical.before for row in known),
+            "C, with the signature": numbers(row.over_clinical.after for row in known),
+        }
+        if run.has_genes:
+            columns["C, with genes"] = numbers([run.verdicts[-1].gain.after] * len(known))
+            columns["C, with both"] = numbers(
+                r.genes_over_it.after for r in known if r.genes_over_it
+            )
+        caveat = (
+            "A signature that was derived from some of these patients looks better here than it is."
+            " One from a file is the weighted sum of its genes' normal scores, which need not be"
+            " its authors' exact score."
+        )
+        table = Table(f"Held-out Harrell's C at {run.horizons[-1].label}.", columns)
+        return {"Published signatures": [table, caveat]}
+
+    def methods(self, result: KnownSignatures, run: RunView) -> Iterator[str]:
+        adjusted = (
+            ", adjusted for the clinical variables and for any steps and interactions that it or"
+            " the outcome follows"
+        )
+        if result.known:
+            adjusted = run.if_clinical(adjusted)
+            yield f"A published signature was tested by the likelihood ratio{adjusted}."
+
+
+def _qualified(gain: Gain, p_information: float | None) -> str:
+    if gain.raises_c and not shows_information(p_information):
+        return f"{change(gain)}, which is not claimed as a gain unless information is shown too"
+    return change(gain)

@@ -1,0 +1,80 @@
+"""Were any of the new patients in training?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from survrelief.sections.run_view import RunView
+from survrelief.sections.section import Section
+from survrelief.study.validation import Validation
+
+
+@dataclass(frozen=True)
+class OverlapCounts:
+    """How many patients each check recognised, or None if it did not run."""
+
+    by_id: int | None
+    by_profile: int | None
+    by_values: int | None
+    n_genes: int
+    """On which profiles were compared."""
+    n_namesakes: int = 0
+    is_checked: bool = True
+
+
+@dataclass(frozen=True)
+class TrainingOverlap:
+    overlap: OverlapCounts
+
+
+class OverlapSection(Section[Validation, TrainingOverlap]):
+    result_type = TrainingOverlap
+
+    def compute(self, evidence: Validation) -> TrainingOverlap:
+        found = evidence.overlap
+        if found is None:
+            return TrainingOverlap(OverlapCounts(None, None, None, 0, is_checked=False))
+        counts = found.by_id, found.by_profile, found.by_values
+        return TrainingOverlap(OverlapCounts(*counts, found.n_genes, found.n_namesakes))
+
+    def answer(self, result: TrainingOverlap, run: RunView) -> list[str]:
+        return [" ".join(_checks(result.overlap))]
+
+    def methods(self, result: TrainingOverlap, run: RunView) -> Iterator[str]:
+        counts = result.overlap
+        yield from _checks(counts)
+        if counts.by_id or counts.by_profile or counts.by_values:
+            yield "Patients who matched were left out."
+
+
+def _checks(counts: OverlapCounts) -> Iterator[str]:
+    if not counts.is_checked:
+        yield (
+            "Overlap with the training patients was not checked, since"
+            " training_patients.safetensors is not beside the model. Anyone who was in training"
+            " would flatter these figures. Give that file with --training-patients."
+        )
+        return
+    if counts.by_id is None:
+        yield "Ids were not compared with training's (--ids-are-unrelated)."
+    else:
+        others = f", apart from {counts.n_namesakes} whose values show them to be other people"
+        yield (
+            f"Ids were compared with training's, and {counts.by_id}"
+            f" matched{others if counts.n_namesakes else ''}."
+        )
+    if counts.by_values is not None:
+        yield (
+            f"Outcomes and clinical values were compared, and {counts.by_values} matched beyond"
+            " chance."
+        )
+    if counts.by_profile is None:
+        yield (
+            f"Expression profiles were not compared: the {counts.n_genes} genes at hand cannot tell"
+            " patients apart. A training patient under another id"
+            f" {'would' if counts.by_values is None else 'could'} go unnoticed."
+        )
+    else:
+        yield (
+            f"Expression profiles were compared on {counts.n_genes} genes, and {counts.by_profile}"
+            " matched."
+        )
