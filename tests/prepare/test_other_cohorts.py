@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from cohorts import OUTCOME, READING, listed, mutated, plain, staged, study
+from cohorts import OUTCOME, READING, counted, listed, mutated, plain, staged, study
 from survrelief import DataError, read_cohort, validate_model
 
 STAGED = {"clinical": "age,stage"}
@@ -199,3 +199,33 @@ def test_an_edit_that_a_validation_cohort_may_need_too_is_asked_about(edit, as_i
     )
     assert_allclose(unedited, new[0][["age", "grade"]])
     assert not edited.equals(unedited)
+
+
+def test_genes_that_nearly_everyone_lacks_count_as_absent():
+    clinical, genes = plain(140, 1, "V")
+    genes.iloc[1:, :8] = np.nan
+    genes.iloc[1:, 8:24] = np.nan
+    result = study(cohorts=[listed("A", *OLD), validating("V", clinical, genes)])
+    entry = result.summary["cohorts"][1]
+    assert (entry["label"], entry["n_absent_genes"]) == ("V (refit on 16 genes)", 24)
+    model = result.models["model"]
+    summary = validate_model(model, clinical, genes, **OUTCOME).summary
+    expected = model.share_of(genes.columns[:24].to_numpy()) * 139 / 140
+    assert summary["imputed_share"] == pytest.approx(expected)
+    assert f"carry {expected:.0%} of the weight" in " ".join(summary["answer"])
+
+
+@pytest.mark.parametrize("shared_genes", [False, True])
+def test_a_panel_of_counts_is_scored_by_a_refit_on_its_own_totals(shared_genes):
+    (old, old_genes), (new, new_genes) = plain(140, 0, "K", 200), plain(140, 1, "V", 200)
+    first = listed("A", old, counted(old_genes))
+    panel, whole = (validating("V", new, counted(new_genes, 1).iloc[:, :n]) for n in (40, 200))
+    entry, reference = (
+        study(
+            cohorts=[first, second], shared_genes=shared_genes, expression_scale="counts"
+        ).summary["cohorts"][1]
+        for second in (panel, whole)
+    )
+    assert (entry["label"], reference["label"]) == ("V (refit on 40 genes)", "V")
+    assert entry["horizons"][0]["delta"] > 0.05
+    assert entry["horizons"][0]["c"] == pytest.approx(reference["horizons"][0]["c"], abs=0.04)
