@@ -53,3 +53,14 @@ def test_a_code_for_an_unknown_column_is_refused_in_new_patients(converted):
     assert len(predict_cohort(model, *NEW, missing_values="weight:0")) == 30
     with pytest.raises(DataError, match="names the column 'wieght'"):
         predict_cohort(model, *NEW, missing_values="wieght:0")
+
+
+def test_an_edit_that_may_be_done_twice_is_asked_about(converted):
+    model, cohort = converted
+    expected = model.predict(cohort.X)
+    joined = cohort.X.join(OLD[0]["months"])
+    with pytest.raises(DataError, match=r"'age'.*converted already"):
+        model.predict(joined)
+    joined.attrs = cohort.X.attrs
+    assert_allclose(model.predict(joined), expected)
+    assert_allclose(model.predict(OLD[0].join(OLD[1])), expected, atol=1e-6)

@@ -24,6 +24,7 @@ from survrelief.models.score_curves import ScoreCurves
 from survrelief.prediction.absent_genes import refuse_absent_genes
 from survrelief.prediction.anonymous import put_on_grid, time_grid
 from survrelief.prediction.predictor import Estimator, Predictor, last_model
+from survrelief.prediction.repeated_edits import refuse_repeated_edits
 from survrelief.prepare.block_schema import BlockRules
 from survrelief.prepare.cohort import Cohort
 from survrelief.prepare.columns import LevelColumn, Tolerance
@@ -298,6 +299,7 @@ class StudyModel:
         job = "a model's methods, which predict for every row of one DataFrame"
         options = NewCohortOptions.among(FRAME_OPTIONS, job, dict(given) | {"clinical_file": X})
         frames = self.inputs.read(options, keeps_every_row=True)
+        refuse_repeated_edits(X, frames)
         conformed = self.admit(frames, may_be_logged=True)
         for name, levels in conformed.unseen_levels.items():
             problem = f"Column {name!r} holds {listing(levels)}, which training never saw."
