@@ -65,8 +65,6 @@ def overlap(
     twins = known.profiles.twins(profiles) if n_genes else None
     evidence = _Evidence(new.records, known, profiles, twins)
     found: dict[str, Flags] = {}
-    if known.records is not None and new.records.clinical.shape[1]:
-        found[BY_VALUES] = _by_values(new.records, known.records)
     namesakes = np.full(len(profiles), -1)
     if not options.ids_are_unrelated:
         namesakes = known.rows_named(new.names)
@@ -75,6 +73,9 @@ def overlap(
         found[BY_PROFILE] = _by_profile(new, twins, is_named, evidence, earlier, options)
     if not options.ids_are_unrelated:
         found[BY_ID] = is_named
+    if known.records is not None and new.records.clinical.shape[1]:
+        is_recognised = np.any([is_named, *found.values()], axis=0)
+        found = {BY_VALUES: _by_values(new.records, known.records, is_recognised), **found}
     reasons = pd.Series(None, new.names.index, dtype=object)
     for reason, is_found in found.items():
         reasons[is_found] = reason
@@ -216,13 +217,16 @@ def _by_profile(
     return is_same
 
 
-def _by_values(new: Records, known: Records) -> Flags:
-    """Rows that match in the outcome and every clinical value: exactly, which tells most, or as
-    nearly as rounding allows."""
+def _by_values(new: Records, known: Records, is_recognised: Flags) -> Flags:
+    """Rows that match in the outcome and every clinical value: exactly, or as nearly as rounding
+    allows. Strangers have the odd near match, so those count only if the patients whom nothing else
+    has recognised have too many."""
     n_same_outcome, n_same_values, n_same = new.count_matches(known, np.array([_EXACT_GAP, 1]))
     expected = _SLACK * n_same_outcome * n_same_values / len(known.time)
-    exact, near = map(_beyond_chance, n_same > 0, expected)
-    return exact | near
+    is_same = _beyond_chance(n_same[0] > 0, expected[0])
+    is_open = ~(is_same | is_recognised)
+    is_same[is_open] = _beyond_chance(n_same[1, is_open] > 0, expected[1, is_open])
+    return is_same
 
 
 def _beyond_chance(has_match: Flags, expected: Floats) -> Flags:
