@@ -47,17 +47,19 @@ def read_cohorts(options: CohortOptions, further: list[str] | None = None) -> Re
             readings[name] = read_development(entry, further)
     problems.raise_all()
     readings = in_one_coding(readings, for_development, options.time_unit, _TOLERANCE)
-    kept: dict[str, Reading] = {}
+    parts: dict[str, Reading] = {}
     for name, reading in readings.items():
         with _in_cohort(name, problems):
-            reasons, note = _in_earlier_cohorts(Identities.of(reading), kept, for_development[name])
+            reasons, note = _in_earlier_cohorts(
+                Identities.of(reading), parts, for_development[name]
+            )
         problems.raise_all()
-        kept[name] = _large_enough(name, reading.without(reasons), note)
-    development = joined(kept)
-    validation = _validation_cohorts(development, kept, for_validation)
+        parts[name] = _large_enough(name, reading.without(reasons), note)
+    development = joined(parts)
+    validation = _validation_cohorts(development, parts, for_validation)
     if options.shared_genes:
         development, validation = _on_shared_genes(development, validation)
-    origin = _joint_origin(development, kept | validation, options)
+    origin = _joint_origin(development, parts | validation, options)
     return replace(development, origin=origin, validation=validation)
 
 

@@ -162,8 +162,8 @@ def _with_shared_genes(readings: dict[str, Reading]) -> dict[str, Reading]:
         shared = np.flatnonzero(np.min(list(places.values()), axis=0) >= 0)
         if len(shared) < min(FEWEST_SHARED, *(len(block.names) for block in held.values())):
             counts = "; ".join(
-                f"{name!r} has {np.sum(own >= 0):,} (it names {listing(held[name].names, 2)})"
-                for name, own in places.items()
+                f"{name!r} has {np.sum(found >= 0):,} (it names {listing(held[name].names, 2)})"
+                for name, found in places.items()
             )
             raise DataError(
                 f"The cohorts share only {len(shared)} of the block {key!r}, and {FEWEST_SHARED}"
@@ -215,16 +215,16 @@ def _stacked(readings: dict[str, Reading]) -> Reading:
     sizes = list(map(len, outcomes))
     cohort = np.repeat(np.arange(len(parts)), sizes)
     within = np.concatenate(
-        [np.zeros(len(own), np.intp) if own.strata is None else own.strata for own in outcomes]
+        [np.zeros(len(part), np.intp) if part.strata is None else part.strata for part in outcomes]
     )
     entry = np.concatenate(
-        [np.zeros(len(own)) if own.entry is None else own.entry for own in outcomes]
+        [np.zeros(len(part)) if part.entry is None else part.entry for part in outcomes]
     )
     outcome = Outcome(
-        np.concatenate([own.time for own in outcomes]),
-        np.concatenate([own.event for own in outcomes]),
-        np.concatenate([own.competing for own in outcomes]),
-        entry=entry if any(own.entry is not None for own in outcomes) else None,
+        np.concatenate([part.time for part in outcomes]),
+        np.concatenate([part.event for part in outcomes]),
+        np.concatenate([part.competing for part in outcomes]),
+        entry=entry if any(part.entry is not None for part in outcomes) else None,
         strata=np.unique(cohort * (within.max() + 1) + within, return_inverse=True)[1],
     )
     starts = np.cumsum([0, *sizes])

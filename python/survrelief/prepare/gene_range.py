@@ -106,35 +106,36 @@ class GeneRange:
         n_rows = len(genes)
         # A selected group, such as high-risk patients, may differ by three standard deviations of
         # what the genes share.
-        usual = max(1.0, 3 * self.shift_sd)
+        ordinary_shift = max(1.0, 3 * self.shift_sd)
         if abs(shift := np.median(shifts)) > max(
-            usual, 2 * _LIMIT_IN_SD * self.shift_sd / n_rows**0.5
+            ordinary_shift, 2 * _LIMIT_IN_SD * self.shift_sd / n_rows**0.5
         ):
             return f"These genes lie {shift:+.3g} standard deviations from training's means."
         is_usable = np.isfinite(self.scaling.scales) & (2 * np.isnan(genes).sum(axis=0) < n_rows)
         if n_rows < _FEWEST_FOR_SPREAD or not is_usable.any():
             return None
-        own = GeneScaling.fit(genes[:, is_usable])
+        batch = GeneScaling.fit(genes[:, is_usable])
         means = self.scaling.means[is_usable]
         scales = self.scaling.scales[is_usable]
-        gaps = np.abs(own.means - means) / scales
-        if np.median(gaps) > usual + 2 / n_rows**0.5 or (
+        gaps = np.abs(batch.means - means) / scales
+        if np.median(gaps) > ordinary_shift + 2 / n_rows**0.5 or (
             len(gaps) <= _MOST_NAMED and gaps.max() > 2 * _FAR_Z
         ):
             return (
                 f"These genes lie {np.median(gaps):.3g} standard deviations from training's means,"
-                f" and {self.genes[is_usable][gaps.argmax()]!r} lies {gaps.max():.3g} from its own."
+                f" and {self.genes[is_usable][gaps.argmax()]!r} lies {gaps.max():.3g} from its"
+                " batch."
             )
         # A gene that is mostly at its floor, as a mutation is, may well be constant in a batch.
         is_graded = ~self._is_near(self.low)[is_usable] & ~self._is_near(self.high)[is_usable]
-        is_constant = np.isinf(own.scales) & is_graded
+        is_constant = np.isinf(batch.scales) & is_graded
         if is_constant.sum() > len(gaps) / 10:
             return (
                 f"{is_constant.sum():,} genes, such as {self.genes[is_usable][is_constant][0]!r},"
                 " have one value for everyone, as if gaps had been filled with it."
             )
         spread = (
-            np.median((own.scales / scales)[is_graded & ~is_constant])
+            np.median((batch.scales / scales)[is_graded & ~is_constant])
             if (is_graded & ~is_constant).any()
             else 1
         )

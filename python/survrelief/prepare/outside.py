@@ -94,17 +94,17 @@ class OutsideCohort:
         )
         reasons = reasons.mask(frames.ids.isin(left_out.index), left_out.reindex(frames.ids))
         rows = np.flatnonzero(reasons.isna())
-        kept = frames.ids[rows]
-        if (n_events := np.sum(self.outcomes.kind[kept] == EVENT)) < fewest_events:
+        ids = frames.ids[rows]
+        if (n_events := np.sum(self.outcomes.kind[ids] == EVENT)) < fewest_events:
             counts = reasons.value_counts().items()
             why = "".join(f" {count:,} are left out ({reason})." for reason, count in counts)
             raise DataError(
                 f"Validation needs {fewest_events} events among patients that the model was not"
-                f" trained on, but {frames.table.name} has {n_events} among {len(kept)}.{why}"
+                f" trained on, but {frames.table.name} has {n_events} among {len(ids)}.{why}"
             )
         options = frames.plan.options
         self.follow_up.refuse_other_unit(
-            self.outcomes.time[kept].to_numpy(), frames.table.name, options
+            self.outcomes.time[ids].to_numpy(), frames.table.name, options
         )
         marks = self.conformed.marks.take(rows)
         if n_marked := np.sum(marks.outside != ""):
@@ -118,7 +118,7 @@ class OutsideCohort:
         }
         reasons = reasons.dropna().sort_values(ascending=False, kind="stable")
         reading = checked_predictors(
-            frames, self.outcomes, self._clinical(kept), blocks, reasons, self.schema.strata
+            frames, self.outcomes, self._clinical(ids), blocks, reasons, self.schema.strata
         )
         return with_spells_joined(replace(reading, time_unit=self.follow_up.unit, marks=marks))
 

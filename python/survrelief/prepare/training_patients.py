@@ -80,10 +80,10 @@ class Records:
         """For each row, how many of the other's have its outcome; all of its clinical values that
         both have; and both. The last two have a row for each largest gap that may count."""
         counts = []
-        everyone = np.arange(len(other.time))
-        n_parts = 1 + len(self.time) * len(everyone) // _PAIRS_AT_ONCE
+        others = np.arange(len(other.time))
+        n_parts = 1 + len(self.time) * len(others) // _PAIRS_AT_ONCE
         for rows in np.array_split(np.arange(len(self.time)), n_parts):
-            outcome_gaps, *column_gaps = self.gaps(rows[:, None], everyone, other)
+            outcome_gaps, *column_gaps = self.gaps(rows[:, None], others, other)
             same_outcome = outcome_gaps <= 1
             widest_gaps = reduce(np.fmax, column_gaps, np.zeros_like(same_outcome, np.float32))
             same_values = widest_gaps <= tolerances[:, None, None]

@@ -55,8 +55,8 @@ def nomogram(scales: list[Scale], risks: Mapping[str, Callable[[Any], Any]]) -> 
     widest = max(scale.span for scale in scales)
     rows = [("Points", [(str(k), float(k)) for k in range(0, 101, 10)])]
     rows += [
-        (own.name, [(label, 100 * (part - own.least) / widest) for label, part in own.marks])
-        for own in scales
+        (scale.name, [(label, 100 * (part - scale.least) / widest) for label, part in scale.marks])
+        for scale in scales
     ]
     totals, predictors = _totals(scales)
     place = np.linspace(0, 100, len(totals))
@@ -109,8 +109,8 @@ def _placed(marks: list[tuple[str, float]]) -> list[tuple[str, float, int]]:
         for side in (-1, 1):
             if all(
                 abs(x - at) > _POINTS_PER_LETTER * (len(text) + len(other) + 2) / 2
-                for other, at, own in placed
-                if own == side
+                for other, at, other_side in placed
+                if other_side == side
             ):
                 placed.append((text, x, side))
                 break
@@ -121,11 +121,16 @@ def risk_chart(
     event: list[Scale], competing: list[Scale], risks: Mapping[str, Callable[[Any, Any], Any]]
 ) -> Figure:
     figure, axes = panels(list(risks), height=3.2)
-    across, own = (part[::5] for part in _totals(event))
+    across, predictors = (part[::5] for part in _totals(event))
     up, other = (part[::5] for part in _totals(competing))
     for panel, risk_of in zip(axes, risks.values(), strict=True):
         lines = panel.contour(
-            across, up, risk_of(*np.meshgrid(own, other)), _RISKS, colors=COLORS[0], linewidths=0.9
+            across,
+            up,
+            risk_of(*np.meshgrid(predictors, other)),
+            _RISKS,
+            colors=COLORS[0],
+            linewidths=0.9,
         )
         panel.clabel(lines, fmt=lambda risk: f"{risk:.0%}", fontsize=7.5)
         panel.set(xlabel="Total points, event", ylabel="Total points, competing events")

@@ -1,11 +1,13 @@
 """The written model's terms, baselines, worked patient and nomograms, all from ``formula.csv``."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from survrelief.metrics.horizons import short_number
 from survrelief.render.blocks import Block, Plot, Table, numbers
@@ -40,7 +42,7 @@ def _part(terms: pd.DataFrame, value: Any) -> float:
     return float(_term_values(terms, value) @ terms["coefficient"].to_numpy())
 
 
-def _incidence(baselines: pd.DataFrame, time: float, predictors: dict[str, Any]) -> Any:
+def _incidence(baselines: pd.DataFrame, time: float, predictors: Mapping[str, ArrayLike]) -> Any:
     """For one stratum's baselines, and each cause's linear predictor."""
     steps = {
         cause: np.multiply.outer(

@@ -93,9 +93,9 @@ class IRelief(WeightSelector):
         # The core works in float32, which would lose small changes around a large value.
         columns -= np.fmin.reduce(columns)
         columns /= np.fmax(np.fmax.reduce(columns), np.finfo(float).tiny)
-        everyone = np.ones(len(matrix), dtype=bool)
+        is_used = np.ones(len(matrix), dtype=bool)
         weights, n_iter, converged = _core.irelief(
-            columns, feature, level >= 0, labels, everyone, options, thread_count(self.n_jobs)
+            columns, feature, level >= 0, labels, is_used, options, thread_count(self.n_jobs)
         )
         self.feature_importances_ = weights[0]
         self.n_iter_ = int(n_iter[0])

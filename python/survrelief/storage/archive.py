@@ -150,7 +150,7 @@ class _Reader:
                 raise ValueError("its random state is damaged")
             state.set_state(content)
             return state
-        builders: dict[str, Any] = {
+        builders: dict[str, Callable[..., object]] = {
             "unfitted": lambda parts: unfitted(*parts),
             "tuple": tuple,
             "dict": dict,

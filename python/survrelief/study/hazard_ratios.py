@@ -55,18 +55,20 @@ def cox_rows(outcome: Outcome, x: Floats, names: Array) -> list[dict[str, float]
     span = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), np.inf)
     scaled = sets.sorted((x - x.mean(axis=0)) / span)
     null = np.zeros(len(x))
-    kept = np.flatnonzero(
+    estimable = np.flatnonzero(
         independent_columns(sets.information(scaled, null, sets.likelihood(null)[1]))
     )
-    if not len(kept):
+    if not len(estimable):
         return rows
-    penalty = np.full(len(kept), _RIDGE)
-    fit = fit_cox(sets, scaled[:, kept], penalty, tolerance=1e-11)
+    penalty = np.full(len(estimable), _RIDGE)
+    fit = fit_cox(sets, scaled[:, estimable], penalty, tolerance=1e-11)
     errors = np.sqrt(np.diag(fit.covariance()))
-    terms = FittedTerms(outcome, sets, scaled[:, kept], fit.coef)
-    trends = terms.trend_tests(pd.factorize(names)[0][kept], penalty)["p"]
-    errors[names[kept] == GENE_SCORE] *= np.sqrt(HELD_OUT_VARIANCE)
-    for k, code, coef, se in zip(kept, pd.factorize(names)[0][kept], fit.coef, errors, strict=True):
+    terms = FittedTerms(outcome, sets, scaled[:, estimable], fit.coef)
+    trends = terms.trend_tests(pd.factorize(names)[0][estimable], penalty)["p"]
+    errors[names[estimable] == GENE_SCORE] *= np.sqrt(HELD_OUT_VARIANCE)
+    for k, code, coef, se in zip(
+        estimable, pd.factorize(names)[0][estimable], fit.coef, errors, strict=True
+    ):
         if se < _LARGEST_SE:
             rows[k] = _wald(coef / span[k], se / span[k]) | {
                 "p_proportional": trends.loc[code],

@@ -21,14 +21,14 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
             name: (cohort, cohort.is_first_row & (cohort.groups == k))
             for k, name in enumerate(cohort.cohort_names)
         }
-    parts |= {name: (own, own.is_first_row) for name, own in cohort.validation.items()}
-    everyone = pd.concat([own.clinical for own in (cohort, *cohort.validation.values())])
-    has_competing = any(own.outcome.competing.any() for own, _ in parts.values())
+    parts |= {name: (part, part.is_first_row) for name, part in cohort.validation.items()}
+    pooled = pd.concat([part.clinical for part in (cohort, *cohort.validation.values())])
+    has_competing = any(part.outcome.competing.any() for part, _ in parts.values())
     columns = {}
-    for name, (own, rows) in parts.items():
-        cells = dict(_outcome_cells(own.outcome[rows], cohort.time_unit, has_competing))
-        for variable, column in own.clinical[rows].items():
-            cells |= {(variable, label): cell for label, cell in _cells(column, everyone[variable])}
+    for name, (part, rows) in parts.items():
+        cells = dict(_outcome_cells(part.outcome[rows], cohort.time_unit, has_competing))
+        for variable, column in part.clinical[rows].items():
+            cells |= {(variable, label): cell for label, cell in _cells(column, pooled[variable])}
         columns[name] = cells
     table = pd.DataFrame(list(cells), columns=["variable", "level"], dtype=object)
     for name, cells in columns.items():
@@ -58,20 +58,20 @@ def _outcome_cells(
     yield ("Follow-up", label), "not reached" if np.isnan(median) else short_number(median, 3)
 
 
-def _cells(column: pd.Series, everyone: pd.Series) -> Iterator[tuple[str, str]]:
+def _cells(column: pd.Series, pooled: pd.Series) -> Iterator[tuple[str, str]]:
     """Percentages of levels are of those who have a value."""
     known = column.dropna()
-    if everyone.dtype.kind == "f" and everyone.nunique() > _MOST_CODES:
+    if pooled.dtype.kind == "f" and pooled.nunique() > _MOST_CODES:
         lower, median, upper = (
             short_number(value, 3) for value in known.quantile([0.25, 0.5, 0.75])
         )
         yield "median [quartiles]", f"{median} [{lower}, {upper}]" if len(known) else "none"
     else:
         counts = known.value_counts()
-        for level in everyone.dropna().drop_duplicates().sort_values():
+        for level in pooled.dropna().drop_duplicates().sort_values():
             yield (
                 level if isinstance(level, str) else f"{level:g}",
                 _share(counts.get(level, 0), len(known)),
             )
-    if everyone.isna().any():
+    if pooled.isna().any():
         yield "(missing)", _share(len(column) - len(known), len(column))

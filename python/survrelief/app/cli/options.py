@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypedDict, get_args
 
 import typer
 
@@ -12,14 +12,21 @@ from survrelief.base.options import Options
 Command = Callable[..., None]
 
 
+class _Help(TypedDict):
+    metavar: str | None
+    help: str
+    show_default: bool
+
+
 def takes(model: type[Options], *names: str) -> Callable[[Command], Command]:
     """Give a command these of a model's options, or else all. Those that the user sets arrive in
-    its
-    ``**options``."""
+    its ``**options``."""
     shared = _parameters(model, names or model.model_fields)
 
     def decorate(command: Command) -> Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        declared = [
+            p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD
+        ]
         either_way = inspect.Parameter.POSITIONAL_OR_KEYWORD
         added = [
             inspect.Parameter(
@@ -41,7 +48,7 @@ def takes(model: type[Options], *names: str) -> Callable[[Command], Command]:
 
         call.__name__ = command.__name__
         call.__doc__ = command.__doc__
-        call.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+        call.__signature__ = inspect.Signature(declared + added)  # type: ignore[attr-defined]
         return call
 
     return decorate
@@ -62,7 +69,7 @@ def _parameters(model: type[Options], names: Collection[str]) -> dict[str, tuple
         if field.default:
             shown = field.default if isinstance(field.default, list) else [field.default]
             text += f" Default: {','.join(map(str, shown))}."
-        about: dict[str, Any] = {"metavar": metavar or None, "help": text, "show_default": False}
+        about: _Help = {"metavar": metavar or None, "help": text, "show_default": False}
         owner = next(k for k in model.__mro__ if name in vars(k).get("__annotations__", {}))
         panel = getattr(owner, "panel", None)
         info = typer.Option(flag or "--" + name.replace("_", "-"), rich_help_panel=panel, **about)
