@@ -71,6 +71,7 @@ def glmnet_coefficients(table, y):
 def one_run(n_patients, effect, has_real_genes, seed, with_glmnet):
     rng = np.random.default_rng([n_patients, has_real_genes, seed])
     table, y, effects = draw(n_patients, effect, has_real_genes, rng)
+    table = table.rename(index="P{}".format)
     training, new, y_new = table[:n_patients], table[n_patients:], y[n_patients:]
     cohort = as_cohort(training, y[:n_patients], list(CLINICAL_EFFECTS))
     result = run_study(cohort, seed=seed, jobs=1)
@@ -101,8 +102,8 @@ def found(label, coefficients, effects):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--first-seed", type=int, default=1500)
     parser.add_argument("--without-glmnet", action="store_true")
     given = parser.parse_args()
     for name, setting in SETTINGS.items():
