@@ -78,7 +78,9 @@ def one_run(n_patients, effect, has_real_genes, seed, with_glmnet):
     clinical = CoxPH().fit(cohort.clinical, cohort.y).predict(new[list(CLINICAL_EFFECTS)])
     row = {"C, clinical Cox": c_index(y_new, clinical)}
     for label, name in (("default learner", "model"), ("written model", "formula_model")):
-        row[f"C, {label}"] = c_index(y_new, result.models[name].predict(new))
+        # They come from training's own population, and every one of them must be scored.
+        risks = result.models[name].predict(new, waive=["scale"])
+        row[f"C, {label}"] = c_index(y_new, risks)
     written = result.tables["formula"].query("kind == 'gene'").set_index("column")
     row |= found("signature", written["coefficient"] / written["scale"], effects)
     row["gain shown"] = result.summary["horizons"][-1]["genes_add_value"]
