@@ -106,7 +106,7 @@ def read_outcomes(table: TextTable) -> Outcomes:
 
 def _entry_times(table: TextTable, column: str, exits: pd.Series) -> pd.Series:
     name = table.find(column, "--entry")
-    entries = _checked_times(table, table.labels(name).where(exits.notna()))
+    entries = _checked_times(table, table.labels(name).where(exits.notna()), is_entry=True)
     is_bad = exits.notna() & ~(entries < exits)
     if is_bad.any():
         patient = is_bad.idxmax()
@@ -235,7 +235,7 @@ def _refuse_blank_as_a_status(
         )
 
 
-def _checked_times(table: TextTable, cells: pd.Series) -> pd.Series:
+def _checked_times(table: TextTable, cells: pd.Series, is_entry: bool = False) -> pd.Series:
     """A column of labels as lengths of follow-up. Words, negative numbers and dates are refused."""
     column = str(cells.name)
     times = table.numbers(cells)
@@ -268,7 +268,8 @@ def _checked_times(table: TextTable, cells: pd.Series) -> pd.Series:
             f" patient {known.index[0]!r}. Times must be lengths of follow-up: subtract the day on"
             " which it started. If they are lengths, add --waive dates."
         )
-    table.refuse_unnamed_code(times)
+    # An entry at 0 is no code, however much later the other patients enter.
+    table.refuse_unnamed_code(times.mask(times == 0) if is_entry else times)
     return times
 
 
