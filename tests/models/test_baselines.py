@@ -137,7 +137,8 @@ def test_curves_start_when_ten_have_entered_and_a_saved_model_knows_it(tmp_path)
     with pytest.warns(FitWarning):
         save(CoxPH().fit(table, outcome), tmp_path / "m")
     assert load(tmp_path / "m").curve_start_ == np.sort(outcome.entry[:300])[9]
-    assert late_entrants([])[1].curve_start() == 0
+    without_early_events = late_entrants([])[1]
+    assert without_early_events.curve_start() == without_early_events.entry.min()
 
 
 def short_site(has_competing):

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from cohorts import OUTCOME, study
 from helpers import QUICK, case_tables, write_tables
 from survrelief import CoxPH, run_study, validate_model
 from survrelief.metrics.calibration import observed_risk
@@ -116,3 +117,33 @@ def test_a_stratum_that_is_not_followed_to_the_horizon_is_left_out_and_counted(r
     for model in result.models.values():
         survival = model.predict_survival_function(cohort.X)
         assert (np.isnan(survival) == np.outer(SITE == "B", [False, True])).all()
+
+
+def entering(n_patients, seed, first, last):
+    """Of one population, those who live to enter between two months."""
+    rng = np.random.default_rng(seed)
+    age = rng.normal(62, 10, n_patients)
+    death = rng.exponential(70 * np.exp(-0.04 * (age - 62)))
+    entry = rng.uniform(first, last, n_patients)
+    time = np.minimum(death, entry + rng.uniform(20, 150, n_patients))
+    table = pd.DataFrame({"age": age, "months": time, "died": 1 * (time == death), "seen": entry})
+    return table[time > entry].rename(f"{'KV'[seed]}{{}}".format)
+
+
+def assert_calibrated_from(start, result):
+    row = result.tables["calibration_summary"].iloc[0]
+    assert row["observed_over_expected"] == pytest.approx(1, abs=0.09)
+    assert row["start"] == pytest.approx(start, abs=0.5)
+    assert "too high" not in str(result.summary["answer"])
+
+
+@pytest.mark.parametrize("entries", [[(0, 0), (18, 24)], [(18, 24), (0, 0)]], ids=["new", "old"])
+def test_risks_are_compared_from_when_both_cohorts_had_entered(entries):
+    old, new = (entering(1500, seed, *months) for seed, months in enumerate(entries))
+    model = study(old, clinical="age", entry="seen").models["formula_model"]
+    assert_calibrated_from(18, validate_model(model, new, **OUTCOME, entry="seen"))
+
+
+def test_risks_are_compared_from_when_every_stratum_had_entered():
+    sites = entering(800, 0, 0, 0).assign(site="A"), entering(1200, 1, 24, 30).assign(site="B")
+    assert_calibrated_from(24, study(pd.concat(sites), clinical="age", entry="seen", strata="site"))

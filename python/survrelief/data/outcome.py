@@ -20,6 +20,8 @@ FEWEST_AT_RISK = 10
 _THIN_SHARE = 0.25
 """In a small cohort, an early risk set is thin only if it is also under this share of the
 largest."""
+_NEGLIGIBLE_START = 0.02
+"""Of the median time. A first entry before that counts as 0."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,8 @@ class Outcome:
         Under late entry the first risk sets can be tiny, and an event in one of them drags down the
         whole curve: to zero, if that patient was alone. If an event falls in a thin risk set
         before the largest one, curves start when enough patients have next entered, as they do
-        with ``start.time`` in R's ``survfit``.
+        with ``start.time`` in R's ``survfit``. Otherwise they start with the first entry, since
+        nothing is known of the time before it.
         """
         if self.entry is None or not self.has_any_event.any():
             return 0.0
@@ -188,7 +191,8 @@ class Outcome:
         is_thin = (sizes < enough) & (exits < exits[sizes.argmax()])
         thin_events = np.intersect1d(exits[is_thin], self.time[self.has_any_event])
         if not thin_events.size:
-            return 0.0
+            first = float(self.entry.min())
+            return first if first > _NEGLIGIBLE_START * np.median(self.time) else 0.0
         entries = np.unique(self.entry[self.entry >= thin_events[-1]])
         n_just_after = self.n_at_risk(np.nextafter(entries, np.inf))
         return float(entries[np.argmax(n_just_after >= enough)])

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from survrelief.base.types import Array, Floats, Indices
 from survrelief.data.outcome import Outcome
 from survrelief.data.risk_sets import RiskSets
 from survrelief.metrics.horizons import Horizon
 from survrelief.metrics.measures import AUC, BRIER, HARRELL, UNO, Measure
+
+_LEAST_SURVIVAL = 1e-300
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,23 @@ class Endpoint:
     outcome: Outcome
     """Of the whole cohort, over all follow-up."""
     further_measures: tuple[Measure, ...] = ()
+    model_start: float = 0.0
+    """The `Outcome.curve_start` of a saved model's training patients."""
+
+    @cached_property
+    def start(self) -> float:
+        """Absolute risks are judged for patients who are free of events then; mostly 0.
+
+        Under late entry, a cohort or a stratum shows nothing of the time before its patients
+        entered, and a model knows nothing of the time before training's did. Predicted and observed
+        risks agree only from the latest of those times.
+        """
+        outcome = self.outcome
+        if outcome.entry is None:
+            return self.model_start
+        strata = np.zeros(len(outcome)) if outcome.strata is None else outcome.strata
+        starts = (outcome[strata == stratum].curve_start() for stratum in np.unique(strata))
+        return max(self.model_start, *starts)
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -70,12 +91,31 @@ class Endpoint:
         survival: Callable[[Floats], Floats],
         incidence: Callable[[Floats], Floats],
     ) -> Floats:
-        """Horizons x (survival, absolute risk) x patients, from a model's patients x times.
+        """Horizons x (survival, absolute risk, judged risk) x patients, from a model's patients x
+        times.
 
-        The absolute risk is the cumulative incidence of the event. With competing events, one
-        minus survival would overstate it.
+        The absolute risk is the cumulative incidence F of the event. With competing events, one
+        minus survival S would overstate it. The judged risk is that of a patient who is free of
+        events at the `start` s: (F(t) - F(s)) / S(s), and NaN unless s precedes t.
         """
         times = np.array([horizon.evaluation_time for horizon in horizons])
-        free_of_events = survival(times)
-        risk = incidence(times) if self.has_competing_events else 1 - free_of_events
-        return np.stack([free_of_events.T, risk.T], axis=1)
+        asked = np.append(times, [self.start] if self.start else [])
+        free_of_events = survival(asked).T
+        risk = incidence(asked).T if self.has_competing_events else 1 - free_of_events
+        judged = risk
+        if self.start:
+            judged = (risk - risk[-1]) / np.maximum(free_of_events[-1], _LEAST_SURVIVAL)
+            judged[asked <= self.start] = np.nan
+        return np.stack([free_of_events, risk, judged], axis=1)[: len(times)]
+
+
+def no_curves(n_horizons: int, n_patients: int) -> Floats:
+    """In the shape of `Endpoint.curves`, for a model that gives none."""
+    return np.full((n_horizons, 3, n_patients), np.nan)
+
+
+def judged_risks(predictions: pd.DataFrame) -> tuple[pd.Series, float]:
+    """From one cohort's rows of ``predictions.csv``: the risks to judge, and their start."""
+    if "judged_from" in predictions and predictions["judged_from"].notna().any():
+        return predictions["judged_risk"], predictions["judged_from"].max()
+    return predictions["incidence"], 0.0

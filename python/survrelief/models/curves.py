@@ -252,9 +252,10 @@ class SurvivalModel(TableEstimator):
 
 
 def announced_curve_start(outcome: Outcome, whose: str = "") -> float:
-    """`Outcome.curve_start`, with a warning unless it is 0. ``whose`` names a stratum in it."""
+    """`Outcome.curve_start`, with a warning if early events are left out for it. ``whose`` names a
+    stratum in it."""
     start = outcome.curve_start()
-    if start:
+    if np.any(outcome.has_any_event & (outcome.time <= start)) and start:
         problem = (
             f"With late entry, an early event{whose} fell when very few patients were at risk."
             f" Curves{whose} are therefore conditional on being free of events at time {start:.2g}."

@@ -215,6 +215,11 @@ class StudyModel:
         shares = self.gene_shares()
         return float(shares[shares.index.isin(genes)].sum())
 
+    @property
+    def curve_start(self) -> float:
+        """Its curves are for a patient who is free of events then; with strata, at the latest."""
+        return getattr(self.estimator, "curve_start_", 0.0)
+
     def gaps_in(self, cohort: Cohort) -> pd.Series:
         """For each of its genes, the share of the cohort that lacks a value, among the patients who
         have any of that block. It is 1 for a block that nobody has."""

@@ -115,9 +115,10 @@ class NewPatients:
                 f"Patients whose stratum is new, missing or not followed so long in training:"
                 f" {n_blank:,}. They have a risk, but no survival there."
             )
-        if start := getattr(model.estimator, "curve_start_", 0):
+        if model.curve_start:
+            latest = ", or in some strata earlier" if model.strata else ""
             notes.append(
-                f"Survival is for a patient who is free of events at time {start:g}. Too few in"
-                " training were observed before then."
+                f"Survival is for a patient who is free of events at time {model.curve_start:g}"
+                f"{latest}. Too few in training were observed before then."
             )
         return notes

@@ -59,9 +59,9 @@ def limits(main_rows: pd.DataFrame, unit: str | None) -> list[str]:
             )
         if row.start:
             sentences.append(
-                f"{_risks_of(row)} are held against the risk of patients who were free of events at"
-                f" {time_label(float(f'{row.start:.2g}'), unit)}, since very few had entered"
-                " before."
+                f"{_risks_of(row)} are predicted and observed for patients who were free of events"
+                f" at {time_label(float(f'{row.start:.2g}'), unit)}. Before then, very few had"
+                " entered, in this cohort, a part of it or training."
             )
     return sentences
 

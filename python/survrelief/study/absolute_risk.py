@@ -13,6 +13,7 @@ from survrelief.base.types import Flags, Floats, Indices
 from survrelief.data.outcome import FEWEST_AT_RISK, Outcome
 from survrelief.metrics.at_horizon import accuracy_with_influences, net_benefits
 from survrelief.metrics.calibration import expected_risk, observed_risk, population_weights
+from survrelief.metrics.endpoint import judged_risks
 from survrelief.metrics.group_tests import compare_groups
 from survrelief.metrics.inference import Estimate, corrected_mean
 from survrelief.metrics.measures import AUC, BRIER, SCALED_BRIER, UNO
@@ -40,7 +41,7 @@ class AbsoluteRisks:
     risk: Floats
     time: float
     start: float = 0.0
-    """Observed risk is conditional on being free of events then: see `Outcome.curve_start`."""
+    """Both risks are conditional on being free of events then: see `Endpoint.start`."""
 
     @classmethod
     def of(cls, cohort: Cohort, predictions: pd.DataFrame) -> Self:
@@ -49,9 +50,9 @@ class AbsoluteRisks:
         horizon, time = predictions[["horizon", "survival_time"]].iloc[0]
         rows = cohort.clinical.index.get_indexer(predictions["id"])
         outcome = replace(cohort.outcome[rows].cut_at(horizon), strata=None)
-        start = outcome.curve_start()
-        risk = predictions["incidence"].to_numpy()
-        return cls(outcome.given_survival_to(start), risk, time, start)
+        risk, start = judged_risks(predictions)
+        start = max(start, outcome.curve_start())
+        return cls(outcome.given_survival_to(start), risk.to_numpy(), time, start)
 
     def __getitem__(self, rows: Indices | Flags) -> Self:
         return replace(self, outcome=self.outcome[rows], risk=self.risk[rows])
@@ -93,7 +94,7 @@ def _rows_of_one_model(
         grouped = patients[patients["risk_group"].notna()]
         for row in _risk_groups(cohort, grouped, 1 if folds is None else HELD_OUT_VARIANCE):
             yield "risk_groups", row
-    has_risk = patients["incidence"].notna()
+    has_risk = judged_risks(patients)[0].notna()
     if has_risk.sum() < min(FEWEST_AT_RISK, len(patients)):
         return
     risks = AbsoluteRisks.of(cohort, patients[has_risk])

@@ -102,12 +102,13 @@ class Arm:
 
 
 def score_arms(fold: Fold, arms: Iterable[Arm]) -> Tables:
-    scores = FoldScores(fold.cohort, fold.split)
+    endpoint = fold.cohort.endpoint
+    scores = FoldScores(fold.cohort, fold.split, endpoint)
     for arm in arms:
         wanted = fold.horizons[-1:] if arm.is_last_horizon_only else fold.horizons
         for horizons in [wanted] if arm.spans_horizons else [[horizon] for horizon in wanted]:
             model, table = arm.fit(replace(fold, horizons=horizons))
-            predicted = Predicted.of(model, table(fold.split.test), horizons, fold.cohort.endpoint)
+            predicted = Predicted.of(model, table(fold.split.test), horizons, endpoint)
             for k, horizon in enumerate(horizons):
                 scores.add(horizon, arm.labels, *predicted.at(k))
     return scores.tables()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from survrelief.base.types import Floats, Indices
 from survrelief.data.outcome import Outcome
+from survrelief.metrics.endpoint import judged_risks
 from survrelief.metrics.horizons import Horizon
 from survrelief.metrics.inference import Estimate
 from survrelief.metrics.measures import HARRELL, Measure, Measurement
@@ -67,13 +68,17 @@ class HeldOut:
         """Empty if the arm has no predictions of the kind that the measure needs."""
         key = (arm.model, arm.feature_set, measure.name)
         if key not in self._measured:
-            column = "incidence" if measure.needs_absolute_risk else "risk"
-            table = self.of(arm).dropna(subset=column)
+            table = self.of(arm)
+            values, start = (
+                judged_risks(table) if measure.needs_absolute_risk else (table["risk"], 0.0)
+            )
+            table = table[values.notna()]
+            outcome = self.outcome.given_survival_to(start)
             rows = self.cohort.clinical.index.get_indexer(table["id"])
-            predicted = table[column].to_numpy()
+            predicted = values.dropna().to_numpy()
             time = table["survival_time"].max() if "survival_time" in table else np.nan
             self._measured[key] = [
-                SplitMeasurement(rows[k], measure.of(self.outcome[rows[k]], predicted[k], time))
+                SplitMeasurement(rows[k], measure.of(outcome[rows[k]], predicted[k], time))
                 for k in table.groupby(["repeat", "fold"]).indices.values()
             ]
         return self._measured[key]

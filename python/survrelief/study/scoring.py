@@ -10,7 +10,7 @@ import pandas as pd
 from survrelief.base.records import Tables
 from survrelief.base.types import Array, Floats, Table
 from survrelief.data.outcome import Outcome
-from survrelief.metrics.endpoint import Endpoint
+from survrelief.metrics.endpoint import Endpoint, no_curves
 from survrelief.metrics.horizons import Horizon
 from survrelief.metrics.measures import HARRELL, Measure
 from survrelief.prediction.risk_groups import scores_and_groups
@@ -30,16 +30,16 @@ class Predicted:
     @classmethod
     def of(cls, model: Any, X: Table, horizons: list[Horizon], endpoint: Endpoint) -> Self:
         """With no model, everyone has one risk."""
-        no_curves = np.full((len(horizons), 2, len(X)), np.nan)
+        blank = no_curves(len(horizons), len(X))
         if model is None:
-            return cls(np.zeros((len(horizons), len(X))), no_curves, {})
+            return cls(np.zeros((len(horizons), len(X))), blank, {})
         if hasattr(model, "predict_at_horizons") and len(horizons) > 1:
             risks = model.predict_at_horizons(X).T
         else:
             risks = np.tile(model.predict(X), (len(horizons), 1))
         further = scores_and_groups(model, X, risks, getattr(model, "risk_cuts_", None))
         if endpoint.has_competing_events and not hasattr(model, "predict_cumulative_incidence"):
-            return cls(risks, no_curves, further)
+            return cls(risks, blank, further)
         return cls(risks, predicted_curves(model, X, horizons, endpoint), further)
 
     def at(self, k: int) -> tuple[Floats, Floats, dict[str, Array]]:
@@ -74,10 +74,10 @@ class FoldScores:
     """Collects held-out results. Each fold is scored alone: risks from different fits are not on
     one scale, and pooling them can rank patients by their fold."""
 
-    def __init__(self, cohort: Cohort, split: Split) -> None:
+    def __init__(self, cohort: Cohort, split: Split, endpoint: Endpoint) -> None:
         self._cohort = cohort
         self._split = split
-        self._endpoint = cohort.endpoint
+        self._endpoint = endpoint
         self._scores: list[dict[str, object]] = []
         self._predictions: list[dict[str, object]] = []
 
@@ -89,11 +89,11 @@ class FoldScores:
         curves: Floats | None = None,
         further: dict[str, Array] | None = None,
     ) -> None:
-        """Score one model. ``curves`` holds survival and incidence at the evaluation time, which
-        are NaN for a patient who has none. Without it, no predictions are kept."""
+        """Score one model. ``curves`` is one horizon's part of `Endpoint.curves`, which is NaN for
+        a patient who has none. Without it, no predictions are kept."""
         split = self._split
         outcome = self._endpoint.at(horizon, split.test)
-        time = horizon.evaluation_time
+        time, start = horizon.evaluation_time, self._endpoint.start
         keys = {"horizon": horizon.time, **labels, "repeat": split.repeat, "fold": split.fold}
         keys.update(split.labels)
         harrell = HARRELL.of(outcome, risk, time)
@@ -109,7 +109,9 @@ class FoldScores:
         }
         for measure in self._endpoint.measures:
             if measure.needs_absolute_risk and curves is not None:
-                row[measure.name] = _estimate(measure, outcome, curves[1], time)
+                row[measure.name] = _estimate(
+                    measure, outcome.given_survival_to(start), curves[2], time
+                )
             elif not measure.needs_absolute_risk and measure.name not in row:
                 row[measure.name] = measure.estimate(outcome, risk, time)
         self._scores.append(row)
@@ -123,6 +125,7 @@ class FoldScores:
                     "survival_time": time,
                     "survival": curves[0],
                     "incidence": curves[1],
+                    **({"judged_from": start, "judged_risk": curves[2]} if start else {}),
                     **(further or {}),
                 }
             )

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from survrelief.base.errors import DataError, listing
+from survrelief.metrics.endpoint import no_curves
 from survrelief.metrics.horizons import Horizon, short_number
 from survrelief.metrics.measures import HARRELL, UNO
 from survrelief.prediction.model import StudyModel
@@ -34,7 +35,7 @@ class Validation(Evidence):
     @classmethod
     def of(cls, model: StudyModel, cohort: Cohort, name: str = SAVED, repeat: int = 1) -> Self:
         """``name`` and ``repeat`` label its rows in the scores and predictions."""
-        endpoint = cohort.endpoint
+        endpoint = replace(cohort.endpoint, model_start=model.curve_start)
         usable = [h for h in model.horizons if endpoint.at(h).event.sum() >= FEWEST_EVENTS]
         if not usable:
             raise DataError(
@@ -51,11 +52,11 @@ class Validation(Evidence):
         unjudged = [h for h in usable if not h.is_whole_follow_up and reached[h] != h]
         horizons = [_as_followed(h, cohort) if h in unjudged else reached[h] for h in usable]
         conditions = _conditions(model, cohort, usable, unjudged)
-        scores = FoldScores(cohort, Split(repeat, repeat, rows[:0], rows, 0))
+        scores = FoldScores(cohort, Split(repeat, repeat, rows[:0], rows, 0), endpoint)
         table = cohort.X
         for arm in filter(None, (contrast.arm, baseline)):
             predictor = model.predictor(table, clinical_only=arm is baseline)
-            curves = np.full((len(horizons), 2, len(cohort)), np.nan)
+            curves = no_curves(len(horizons), len(cohort))
             if conditions.has_comparable_risks:
                 curves = endpoint.curves(horizons, predictor.survival, predictor.incidence)
             curves[[planned in unjudged for planned in usable]] = np.nan
@@ -102,7 +103,7 @@ def _conditions(
         has_comparable_risks=model.gives_absolute_risk and has_same_causes,
         has_risk_groups=model.risk_cuts is not None,
         is_ranked_by_cohort=model.inputs.is_ranked_by_cohort,
-        curve_start=getattr(model.estimator, "curve_start_", 0),
+        curve_start=model.curve_start,
         is_standardized=bool(cohort.marks and cohort.marks.is_standardized),
         imputed_share=model.imputed_share(cohort),
     )

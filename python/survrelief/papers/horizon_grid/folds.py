@@ -122,8 +122,8 @@ def _estimator(
 
 def fit_split(cohort: Cohort, n_threads: int, grid: Grid, split: Split, is_inner: bool) -> Tables:
     prepared = Prepared(cohort, grid, split.train, n_threads)
-    scores = FoldScores(cohort, split)
     endpoint = cohort.endpoint
+    scores = FoldScores(cohort, split, endpoint)
     for horizon in grid.horizons:
         outcome = endpoint.at(horizon, split.train)
         for labels, table in prepared.settings(horizon):
