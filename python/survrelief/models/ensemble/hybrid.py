@@ -40,8 +40,8 @@ _FEWEST_EVENTS = 15
 """For the sparse learner: with fewer, inner folds cannot tell whether it helps."""
 _LEAST_EVIDENCE = np.log(1 / 2)
 """The sparse learner is fitted unless a first look gives odds of two to one against it."""
-_LEAST_GAIN = 0.5
-"""In held-out log likelihood, for it to join the blend: that of a weight of one standard error."""
+_LEAST_GAIN = 1.0
+"""In held-out log likelihood, for it to join the blend: Akaike's price of one more weight."""
 
 _SLOPE_SD = 0.15
 _DRIFT_SD = 0.7
