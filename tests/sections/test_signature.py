@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cohorts import listed, plain, study
 from helpers import QUICK, case_tables, outcome
 from survrelief import Cohort, run_study, save
 from survrelief.metrics.horizons import parse_horizons
@@ -112,3 +113,11 @@ def test_a_selector_that_wins_by_echoing_an_interaction_gives_no_signature():
     fold = whole_fold(cohort, parse_horizons([], None, cohort.outcome.time), 0, 1)
     choice = Search(selectors, [2]).choose(fold)
     assert (choice.selector, len(choice.genes)) == ("first", 0)
+
+
+def test_over_several_cohorts_a_signature_keeps_only_a_gain_that_is_shown():
+    cohorts = [listed(name, *plain(90, 90 + k, name, 15)) for k, name in enumerate("ABC")]
+    summary = study(cohorts=cohorts, horizons="2y,5y").summary
+    verdict, signature = summary["horizons"][-1], summary["signature"]
+    assert signature["confidence"] == verdict["confidence"]
+    assert signature["keeps_gain"] <= verdict["genes_add_value"]

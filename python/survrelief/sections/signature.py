@@ -137,15 +137,12 @@ class SignatureSection(Section[StudyEvidence, Signature]):
 
 
 def _gain_kept(evidence: StudyEvidence, chosen: FinalSignature) -> tuple[Gain, bool]:
+    """It is tested as the verdict's gain is, and can be kept only where that one is shown."""
+    whole = evidence.verdicts[-1].confirmed(evidence.final.p_information)
     contrast = replace(evidence.contrast, arm=signature.ARM)
-    n_horizons = len(evidence.horizons)
-    whole = evidence.contrast.gain(evidence.last, n_horizons)
-    gain = contrast.gain(evidence.last, n_horizons)
-    is_kept = whole.raises_c and gain.raises_c and gain.delta >= _SHARE_TO_KEEP * whole.delta
-    if evidence.cohort.is_merged:
-        gain = evidence.gain(contrast)
-    is_confirmed = len(chosen.genes) > 0 and shows_information(evidence.final.p_information)
-    return gain, is_kept and is_confirmed and gain.delta_ci[0] > 0
+    gain = evidence.gain(contrast, n_comparisons=len(evidence.horizons))
+    is_shown = whole.genes_add_value and gain.raises_c and len(chosen.genes) > 0
+    return gain, is_shown and gain.delta >= _SHARE_TO_KEEP * whole.gain.delta
 
 
 def _heat_map(evidence: StudyEvidence, names: list[str]) -> Tables:
