@@ -37,6 +37,7 @@ from survrelief import (
     load,
     save,
 )
+from survrelief.app.results import report_of
 from survrelief.storage import archive
 
 ESTIMATORS = [
@@ -222,3 +223,18 @@ def test_a_fresh_process_knows_every_class_that_a_file_holds():
     paths = [path for folder in FIXTURES for path in folder.rglob("*.safetensors")]
     models = [path for path in paths if path.stem != "training_patients"]
     subprocess.run([sys.executable, "-c", code, *models], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "headings"),
+    [
+        ("added-value", ["Model comparison", "Hazard ratios", "Risk groups", "The written model"]),
+        ("validation", ["Discrimination", "Calibration and accuracy", "Risk groups"]),
+        ("horizon-grid", ["Gain from the genes", "Heat maps"]),
+        ("hybrid-signature", ["Classification", "The signature"]),
+    ],
+)
+def test_a_run_of_format_2_still_has_its_sections(name, headings):
+    run = StudyResult.load(FIXTURES[1] / name)
+    parts = report_of(run.summary["protocol"]).sections(run)
+    assert all(parts[heading] for heading in headings)

@@ -39,7 +39,7 @@ class Conditions:
     has_comparable_risks: bool
     """A risk with competing events and one without them are different quantities."""
     has_risk_groups: bool
-    is_ranked_by_cohort: bool
+    is_ranked_by_cohort: bool = False
     curve_start: float = 0.0
     is_standardized: bool = False
     imputed_share: float = 0.0
