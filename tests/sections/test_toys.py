@@ -1,6 +1,6 @@
 """A section and a measure are each one class, and one line that registers it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from unittest import mock
 
 import numpy as np
@@ -100,3 +100,42 @@ def test_a_measure_s_gains_are_pooled_over_cohorts():
     pooled = result.summary["horizons"][0]["measures"]["absolute_error"]
     assert pooled["n_cohorts"] == 3
     assert gains.min() < pooled["delta"] < gains.max()
+
+
+@pytest.mark.parametrize(
+    "field", [("p_information", float), ("n_events", int), ("hazard_ratios", pd.DataFrame)]
+)
+def test_a_section_cannot_take_a_name_that_a_run_has(field):
+    section = Section()
+    section.result_type = make_dataclass("Mine", [field])
+    with pytest.raises(sr.DataError, match=f"already has '{field[0]}'"):
+        sr.register_section(section)
+
+
+def test_a_section_replaces_only_one_of_the_user_s_and_is_silent_without_a_result():
+    class SubgroupsSection(Section):
+        result_type = make_dataclass("Subgroups", [("unasked", float | None, None)])
+
+        def compute(self, evidence):
+            return None
+
+        def answer(self, result, run):
+            return ["Mine ran."]
+
+    n_sections = len(STUDY.members)
+    sr.register_section(SubgroupsSection())
+    sr.register_section(SubgroupsSection())
+    assert len(STUDY.members) == n_sections + 1
+    assert "Mine ran." not in study(plain()[0]).summary["answer"]
+
+
+def test_a_measure_needs_a_new_name_and_gives_no_p_value_where_it_is_undefined():
+    class Undefined(AbsoluteError):
+        def of(self, outcome, predicted, time):
+            return Measured(np.nan, np.zeros(len(predicted)))
+
+    with pytest.raises(sr.DataError, match="'auc'"):
+        sr.register_measure(type("Mine", (AbsoluteError,), {"name": "auc"})())
+    sr.register_measure(Undefined())
+    gain = study(*plain()).summary["horizons"][0]["measures"]["absolute_error"]
+    assert gain["delta"] is gain["p_value"] is None

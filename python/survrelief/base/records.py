@@ -61,7 +61,7 @@ def as_json(record: Any) -> Json:
 def _json_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_json_value(item) for item in value]
-    if isinstance(value, dict):
+    if isinstance(value, dict | pd.Series):
         return {key: _json_value(item) for key, item in value.items()}
     return as_json(value) if is_dataclass(value) else value
 
@@ -69,6 +69,15 @@ def _json_value(value: Any) -> Any:
 def tables_of(record: Any) -> Tables:
     tables = {key: getattr(record, name) for name, key in _table_fields(type(record))}
     return {key: table for key, table in tables.items() if table is not None}
+
+
+def json_keys(kind: type) -> Iterator[str]:
+    """All that such a record may have, at its top level."""
+    for _, key, hint, _ in _saved_fields(kind):
+        if key == _INLINE:
+            yield from json_keys(hint)
+        elif hint is not pd.DataFrame:
+            yield key
 
 
 def table_names(kind: type) -> list[str]:

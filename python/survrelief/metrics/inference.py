@@ -44,7 +44,7 @@ class Estimate:
     @property
     def p_value(self) -> float:
         """Two-sided, against a true value of zero."""
-        if not self.se > 0:
+        if self.se == 0:
             return float(self.value == 0)
         return float(2 * stats.t.sf(abs(self.value) / self._se_at_zero(), self.df))
 

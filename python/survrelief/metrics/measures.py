@@ -5,6 +5,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
+from survrelief.base.errors import DataError
 from survrelief.base.types import Floats
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.at_horizon import accuracy_with_influences, auc_of, brier_of
@@ -29,7 +30,7 @@ class Measure:
     """Its column in ``scores.csv``."""
     label: ClassVar[str]
     is_higher_better: ClassVar[bool] = True
-    limits: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     chance: ClassVar[float | None] = None
     """Its value for a score that knows nothing, if that is the same in every cohort."""
     needs_absolute_risk: ClassVar[bool] = False
@@ -49,6 +50,7 @@ class HarrellsC(Measure):
 
     name = "c_harrell"
     label = "Harrell's C"
+    limits = (0.0, 1.0)
     chance = CHANCE
     method: ClassVar[Method] = "harrell"
 
@@ -65,6 +67,7 @@ class UnosC(HarrellsC):
 
 
 class _Accuracy(Measure):
+    limits = (0.0, 1.0)
     needs_absolute_risk = True
 
     def of(self, outcome: Outcome, predicted: Floats, time: float) -> Measurement:
@@ -109,10 +112,17 @@ HARRELL, UNO, AUC, BRIER, SCALED_BRIER = (
     BrierScore(),
     ScaledBrierScore(),
 )
+_TAKEN_NAMES = {
+    *(measure.name for measure in (HARRELL, UNO, AUC, BRIER)),
+    *("horizon", "model", "feature_set", "repeat", "fold", "cohort", "group", "method", "size"),
+    *("n_train", "n_test", "n_events", "concordant", "discordant", "tied_risk", "is_refit"),
+}
 FURTHER_MEASURES: dict[str, Measure] = {}
 """Those of `register_measure`, by name."""
 
 
 def register_measure(measure: Measure) -> None:
     """Score every arm of every fold by a measure, and report the genes' gain in it."""
+    if measure.name in _TAKEN_NAMES:
+        raise DataError(f"scores.csv already has a column {measure.name!r}. Rename the measure.")
     FURTHER_MEASURES[measure.name] = measure

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from survrelief.base.errors import DataError, listing
+from survrelief.base.records import json_keys, table_names
 from survrelief.sections.absolute_risk import AbsoluteRiskSection
 from survrelief.sections.blocks import BlocksSection
 from survrelief.sections.checklist import checklists
@@ -16,6 +18,7 @@ from survrelief.sections.hazard_ratios import HazardRatiosSection
 from survrelief.sections.information import InformationSection
 from survrelief.sections.known import KnownSection
 from survrelief.sections.overlap import OverlapSection
+from survrelief.sections.patients import Patients
 from survrelief.sections.section import Report, Section
 from survrelief.sections.signature import SignatureSection
 from survrelief.sections.subgroups import SubgroupsSection
@@ -45,10 +48,40 @@ VALIDATION = Report(
 )
 
 
+_BUILT_IN = (*STUDY.members, *VALIDATION.members)
+_KEYS_OF_ANY_RUN = {
+    "answer",
+    "protocol",
+    "settings",
+    "versions",
+    "format_version",
+    "tables",
+    "models",
+}
+
+
 def register_section(section: Section[Any, Any], in_validation: bool = False) -> None:
-    """Add a question to the default study, and perhaps to ``validate``. It replaces one that has a
-    result of the same name, as when a notebook's cell is run again."""
-    name = section.result_type.__name__
+    """Add a question to the default study, and perhaps to ``validate``. It replaces an earlier one
+    of yours with the same class name, as when a notebook's cell is run again."""
     for report in (STUDY, VALIDATION) if in_validation else (STUDY,):
-        others = [member for member in report.members if member.result_type.__name__ != name]
+        others = [
+            member
+            for member in report.members
+            if member in _BUILT_IN or type(member).__name__ != type(section).__name__
+        ]
+        _refuse_taken_names(section.result_type, [member.result_type for member in others])
         report.members[:] = [*others, section]
+
+
+def _refuse_taken_names(result_type: type, others: list[type]) -> None:
+    """All sections share one ``summary.json`` and one folder."""
+    others = [Patients, *others]
+    keys = _KEYS_OF_ANY_RUN.union(*map(json_keys, others))
+    tables = {"scores", "predictions"}.union(*map(table_names, others))
+    if taken := keys.intersection(json_keys(result_type)) | tables.intersection(
+        table_names(result_type)
+    ):
+        raise DataError(
+            f"A run already has {listing(sorted(taken))}. Give those fields of"
+            f" {result_type.__name__} other names."
+        )

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from survrelief.base.errors import DataError
 from survrelief.base.records import from_json
 from survrelief.metrics.horizons import Horizon
 from survrelief.prepare.description import Description
+from survrelief.readers.cells import name_key
 from survrelief.storage.run_folder import Run
 from survrelief.study.cohort_results import CohortResult
 from survrelief.study.final_fit import BlockTest
@@ -67,13 +69,11 @@ class RunView:
         """None in a run with no such test."""
         self._version = outline.versions["survrelief"]
 
-    def find(self, kind: type[Result]) -> Result | None:
-        """Any section's result, if the run has it."""
-        return from_json(kind, self.saved.summary, self.tables)
-
     def read(self, kind: type[Result]) -> Result:
-        result = self.find(kind)
-        assert result is not None, f"This run has no {kind.__name__}."
+        """Any section's result."""
+        result = from_json(kind, self.saved.summary, self.tables)
+        if result is None:
+            raise DataError(f"This run lacks some of the fields of {kind.__name__}.")
         return result
 
     @property
@@ -82,7 +82,9 @@ class RunView:
 
     @property
     def has_clinical(self) -> bool:
-        return bool(self.cohort.clinical)
+        """A column of strata gives baselines, and predicts nothing."""
+        strata = name_key(self.settings.by_cohort[0].strata or "")
+        return any(name_key(column.name) != strata for column in self.cohort.clinical)
 
     @property
     def has_competing(self) -> bool:

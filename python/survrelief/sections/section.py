@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from survrelief.base.records import table_names
+from survrelief.base.records import json_keys, table_names
 from survrelief.render.blocks import Parts
 from survrelief.sections.patients import outcome_methods, patient_blocks, plan_blocks
 from survrelief.sections.run_view import RunView
@@ -87,5 +87,11 @@ class Report:
         return parts | (self.appendix(run) if self.appendix else {})
 
     def _results(self, run: RunView) -> list[tuple[Section[Any, Any], Any]]:
-        results = ((section, run.find(section.result_type)) for section in self.members)
-        return [(section, result) for section, result in results if result is not None]
+        """Of the sections that left any key or table in the run."""
+        results = []
+        for section in self.members:
+            kind = section.result_type
+            has_keys = not run.saved.summary.keys().isdisjoint(json_keys(kind))
+            if has_keys or not run.tables.keys().isdisjoint(table_names(kind)):
+                results.append((section, run.read(kind)))
+        return results

@@ -68,7 +68,7 @@ def adjusted_test(
     room = np.subtract(measure.limits, before)
     lowest, highest = room if measure.is_higher_better else -room[::-1]
     ends = np.clip(gain.interval(1 - LEVEL / n_comparisons), lowest, highest)
-    return ends.tolist(), min(1.0, p_value * n_comparisons)
+    return ends.tolist(), float(np.minimum(p_value * n_comparisons, 1))
 
 
 def pooled_gain(gains: list[Gain], n_comparisons: int, measure: Measure = HARRELL) -> Gain:
