@@ -24,7 +24,7 @@ class CohortAtHorizon:
     calibration_slope: float | None = None
     calibration_slope_ci: list[float] | None = None
     c_formula: float | None = None
-    """The written model's, in a study's validation cohort that has its genes."""
+    """The written model's, in a study's validation cohort. NaN if that lacks its genes."""
 
 
 @dataclass(frozen=True)

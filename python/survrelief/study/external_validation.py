@@ -54,10 +54,16 @@ class ExternalValidation:
         scorer = _refit(model, development, arm, absent, cohort, seed) if is_refit else model
         validation = Validation.of(scorer, cohort, HYBRID, FINAL_REPEAT)
         rows = [validation.at_horizon(horizon, 1) for horizon in validation.horizons]
-        written = models.get("formula_model")
-        if written and _can_score(written, cohort):
-            figures = Validation.of(written, cohort).scores.groupby("horizon")["c_harrell"].first()
-            rows = [replace(row, c_formula=figures[row.horizon.time]) for row in rows]
+        if written := models.get("formula_model"):
+            figures: dict[float, float] = {}
+            if _can_score(written, cohort):
+                figures = (
+                    Validation.of(written, cohort)
+                    .scores.groupby("horizon")["c_harrell"]
+                    .first()
+                    .to_dict()
+                )
+            rows = [replace(row, c_formula=figures.get(row.horizon.time, np.nan)) for row in rows]
         label = f"{name} (refit on {len(gaps) - len(absent):,} genes)" if is_refit else name
         result = CohortResult(
             name,
