@@ -4,7 +4,7 @@ import pytest
 
 from helpers import ROOT, Config
 from real_cohorts import competing_metabric
-from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study
+from survrelief import DataError, IRelief, read_cohort, read_expression, read_table, run_study, save
 from survrelief.app.workflow import read_for_study
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.papers.hybrid_signature.classifiers import rule_flags
@@ -16,11 +16,12 @@ def files(data, cohort):
     return data / cohort / "clinical.csv", data / cohort / "expression.csv.gz"
 
 
-def test_metabric(data):
+def test_metabric(data, tmp_path):
     config = ROOT / "examples" / "metabric.toml"
-    summary = run_study(
-        *files(data, "metabric"), config=config, protocol="added-value", repeats=1
-    ).summary
+    result = run_study(*files(data, "metabric"), config=config, protocol="added-value", repeats=1)
+    save(result.models["formula_model"], tmp_path / "formula")
+    assert (tmp_path / "formula").stat().st_size < 100_000
+    summary = result.summary
     assert (summary["n_patients"], summary["n_events"], summary["n_genes"]) == (1883, 861, 489)
     assert summary["excluded"] == {"no outcome": 21}
     assert [h["c_combined"] for h in summary["horizons"]] == pytest.approx(
