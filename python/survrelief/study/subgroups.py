@@ -11,14 +11,14 @@ from survrelief.base.types import Flags, Floats
 from survrelief.data.outcome import Outcome
 from survrelief.metrics.concordance import concordance_of
 from survrelief.metrics.horizons import short_number
-from survrelief.metrics.inference import Estimate
+from survrelief.metrics.inference import Measured
 from survrelief.metrics.measures import CHANCE
 from survrelief.models.cox.solver import fit_cox
 from survrelief.prepare.cohort import Cohort
 from survrelief.study.arms import Arm
 from survrelief.study.contrasts import Contrast
 from survrelief.study.hazard_ratios import GENE_SCORE, cox_rows
-from survrelief.study.held_out import HeldOut
+from survrelief.study.held_out import HeldOut, with_jackknife
 
 _MOST_LEVELS = 20
 _MOST_CODES = 5
@@ -118,13 +118,16 @@ def _discrimination(contrast: Contrast, held_out: HeldOut, is_in: Flags) -> dict
         )
     except DataError:  # No fold holds a pair.
         return {}
-    c = np.clip(Estimate(after, float(np.linalg.norm(second)), np.inf).interval(), 0, 1)
-    gain = Estimate(after - before, float(np.linalg.norm(second - first)), np.inf).interval()
+    rows = np.flatnonzero(is_in)
+    c, gain = (
+        with_jackknife(held_out.cohort, rows, Measured(value, influence[rows])).interval()
+        for value, influence in ((after, second), (after - before, second - first))
+    )
     return {
         "c_clinical": before,
         "c_combined": after,
-        "c_low": c[0],
-        "c_high": c[1],
+        "c_low": max(c[0], 0),
+        "c_high": min(c[1], 1),
         "delta": after - before,
         "delta_low": gain[0],
         "delta_high": gain[1],
