@@ -166,6 +166,8 @@ def _sentence(figures: SignatureFigures, run: RunView) -> str:
     nested = (
         f"Chosen anew inside each fold, it changes C at {figures.label} by {change(figures.gain)}."
     )
+    if not max(figures.lengths_in_folds):
+        nested = "The same search found no gene inside any fold, so it has no held-out score."
     size = f"A signature of {counted(figures.length, 'gene')}"
     if figures.keeps_gain:
         return f"{size} keeps three quarters of the gain or more. {nested}"
