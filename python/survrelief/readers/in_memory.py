@@ -74,16 +74,23 @@ def frame_table(frame: pd.DataFrame, name: str, plan: Plan) -> TextTable:
     """A DataFrame as a clinical table, with its index as the first column. A Categorical is
     nominal, and keeps its order of levels.
     """
-    columns = [_cells(column) for _, column in frame.items()]
+    # Thousands of genes that a model does not use may be among them, so floats go in one piece.
+    is_float = np.array([isinstance(t, np.dtype) and t.kind == "f" for t in frame.dtypes], bool)
+    places = 1 + np.arange(frame.shape[1])
+    columns = [
+        pd.Series(_labels(frame.index), dtype=object, name=0),
+        pd.DataFrame(frame.iloc[:, is_float].to_numpy(float), columns=places[is_float]),
+        *(_cells(frame.iloc[:, place - 1]).rename(place) for place in places[~is_float]),
+    ]
     header = frame.columns.tolist()
-    columns.insert(0, pd.Series(_labels(frame.index), dtype=object))
     has_row_labels = _only_counts_rows(frame.index) or (
         _is_unnamed_integers(frame.index) and bool(plain_id_columns(frame))
     )
     index_name = "" if has_row_labels else str(frame.index.name or "id")
     is_taken = is_among(index_name, header)
     header.insert(0, f"{index_name} (index)" if is_taken else index_name)
-    cells = pd.concat(columns, axis="columns", ignore_index=True).set_axis(header, axis="columns")
+    cells = pd.concat(columns, axis="columns").sort_index(axis="columns")
+    cells.columns = pd.Index(header)
     orders = {
         str(column): [cell_text(level) for level in values.cat.categories.tolist()]
         for column, values in frame.select_dtypes("category").items()
