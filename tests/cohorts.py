@@ -5,6 +5,7 @@ import pandas as pd
 
 from helpers import QUICK
 from survrelief import run_study
+from survrelief.extend import Measure, Measured
 
 OUTCOME = {"time": "months", "time_unit": "months", "event": "died"}
 READING = OUTCOME | {"clinical": "age,weight"}
@@ -73,3 +74,16 @@ def study(*tables, **options):
     if sum(entry.get("role") is None for entry in options.get("cohorts", [])) > 1:
         del settings["folds"]
     return run_study(*tables, **settings)
+
+
+class AbsoluteError(Measure):
+    """Of the risk, taking everyone without an event for event-free."""
+
+    name = "absolute_error"
+    label = "Absolute error"
+    is_higher_better = False
+    needs_absolute_risk = True
+
+    def of(self, outcome, predicted, time):
+        errors = np.abs(outcome.event - predicted)
+        return Measured(errors.mean(), (errors - errors.mean()) / len(errors))

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cohorts import listed, plain, study
+from cohorts import AbsoluteError, listed, plain, study
 from survrelief import DataError, StudyResult, predict_cohort
+from survrelief.metrics.measures import FURTHER_MEASURES
 
 FEATURES = {
     "competing events": {
@@ -21,6 +22,7 @@ FEATURES = {
     "groups": {"group": "family"},
     "blocks": {},
     "known scores": {"known": "old=published"},
+    "further measures": {},
     "development cohorts": {},
     "validation cohorts": {},
 }
@@ -65,7 +67,9 @@ def run(pair, is_disturbed=False, **options):
 
 
 @pytest.mark.parametrize("pair", list(combinations(FEATURES, 2)), ids=" with ".join)
-def test_a_pair_of_features_keeps_the_invariants_or_is_refused(pair, tmp_path):
+def test_a_pair_of_features_keeps_the_invariants_or_is_refused(pair, tmp_path, monkeypatch):
+    if "further measures" in pair:
+        monkeypatch.setitem(FURTHER_MEASURES, AbsoluteError.name, AbsoluteError())
     if pair in REFUSED:
         with pytest.raises(DataError, match=REFUSED[pair]):
             run(pair)
@@ -73,6 +77,8 @@ def test_a_pair_of_features_keeps_the_invariants_or_is_refused(pair, tmp_path):
     result, disturbed = run(pair), run(pair, is_disturbed=True)
     assert result.summary["horizons"] == disturbed.summary["horizons"]
     assert result.summary["horizons"][0]["c_combined"] > 0.55
+    if "further measures" in pair:
+        assert 0 < result.summary["horizons"][0]["measures"][AbsoluteError.name]["p_value"] <= 1
     columns = ["id", "model", "feature_set", "risk", "survival", "incidence", "risk_group"]
     pd.testing.assert_frame_equal(result.predictions[columns], disturbed.predictions[columns])
     result.save(tmp_path)

@@ -149,3 +149,14 @@ def test_sites_strata_and_late_entry_are_each_described(tmp_path):
     assert "Within one group that the model never saw" in text
     assert result.summary["horizons"][0]["corrected_t"]
     assert [group["horizons"][0]["corrected_t"] for group in result.summary["groups"]] == [None] * 3
+
+
+def test_subgroups_and_sites_each_get_their_rows(tmp_path):
+    def with_sites(clinical):
+        return clinical.assign(site=np.resize(["north", "south", "east"], len(clinical)))
+
+    result = run(tmp_path, with_sites, group="site", subgroups="age")
+    (subgroups,), (groups,) = (sections(result)[name] for name in ("Subgroups", "Groups"))
+    assert list(subgroups.columns["Subgroup"]) == list(result.tables["subgroups"]["level"])
+    assert sorted(groups.columns["Group"]) == ["east", "north", "south"]
+    assert "Within one group that the model never saw" in methods(result)

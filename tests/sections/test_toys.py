@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import survrelief as sr
-from cohorts import OUTCOME, listed, plain, study
-from survrelief.extend import Measure, Measured, Plot, Section, Table
+from cohorts import OUTCOME, AbsoluteError, listed, plain, study
+from survrelief.extend import Measured, Plot, Section, Table
 from survrelief.metrics.measures import FURTHER_MEASURES
 from survrelief.render.style import panels
 from survrelief.sections.reports import STUDY, VALIDATION
@@ -65,19 +65,6 @@ def test_a_section_reaches_the_summary_the_files_the_report_and_a_validation(tmp
         page = (tmp_path / name / "report.html").read_text()
         assert "Deciles of risk." in page
         assert "largest risk less the least." in page
-
-
-class AbsoluteError(Measure):
-    """Of the risk, taking everyone without an event for event-free."""
-
-    name = "absolute_error"
-    label = "Absolute error"
-    is_higher_better = False
-    needs_absolute_risk = True
-
-    def of(self, outcome, predicted, time):
-        errors = np.abs(outcome.event - predicted)
-        return Measured(errors.mean(), (errors - errors.mean()) / len(errors))
 
 
 def test_a_measure_gets_its_scores_its_gain_and_an_interval(tmp_path):
