@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from cohorts import OUTCOME, counted, listed, plain, study
 from helpers import ROOT, write_tables
-from survrelief import explain_cohort, load, predict_cohort, read_cohort, validate_model
+from survrelief import DataError, explain_cohort, load, predict_cohort, read_cohort, validate_model
 
 SCRIPT = re.search(r"(?s)```py\n(.*?)```", (ROOT / "docs" / "prediction.md").read_text())[1]
 TRAITS = (
@@ -138,3 +138,17 @@ def test_every_way_in_gives_the_same_predictions(traits, tmp_path):
     assert_allclose(by_hand["survival_60"], written["survival_5y"], atol=1e-6, rtol=0)
     incidence = written.get("incidence_5y", 1 - written["survival_5y"])
     assert_allclose(by_hand["incidence_60"], incidence, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("rows", [[249], [249, 260, 270], [4], [4, 9, 20]])
+def test_a_saved_row_label_never_stands_in_for_an_id_that_the_genes_lack(rows, tmp_path):
+    model = study(*plain()).models["model"]
+    clinical, genes = (t.set_axis(pd.RangeIndex(1, 301, name="id")) for t in plain(300, 1, "N"))
+    chosen = clinical.reset_index().iloc[rows]
+    files = tmp_path / "clinical.csv", tmp_path / "genes.csv"
+    chosen.to_csv(files[0])
+    genes.to_csv(files[1])
+    assert set(predict_cohort(model, *files)["id"]) == set(chosen["id"].astype(str))
+    genes.drop(index=chosen["id"]).to_csv(files[1])
+    with pytest.raises(DataError):
+        predict_cohort(model, *files)

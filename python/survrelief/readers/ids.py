@@ -99,7 +99,10 @@ def id_candidates(cells: pd.DataFrame, not_ids: Sequence[str] = ()) -> list[pd.S
         if not first.name and first.str.isdecimal().all():
             # A few rows of a long table keep labels that are too large to look like row numbers.
             plain = plain_id_columns(cells.iloc[:, 1:_MOST_COLUMNS_SEARCHED])
-            return [*(ids for ids in plain if not is_among(ids.name, not_ids)), first, *later]
+            plain = [ids for ids in plain if not is_among(ids.name, not_ids)]
+            # Among ids that are numbers too, a label could be another patient's id.
+            are_numbers = any(ids.str.isdecimal().all() for ids in plain)
+            return [*plain, *([] if are_numbers else [first]), *later]
         named = [column for column in later if is_named_like_an_id(column.name)]
         return [*named, first, *later] if is_among(first.name, not_ids) else [first, *later]
     likely = []
