@@ -64,11 +64,12 @@ class StudyEvidence(Evidence):
         """The study's answer at each horizon, before the test of information has confirmed it."""
         verdicts = []
         for horizon, held_out in self.held_out.items():
-            verdict = self.contrast.verdict(held_out, horizon, len(self.horizons))
             if self.cohort.is_merged:
                 parts = [self.contrast.verdict(part, horizon, 1) for part in self._pooled(horizon)]
                 pooled = Verdict.pooled(parts, horizon, len(self.horizons))
-                verdict = replace(pooled, n_events=verdict.n_events)
+                verdict = replace(pooled, n_events=held_out.n_events(self.contrast.arm))
+            else:
+                verdict = self.contrast.verdict(held_out, horizon, len(self.horizons))
             verdicts.append(verdict)
         return verdicts
 
