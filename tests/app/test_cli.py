@@ -7,6 +7,7 @@ import pytest
 from helpers import COMMAND, STUDY_FLAGS, command, study_tables, write_tables
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_planted_genes(tmp_path):
     done = command("demo", "--out", tmp_path / "demo")
     assert done.returncode == 0, done.stderr
@@ -23,6 +24,7 @@ def test_the_demo_overwrites_nobody_s_table(tmp_path):
     assert (tmp_path / "clinical.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_flags_override_the_config_whose_paths_are_its_own(tmp_path):
     write_tables(tmp_path, *study_tables(60))
     (tmp_path / "study.toml").write_text(

@@ -28,8 +28,11 @@ TRAITS = (
 DRAWS = [
     *(pytest.param({trait}, marks=pytest.mark.slow) for trait in TRAITS),
     *(
-        {trait for trait in TRAITS if rng.random() < 0.6}
-        for rng in map(np.random.default_rng, range(5))
+        pytest.param(
+            {trait for trait in TRAITS if rng.random() < 0.6},
+            marks=[pytest.mark.slow] if seed >= 2 else [],
+        )
+        for seed, rng in enumerate(map(np.random.default_rng, range(5)))
     ),
     set(TRAITS) - {"unlogged"},
 ]

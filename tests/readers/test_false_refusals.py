@@ -6,6 +6,7 @@ from real_cohorts import OPTIONS, real_cohort
 from refusals import read_clean, refused_patients
 
 
+@pytest.mark.slow
 def test_clean_cohorts_and_their_single_patients_pass(tmp_path):
     n_refused = 0
     for seed in range(45):

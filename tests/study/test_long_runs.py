@@ -78,6 +78,7 @@ def test_a_stopped_run_resumes_to_identical_results(files, uninterrupted, tmp_pa
     assert results(tmp_path) == uninterrupted
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_write_loses_nothing(files, uninterrupted, tmp_path):
     done = command(
         "study",
