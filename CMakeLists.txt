@@ -58,6 +58,7 @@ add_library(survrelief STATIC
   cpp/forest/predict.cpp
   cpp/forest/resample.cpp
   cpp/forest/shapley.cpp
+  cpp/forest/small_trees.cpp
   cpp/forest/splitter.cpp
   cpp/forest/training_data.cpp
   cpp/genes/column_sums.cpp

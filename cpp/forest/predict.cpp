@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "forest/router.hpp"
+#include "forest/small_trees.hpp"
 
 namespace survrelief {
 namespace {
@@ -24,15 +25,8 @@ void walk(const ForestView& forest, const Query& query, Index bytes_per_row, con
     require(query.out_of_bag->n_rows() == x.n_rows, "Out-of-bag results need the training rows.");
     out_of_bag.emplace(*query.out_of_bag, forest.n_trees(), run);
   }
-  // A block's rows should stay in cache, yet be many enough to repay loading a large tree.
-  const Index nodes_per_tree = std::ssize(forest.nodes) / forest.n_trees();
-  const Index in_cache = (1 << 18) / (4 * x.n_cols + bytes_per_row);
-  const Index block = std::clamp<Index>(
-      std::min(std::max(in_cache, nodes_per_tree), ceil_div(x.n_rows, 4 * run.n_threads)), 64,
-      1 << 16);
-  parallel_blocks(run, x.n_rows, block, [&](Index begin, Index end) {
+  const auto walk_rows = [&](Index begin, Index end, const auto& route) {
     start(begin, end);
-    Router router(forest);
     Buffer<std::int32_t> rows = index_range(begin, end);
     std::vector<std::int32_t> n_visits(end - begin, 0);
     for (Index tree = 0; tree < forest.n_trees(); ++tree) {
@@ -46,15 +40,37 @@ void walk(const ForestView& forest, const Query& query, Index bytes_per_row, con
           n_visits[row - begin] += out_of_bag->contains(tree, row);
         }
       }
-      const std::int32_t* node = router.route(tree, x, Indices(rows).first(n));
-      for (Index k = 0; k < n; ++k)
-        visit(rows[k], tree, node[k], router.leaf_number(tree, node[k]));
+      const std::int32_t* node = route(tree, Indices(rows).first(n));
+      const Node* nodes = forest.nodes.data() + forest.tree_start[tree];
+      for (Index k = 0; k < n; ++k) visit(rows[k], tree, node[k], nodes[node[k]].next);
     }
     for (Index row = begin; row < end; ++row) {
       const Index count = out_of_bag ? n_visits[row - begin] : forest.n_trees();
       finish(row,
              count > 0 ? static_cast<double>(count) : std::numeric_limits<double>::quiet_NaN());
     }
+  };
+  // Listing the splits is repaid only by a full band of rows.
+  if (const auto small = x.n_rows < kSweptRows ? std::nullopt : SmallTrees::of(forest, x.n_cols)) {
+    parallel_blocks(run, x.n_rows, 4 * kSweptRows, [&](Index begin, Index end) {
+      SmallTrees::Band band(*small);
+      for (Index first = begin; first < end; first += kSweptRows) {
+        const Index last = std::min(first + kSweptRows, end);
+        band.load(x, first, last);
+        walk_rows(first, last, [&](Index tree, Indices rows) { return band.route(tree, rows); });
+      }
+    });
+    return;
+  }
+  // A block's rows should stay in cache, yet be many enough to repay loading a large tree.
+  const Index nodes_per_tree = std::ssize(forest.nodes) / forest.n_trees();
+  const Index in_cache = (1 << 18) / (4 * x.n_cols + bytes_per_row);
+  const Index block = std::clamp<Index>(
+      std::min(std::max(in_cache, nodes_per_tree), ceil_div(x.n_rows, 4 * run.n_threads)), 64,
+      1 << 16);
+  parallel_blocks(run, x.n_rows, block, [&](Index begin, Index end) {
+    Router router(forest);
+    walk_rows(begin, end, [&](Index tree, Indices rows) { return router.route(tree, x, rows); });
   });
 }
 
@@ -84,6 +100,23 @@ Buffer<double> predict_curves(const ForestView& forest, const Query& query, Curv
     first_shown[e] = t;
   }
   const bool is_survival = curve == Curve::survival;
+  const auto add_jumps = [&](Index leaf, double* jumps) {
+    double surviving = 1;
+    for (Index s = forest.leaf_start[leaf]; s < forest.leaf_start[leaf + 1]; ++s) {
+      const Index t = first_shown[forest.step_time[s]];
+      if (t == n_times) break;
+      const double hazard = any_hazard(forest, s);
+      jumps[t] += surviving * (is_survival ? hazard : forest.step_hazard[s]);
+      if (curve != Curve::cumulative_hazard) surviving *= 1 - hazard;
+    }
+  };
+  // With fewer times than a leaf has steps, each leaf's jumps are added up once for all rows.
+  const Index n_leaves = std::ssize(forest.leaf_risk);
+  const bool is_tabled = n_leaves * n_times <= std::ssize(forest.step_time);
+  Buffer<double> table(is_tabled ? n_leaves * n_times : 0, 0.0);
+  parallel_blocks(run, is_tabled ? n_leaves : 0, 4096, [&](Index begin, Index end) {
+    for (Index leaf = begin; leaf < end; ++leaf) add_jumps(leaf, table.data() + leaf * n_times);
+  });
   Buffer<double> curves(query.x.n_rows * n_times);
   walk(
       forest, query, n_times * sizeof(double), run,
@@ -92,14 +125,8 @@ Buffer<double> predict_curves(const ForestView& forest, const Query& query, Curv
       },
       [&](Index row, Index, Index, Index leaf) {
         double* jumps = curves.data() + row * n_times;
-        double surviving = 1;
-        for (Index s = forest.leaf_start[leaf]; s < forest.leaf_start[leaf + 1]; ++s) {
-          const Index t = first_shown[forest.step_time[s]];
-          if (t == n_times) break;
-          const double hazard = any_hazard(forest, s);
-          jumps[t] += surviving * (is_survival ? hazard : forest.step_hazard[s]);
-          if (curve != Curve::cumulative_hazard) surviving *= 1 - hazard;
-        }
+        if (!is_tabled) return add_jumps(leaf, jumps);
+        for (Index t = 0; t < n_times; ++t) jumps[t] += table[leaf * n_times + t];
       },
       [&](Index row, double n_trees) {
         double total = 0;

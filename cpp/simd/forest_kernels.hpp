@@ -178,3 +178,37 @@ Partition partition_rows(const PartitionJob& request) {
   result.n_left = static_cast<std::int32_t>(n_left);
   return result;
 }
+
+SURVRELIEF_INLINE Ints goes_left_by_level(const SweptSplit& split, Floats code) {
+  const Ints is_level = (code >= 0) & (code < split.limit);
+  const auto level = __builtin_convertvector((Floats)((Ints)code & is_level), Ints);
+  const auto is_left = (Ints)(broadcast<Words>(split.left_levels) >> (Words)level) & 1;
+  return is_level ? -is_left : broadcast<Ints>(-std::int32_t{split.missing_left});
+}
+
+void sweep_splits(const SweptSplit* splits, std::int64_t n, const float* values,
+                  std::int32_t* node_of) {
+  constexpr int kHeld = 4;  // Registers of rows.
+  for (int first = 0; first < kSweptRows; first += kHeld * kWidth) {
+    Ints nodes[kHeld] = {};
+    for (const SweptSplit* split = splits; split < splits + n; ++split) {
+      const float* column = values + std::int64_t{split->column} * kSweptRows + first;
+      const auto left = broadcast<Ints>(split->left_child), right = left + 1;
+      const auto move_rows = [&](const auto& child_of) {
+        SURVRELIEF_UNROLL
+        for (int r = 0; r < kHeld; ++r) {
+          const Ints child = child_of(load<Floats>(column + r * kWidth));
+          nodes[r] = nodes[r] == split->node ? child : nodes[r];
+        }
+      };
+      if (split->is_nominal) {
+        move_rows([&](Floats code) { return right + goes_left_by_level(*split, code); });
+        continue;
+      }
+      const auto if_missing = broadcast<Ints>(split->left_child + !split->missing_left);
+      move_rows([&](Floats x) { return x <= split->limit ? left : x == x ? right : if_missing; });
+    }
+    SURVRELIEF_UNROLL
+    for (int r = 0; r < kHeld; ++r) store(node_of + first + r * kWidth, nodes[r]);
+  }
+}

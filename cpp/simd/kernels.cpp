@@ -25,6 +25,7 @@ extern const Kernels SURVRELIEF_KERNELS;
 const Kernels SURVRELIEF_KERNELS{scan_cuts,
                                  scan_four_columns,
                                  partition_rows,
+                                 sweep_splits,
                                  sum_minima,
                                  count_mismatches,
                                  sum_differences<Doubles, double>,

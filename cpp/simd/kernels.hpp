@@ -67,6 +67,15 @@ struct Partition {
   bool has_missing;
 };
 
+/// Sends the rows that are at `node` to `left_child`, or to the node after that.
+struct SweptSplit {
+  std::int32_t node, left_child, column;
+  float limit;                ///< The threshold; or if it is nominal, the number of levels.
+  std::uint32_t left_levels;  ///< A bit for each.
+  bool is_nominal, missing_left;
+};
+constexpr int kSweptRows = 64;
+
 /// A panel interleaves 16 rows: word w of row r is at [w * kLanes + r].
 /// A panel kernel adds `unit` times a sum over words to out[row of a * out_stride + row of b].
 struct PanelPair {
@@ -225,6 +234,10 @@ struct Kernels {
 
   void (*scan_four_columns)(const ScanRows&, const FourColumns&, const CutLanes&, CutSums&);
   Partition (*partition_rows)(const PartitionJob&);
+  /// The leaf node of each of kSweptRows rows, whose `values` are stored by column. A parent's
+  /// split must come before its children's.
+  void (*sweep_splits)(const SweptSplit* splits, std::int64_t n, const float* values,
+                       std::int32_t* node_of);
 
   /// Sums the smaller of each two fixed-point values, less the bias.
   void (*sum_minima)(const PanelPair&);

@@ -13,6 +13,7 @@ from survrelief import (
     RandomSurvivalForest,
     Surv,
     UnseenLevelWarning,
+    _core,
     concordance,
 )
 
@@ -46,6 +47,46 @@ def test_predictions_are_means_of_each_leaf_s_own_curves(instruction_set):
     risks = curves[:, :, 1][:, :, forest.is_event_time_].sum(axis=2)
     expected = np.ma.array(risks, mask=np.array(bags(forest)) > 0).mean(axis=0).filled(np.nan)
     assert_allclose(forest.oob_prediction_, expected)
+
+
+def leaf_by_definition(trees, tree, row):
+    nodes = trees.nodes[trees.tree_start[tree] :]
+    place = 0
+    while nodes[place, 0] >= 0:
+        feature, threshold_bits, left_child, rule = nodes[place]
+        value, levels = row[feature], trees.level_sets[(rule >> 1) - 1 :].tolist()
+        if np.isnan(value) or (rule > 1 and not 0 <= value < levels[0]):
+            goes_left = rule & 1
+        elif rule > 1:
+            goes_left = levels[1 + int(value) // 32] >> int(value) % 32 & 1
+        else:
+            goes_left = value <= threshold_bits.view(np.float32)
+        place = left_child + (not goes_left)
+    return place
+
+
+@pytest.mark.parametrize(("leaf", "n_levels"), [(20, 2), (20, 32), (20, 33), (1, 5)])
+def test_rows_reach_their_leaves_in_small_trees_and_in_large(instruction_set, leaf, n_levels):
+    rng = np.random.default_rng(n_levels)
+    x = np.column_stack([rng.standard_normal((400, 3)), np.arange(400) % n_levels])
+    y = Surv.from_arrays(rng.random(400) < 0.8, rng.exponential(np.exp(x[:, 0] + x[:, 3] % 2)))
+    x[rng.random(x.shape) < 0.1] = np.nan
+    forest = RandomSurvivalForest(4, min_samples_leaf=leaf, categorical=[3], random_state=0)
+    trees = forest.fit(x, y).trees_
+    new = x[:150].astype(np.float32)
+    new[:3, 3] = -1, n_levels, 1e20
+    expected = [[leaf_by_definition(trees, tree, row) for tree in range(4)] for row in new]
+    for matrix in (new, np.asfortranarray(new, float), new[:5]):
+        assert_array_equal(_core.apply(trees, matrix, 2), expected[: len(matrix)])
+
+
+def test_a_curve_at_one_time_is_the_whole_curve_there():
+    table, y = mixed_table(200)
+    forest = RandomSurvivalForest(8, min_samples_leaf=20, random_state=0).fit(table, y)
+    whole = forest.predict_survival_function(table, return_array=True)
+    middle = len(forest.unique_times_) // 2
+    at_one = forest.predict_survival_function(table, times=forest.unique_times_[[middle]])
+    assert_allclose(at_one, whole[:, [middle]], atol=1e-12)
 
 
 def test_rows_never_out_of_bag_are_left_out_of_the_score():
