@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from survrelief.app.catalog import config_model
 from survrelief.app.finishing import answered, described
@@ -200,7 +201,9 @@ def _run_one(name: str, settings: Options, shared: _Shared) -> _Outcome:
     if n_events < FEWEST_EVENTS:
         return skipped(TOO_FEW, f"It has {n_events} events, and a study needs {FEWEST_EVENTS}.")
     try:
-        cohort = Cohort.of(shared.reading.reading(name, options.further_columns()))
+        # Idle BLAS threads spin, and would take the core of the end point beside this one.
+        with threadpool_limits(options.jobs, user_api="blas"):
+            cohort = Cohort.of(shared.reading.reading(name, options.further_columns()))
         study = PlannedStudy.of(replace(cohort, shared_folds=shared.folds), settings)
     except DataError as error:
         return skipped(TOO_FEW if isinstance(error, TooFewEvents) else _REFUSED, str(error))
