@@ -25,6 +25,12 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 # Fused multiply-adds round differently, and not every instruction set has them.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
+# GCC for x86 would copy a tile's short rows with a string instruction, which is slow to start.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mstringop-strategy=libcall has_stringop_strategy)
+if(has_stringop_strategy)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 # Hot loops join conditions with & on purpose, to avoid branches.
 add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
 include_directories(cpp)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "cox/elastic_net.hpp"
 #include "simd/dispatch.hpp"
@@ -129,7 +130,7 @@ class ScaledColumns {
         load_tile(design_.x, design_.order.subspan(top, height), cols, raw.data(), width, 1);
         for (Index i = 0; i < height; ++i) {
           kernels().standardize(&raw[i * width], centres.data(), factors.data(), width,
-                                &tile[i * width]);
+                                std::numeric_limits<float>::infinity(), &tile[i * width]);
         }
         std::fill(tile.begin() + height * width, tile.end(), 0.0f);
         transpose(tile.data(), width, kTileRows, width, &strip[top - first], pitch);

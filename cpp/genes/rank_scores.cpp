@@ -45,8 +45,14 @@ Buffer<float> rank_scores(const MatrixView& x, Indices rows, std::span<const flo
       const Index height = std::min(kBand, n - first);
       load_columns(x, rows.subspan(first, height), cols, tile.data(), kBand);
       const Index n_scored = ceil_div(height, kLanes) * kLanes;
-      for (Index j = 0; j < width; ++j) tables[j].score(&tile[j * kBand], n_scored);
-      transpose(tile.data(), kBand, width, height, &result[first * x.n_cols + begin], x.n_cols);
+      float* out = &result[first * x.n_cols + begin];
+      for (Index j = 0; j < width; ++j) {
+        // The band's rows of the result lie too far apart to be fetched unasked.
+        for (Index k = 0; k < width && j < height; k += kLanes)
+          __builtin_prefetch(out + j * x.n_cols + k, 1);
+        tables[j].score(&tile[j * kBand], n_scored);
+      }
+      transpose(tile.data(), kBand, width, height, out, x.n_cols);
     }
   });
   return result;

@@ -33,7 +33,7 @@ void for_each_scaled(const MatrixView& x, Indices rows, const Scaling& scaling,
   std::vector<double> factors(x.n_cols);
   for (Index j = 0; j < x.n_cols; ++j) factors[j] = 1 / scaling.scales[j];
   const auto cols = index_range(0, x.n_cols);
-  const double largest = scaling.largest;
+  const auto largest = static_cast<float>(scaling.largest);
   parallel_blocks(
       run, std::ssize(rows), kRows * (1 + kStrip / (x.n_cols + 1)), [&](Index begin, Index end) {
         for (Index first = 0; first < x.n_cols; first += kStrip) {
@@ -42,14 +42,7 @@ void for_each_scaled(const MatrixView& x, Indices rows, const Scaling& scaling,
           for_each_row(x, rows, begin, end, Indices(cols).subspan(first, width),
                        [&](Index i, double* row) {
                          float z[kStrip];
-                         for (Index j = 0; j < width; ++j)
-                           z[j] = static_cast<float>((row[j] - mean[j]) * factor[j]);
-                         const auto high = static_cast<float>(largest);
-                         for (Index j = 0; j < width; ++j) {
-                           const float known = z[j] == z[j] ? z[j] : 0.0f;
-                           const float below = known < high ? known : high;
-                           z[j] = below > -high ? below : -high;
-                         }
+                         kernels().standardize(row, mean, factor, width, largest, z);
                          visit(i, first, z, width);
                        });
         }

@@ -270,9 +270,9 @@ struct Kernels {
   void (*score_places)(const float* knots, const float* scores, float* values, std::int32_t n);
   float (*dot)(const float* a, const float* b, std::int64_t n);
   void (*add_multiple)(float* target, const float* x, float factor, std::int64_t n);
-  /// (value - centre) * factor, or 0 where that is NaN.
+  /// (value - centre) * factor, held within `largest` of 0; or 0 where that is NaN.
   void (*standardize)(const double* values, const double* centres, const double* factors,
-                      std::int64_t n, float* out);
+                      std::int64_t n, float largest, float* out);
   /// Rounds to whole numbers of the step that it returns, and leaves the errors in `values`.
   float (*round_to_bytes)(float* values, std::int64_t n, std::int8_t* bytes);
   /// Of at most kByteRun values.

@@ -66,10 +66,12 @@ void add_multiple(float* target, const float* x, float factor, std::int64_t n) {
 }
 
 void standardize(const double* values, const double* centres, const double* factors, std::int64_t n,
-                 float* out) {
+                 float largest, float* out) {
   for (std::int64_t j = 0; j < n; ++j) {
     const auto z = static_cast<float>((values[j] - centres[j]) * factors[j]);
-    out[j] = z == z ? z : 0.0f;
+    const float known = z == z ? z : 0.0f;
+    const float below = known < largest ? known : largest;
+    out[j] = below > -largest ? below : -largest;
   }
 }
 
