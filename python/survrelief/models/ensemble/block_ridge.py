@@ -15,7 +15,7 @@ from survrelief.data.likelihood import Likelihood
 from survrelief.models.cox.learned_penalties import fit_with_learned_penalties
 from survrelief.models.cox.solver import CoxFit, fit_cox
 from survrelief.models.ensemble.inner_folds import inner_folds
-from survrelief.models.ensemble.prior import Posterior, Prior, curvature_root
+from survrelief.models.ensemble.prior import Posterior, Prior, curvature_root, plus_products
 from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
 from survrelief.models.gene_space import GeneSpace
 
@@ -279,7 +279,8 @@ class _Ridge:
         information *= root.T
         image = information @ basis
         image -= removed @ (basis.T @ image) / 2
-        information -= np.hstack([removed, image]) @ np.hstack([image, removed]).T
+        sides = -np.hstack([removed, image]), np.hstack([image, removed])
+        information = plus_products(information, *sides)
         # The genes' score is the adjusted genes' inner product with this vector.
         working = residuals / root[:, 0]
         working += directions @ ((1 / share_left - 1) * (working @ directions))

@@ -7,7 +7,6 @@ import numpy as np
 
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Flags, Floats, Indices
-from survrelief.models.design import row_sums
 from survrelief.models.tails import tail_means
 
 _FEWEST_PATIENTS = 3
@@ -68,8 +67,9 @@ class NumericTerms:
         """Rows x terms: the line, and then the bends."""
         values = _rescaled(column, self.low, self.high, self.log_unit)
         raw = _spline_terms(np.nan_to_num(values), self.knots)
-        terms = np.column_stack([row_sums(raw, weights) for weights in self.mixing.T])
-        return np.where(np.isnan(column)[:, None], 0.0, terms)
+        # Not by BLAS, which rounds a row differently by its place in the batch.
+        terms = sum(map(np.multiply.outer, self.mixing, raw.T))
+        return np.where(np.isnan(column), 0.0, terms).T
 
 
 def is_right_skewed(values: Floats) -> bool:
@@ -93,7 +93,8 @@ def _rescaled(values: Floats, low: float, high: float, log_unit: float) -> Float
 def _spline_terms(values: Floats, knots: Floats) -> Floats:
     """A constant, the values, and the truncated-power basis of a natural cubic spline (Hastie,
     Tibshirani and Friedman, The Elements of Statistical Learning, section 5.2.1)."""
-    cubes = np.maximum(values[:, None] - knots, 0) ** 3
+    beyond = np.maximum(values[:, None] - knots, 0)
+    cubes = beyond * beyond * beyond
     slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
     return np.column_stack([np.ones_like(values), values, slopes[:, :-1] - slopes[:, -1:]])
 
@@ -154,4 +155,4 @@ class ClinicalBasis:
         holds = np.where(marks_missing, is_missing, values == self.indicator_level)
         indicators = np.where(is_missing & ~marks_missing, 0.0, holds - self.indicator_share)
         numeric = [terms.expand(matrix[:, j].astype(float)) for j, terms in self.numeric.items()]
-        return np.hstack([*numeric, indicators])
+        return np.ascontiguousarray(np.hstack([*numeric, indicators]))

@@ -35,6 +35,8 @@ _N_GENES_SAMPLED = 2000
 """By one forest, as a random sample of a block with over twice as many. A node tries so few of such
 a block that the forest finds only signals that many genes share, and a sample holds those too."""
 _THINNING = 12
+_FEW_USED = 0.2
+"""If a smaller share of the genes has coefficients, gathering those is quicker than reading all."""
 _CLINICAL_SHARE = 0.4
 """Of the clinical columns, tried at each node: enough that genes never crowd them out, and few
 enough that the trees differ."""
@@ -115,7 +117,11 @@ class CoxLearner:
     def gene_score(self, matrix: Array, n_jobs: int | None) -> Floats:
         """The genes' part of the risk."""
         genes = gene_terms(some_columns(matrix, ~self.is_clinical), self.gene_levels)
-        return self.gene_scaling.weighted_sum(genes, self.gene_coef, thread_count(n_jobs))
+        scaling, coef = self.gene_scaling, self.gene_coef
+        if len(used := np.flatnonzero(coef)) < _FEW_USED * len(coef):
+            genes, coef = np.take(genes, used, axis=1), coef[used]
+            scaling = GeneScaling(scaling.means[used], scaling.scales[used])
+        return scaling.weighted_sum(genes, coef, thread_count(n_jobs))
 
     def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
         """Rows x columns: the sum of each column's terms. They are centred, so count from 0."""

@@ -121,7 +121,7 @@ class Posterior:
         else:
             inner = prior.gram * self._root
             inner *= self._root.T
-            inner += self._weighted @ np.ascontiguousarray(self._weighted.T)
+            inner = plus_products(inner, self._weighted, self._weighted)
         inner.flat[:: len(inner) + 1] += 1
         self._factor = cholesky(inner.T)  # It is symmetric, and LAPACK reads this order faster.
 
@@ -157,3 +157,9 @@ class Posterior:
 def curvature_root(curvature: Floats) -> Array:
     """The square root of each patient's curvature, as a column."""
     return np.sqrt(np.maximum(curvature, _LEAST_CURVATURE), dtype=np.float32)[:, None]
+
+
+def plus_products(matrix: Array, left: Array, right: Array) -> Array:
+    """``matrix + left @ right.T``, in the place of ``matrix``, which may be very large."""
+    multiply = linalg.get_blas_funcs("gemm", [matrix])
+    return multiply(1, right, left, 1, matrix.T, trans_b=True, overwrite_c=True).T
