@@ -18,6 +18,7 @@ from survrelief.base.errors import DataError
 from survrelief.base.files import write_if_absent
 from survrelief.base.records import Json, Tables
 from survrelief.base.types import Floats
+from survrelief.models.design import chunks
 from survrelief.prediction.model import StudyModel
 from survrelief.storage import model_files
 from survrelief.storage.archive import FORMAT_VERSION
@@ -125,9 +126,13 @@ def csv_content(table: pd.DataFrame) -> bytes:
     safe = safe.astype({name: "Int64" for name, column in safe.items() if _is_count(column)})
     if len(safe) < _MANY_ROWS or safe.shape[1] < 2:
         return safe.to_csv(index=False, lineterminator="\n").encode()
-    header = safe[:0].to_csv(index=False, lineterminator="\n")
-    columns = [_cell_texts(column) for _, column in safe.items()]
-    return (header + "\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode()
+    header = safe[:0].to_csv(index=False, lineterminator="\n").encode()
+    return b"".join([header, *(_csv_rows(safe.iloc[rows]) for rows in chunks(*safe.shape))])
+
+
+def _csv_rows(table: pd.DataFrame) -> bytes:
+    columns = [_cell_texts(column) for _, column in table.items()]
+    return ("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode()
 
 
 def _is_count(column: pd.Series) -> bool:
