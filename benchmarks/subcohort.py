@@ -39,7 +39,7 @@ from survrelief.study.tasks import reproducibly
 
 DESIGNS = ("censoring", "competing events", "late entry", "strata", "yes/no")
 SIZES = {80: (3000, 400), 5000: (30_000, 3000)}
-"""By events: the patients, and the least subcohort. With 80 events a real study's is 3,000, so this
+"""By events: the patients, and the least subcohort. With 80 events a real study's is 2,000, so this
 is a harder case."""
 N_GENES = 80
 N_FRESH = 20_000

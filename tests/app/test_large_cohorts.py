@@ -52,7 +52,7 @@ def test_a_cluster_is_sent_the_genes_once_for_all_end_points(monkeypatch):
 @pytest.mark.parametrize(
     ("n_events", "wanted", "expected"),
     [
-        (1000, None, 4000),
+        (300, None, 2300),
         (4000, None, 12_000),
         (20_000, None, None),
         (1000, 0, None),

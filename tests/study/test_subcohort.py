@@ -51,7 +51,7 @@ def test_where_noes_are_rare_they_are_the_cases():
 def test_only_a_large_wide_cohort_with_rare_events_is_sampled():
     cohort, _ = rare(10_000, n_genes=500)
     (horizon,) = planned(cohort, 0).horizons
-    assert planned_subcohort(cohort, horizon, None) == 3000
+    assert planned_subcohort(cohort, horizon, None) == 2000
     assert planned_subcohort(cohort, horizon, 0) is None
     seldom = Block(np.where(np.arange(10_000) < 900, 1.0, np.nan)[:, None], np.array(["m"]))
     for other in (

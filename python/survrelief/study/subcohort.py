@@ -20,7 +20,7 @@ from survrelief.metrics.horizons import Horizon
 from survrelief.prepare.cohort import Cohort
 from survrelief.readers.blocks import Block
 
-_LEAST_SIZE = 3000
+_LEAST_SIZE = 2000
 _MEMBERS_PER_CASE = 2
 """With k for each case, a sample has about k / (k + 1) of the cohort's information on a weak gene.
 The least size gives rare events many more, at a cost that is still small."""
