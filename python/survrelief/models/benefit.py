@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from survrelief.base.errors import DataError, listing
 from survrelief.base.saved_state import saved
-from survrelief.base.threads import thread_count
+from survrelief.base.threads import blas_threads_for, thread_count
 from survrelief.base.types import Array, Columns, Flags, Floats, Indices, Table
 from survrelief.data.likelihood import Likelihood
 from survrelief.data.response import outcome_or_response
@@ -203,10 +203,11 @@ class BenefitModel(TrialEstimator, BlockModel):
         if not outcome.event.any():
             raise DataError(f"Nobody has an event by the horizon, {self._end:g}.")
         training = self._training_set(X, matrix, outcome)
-        if outcome.competing.any():
-            other = replace(training, outcome=outcome.of_competing())
-            self.competing_ = copy(self)._fit_cause(other)
-        return self._fit_cause(training)
+        with blas_threads_for(len(matrix)):
+            if outcome.competing.any():
+                other = replace(training, outcome=outcome.of_competing())
+                self.competing_ = copy(self)._fit_cause(other)
+            return self._fit_cause(training)
 
     @property
     def _end(self) -> float:

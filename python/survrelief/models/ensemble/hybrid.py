@@ -10,7 +10,7 @@ import pandas as pd
 
 from survrelief.base.errors import DataError, listing
 from survrelief.base.saved_state import saved
-from survrelief.base.threads import thread_count
+from survrelief.base.threads import blas_threads_for, thread_count
 from survrelief.base.types import Array, Columns, Flags, Floats, Indices, Seed, Table
 from survrelief.data.outcome import Outcome
 from survrelief.data.response import Response
@@ -371,7 +371,8 @@ class HybridEnsemble(BlockModel):
         held_out = np.empty((len(training.matrix), len(ends)))
         for k, end in enumerate(ends):
             until_end = replace(training, outcome=training.outcome.cut_at(end).cause_specific())
-            stage, held_out[:, k] = Stage.fit(until_end, self.learners, is_refitted)
+            with blas_threads_for(len(held_out)):
+                stage, held_out[:, k] = Stage.fit(until_end, self.learners, is_refitted)
             self.stages_.append(stage)
         return held_out
 
