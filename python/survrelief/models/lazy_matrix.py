@@ -54,4 +54,6 @@ def take_columns(matrix: Matrix, columns: Selection) -> Array:
     """``matrix[:, columns]``, by the way that is quickest when rows are long."""
     if isinstance(matrix, LazyMatrix):
         return matrix.cells(slice(None), columns)
-    return matrix[:, columns] if isinstance(columns, slice) else np.take(matrix, columns, axis=1)
+    if isinstance(columns, slice) or not matrix.flags.c_contiguous:  # Take would copy it whole.
+        return matrix[:, columns]
+    return np.take(matrix, columns, axis=1)

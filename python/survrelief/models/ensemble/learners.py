@@ -22,6 +22,7 @@ from survrelief.models.forest.model import RandomSurvivalForest
 from survrelief.models.forest.response import ResponseForest
 from survrelief.models.forest.trees import FEWEST_LEAVES, SMALLEST_LEAF
 from survrelief.models.gene_space import GeneScaling, GeneSpace
+from survrelief.models.lazy_matrix import take_columns
 from survrelief.models.parameters import native_seed
 
 # Large leaves and few cuts keep the forest smooth. A rougher one overfits a few clinical columns,
@@ -116,11 +117,13 @@ class CoxLearner:
 
     def gene_score(self, matrix: Array, n_jobs: int | None) -> Floats:
         """The genes' part of the risk."""
-        genes = gene_terms(some_columns(matrix, ~self.is_clinical), self.gene_levels)
         scaling, coef = self.gene_scaling, self.gene_coef
-        if len(used := np.flatnonzero(coef)) < _FEW_USED * len(coef):
-            genes, coef = np.take(genes, used, axis=1), coef[used]
-            scaling = GeneScaling(scaling.means[used], scaling.scales[used])
+        used = np.flatnonzero(coef)
+        if len(used) < _FEW_USED * len(coef) and not self.gene_levels.any():
+            genes = take_columns(matrix, np.flatnonzero(~self.is_clinical)[used])
+            scaling, coef = GeneScaling(scaling.means[used], scaling.scales[used]), coef[used]
+        else:
+            genes = gene_terms(some_columns(matrix, ~self.is_clinical), self.gene_levels)
         return scaling.weighted_sum(genes, coef, thread_count(n_jobs))
 
     def contributions(self, matrix: Array, n_jobs: int | None) -> tuple[Floats, float]:
