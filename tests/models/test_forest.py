@@ -179,6 +179,13 @@ def test_a_forest_that_cannot_split_says_so():
     assert len(set(forest.predict(x))) == 1
 
 
+def test_an_array_s_byte_order_changes_nothing():
+    x = np.column_stack([np.random.default_rng(0).standard_normal(60), np.arange(60) % 3])
+    y = Surv.from_arrays(np.ones(60, bool), np.arange(1.0, 61))
+    forest = RandomSurvivalForest(3, categorical=[1], random_state=0)
+    assert_array_equal(*(forest.fit(a, y).predict(a) for a in (x, x.astype(">f8"))))
+
+
 def test_a_column_with_one_level_is_ignored():
     table, y = mixed_table()
     forests = [

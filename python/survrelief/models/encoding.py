@@ -250,7 +250,8 @@ def _from_polars(frame: Any) -> pd.DataFrame:
 def _column(table: Table, position: int) -> pd.Series:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]
-    return pd.Series(table[:, position], name=int(position))
+    native = table.dtype.newbyteorder("=")  # pandas takes no other byte order.
+    return pd.Series(table[:, position].astype(native, copy=False), name=int(position))
 
 
 def _is_plain_number(table: pd.DataFrame) -> Flags:
