@@ -10,6 +10,7 @@ from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models import gene_space
 from survrelief.models.cox.solver import fit_cox
+from survrelief.models.ensemble import hybrid
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior
@@ -95,6 +96,18 @@ def test_the_posterior_follows_its_definition(is_dual):
     columns = np.random.default_rng(1).standard_normal((60, 3), np.float32)
     left = np.diag(curvature) - curvature[:, None] * covariance * curvature
     assert_allclose(posterior.remaining_information(columns), columns.T @ left @ columns, atol=1e-3)
+
+
+def test_a_blend_stays_calibrated_where_a_learner_would_get_a_negative_weight():
+    rng = np.random.default_rng(0)
+    truth, error = rng.standard_normal((2, 5000))
+    outcome = Outcome(rng.exponential(np.exp(-truth)), np.ones(5000, bool), np.zeros(5000, bool))
+    held_out = np.column_stack([truth + 0.2 * error, truth + 0.7 * error])
+    weights = hybrid._blend(outcome, held_out)
+    sets = outcome.risk_sets()
+    (slope,) = fit_cox(sets, sets.sorted(held_out @ weights[:, None]), np.zeros(1)).coef
+    assert 0 < weights[1] < 0.01
+    assert slope == pytest.approx(1, abs=0.01)
 
 
 def test_the_spectrum_gives_the_marginal_likelihood_s_two_terms():

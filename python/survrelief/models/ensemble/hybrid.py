@@ -546,4 +546,9 @@ def _blend(outcome: Outcome, held_out: Floats) -> Floats:
     penalty = np.append(slope_sd, np.full(n_learners, _BLEND_SD)) ** -2
     coef = fit_cox(sets, x, penalty, offset=slope * x[:, 0]).coef
     even_weight = max(slope + coef[0], _LEAST_SLOPE) / n_learners
-    return np.maximum(even_weight + coef[1:], _LEAST_WEIGHT)
+    weights = np.maximum(even_weight + coef[1:], _LEAST_WEIGHT)
+    if n_learners == 1 or weights.min() > _LEAST_WEIGHT:
+        return weights
+    # The others had grown to make up for a negative weight, so their common slope is fitted again.
+    shares = weights / weights.sum()
+    return shares * _blend(outcome, held_out @ shares[:, None])
