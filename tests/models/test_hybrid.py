@@ -10,11 +10,11 @@ from survrelief.data.outcome import Outcome
 from survrelief.metrics.kaplan_meier import KaplanMeier
 from survrelief.models import gene_space
 from survrelief.models.cox.solver import fit_cox
-from survrelief.models.ensemble import hybrid
 from survrelief.models.ensemble.block_ridge import fit_block_ridge, fit_clinical
 from survrelief.models.ensemble.inner_folds import inner_folds
 from survrelief.models.ensemble.prior import Posterior, Prior
 from survrelief.models.ensemble.spectrum import eigenvalue_counts, spectral_weights
+from survrelief.models.ensemble.stage import blend_weights
 
 
 def draw(n_rows, n_columns, log_hazard, seed=0):
@@ -103,7 +103,7 @@ def test_a_blend_stays_calibrated_where_a_learner_would_get_a_negative_weight():
     truth, error = rng.standard_normal((2, 5000))
     outcome = Outcome(rng.exponential(np.exp(-truth)), np.ones(5000, bool), np.zeros(5000, bool))
     held_out = np.column_stack([truth + 0.2 * error, truth + 0.7 * error])
-    weights = hybrid._blend(outcome, held_out)
+    weights = blend_weights(outcome, held_out)
     sets = outcome.risk_sets()
     (slope,) = fit_cox(sets, sets.sorted(held_out @ weights[:, None]), np.zeros(1)).coef
     assert 0 < weights[1] < 0.01

@@ -18,9 +18,9 @@ from survrelief.data.likelihood import Likelihood
 from survrelief.data.response import outcome_or_response
 from survrelief.models.cox.solver import fit_cox
 from survrelief.models.encoding import TableEstimator, column_positions
+from survrelief.models.ensemble.block_model import BlockModel
 from survrelief.models.ensemble.block_ridge import Family, fit_clinical, fit_families
 from survrelief.models.ensemble.clinical_basis import ClinicalBasis
-from survrelief.models.ensemble.hybrid import BlockModel
 from survrelief.models.ensemble.learners import RidgeLearner, Training
 from survrelief.models.gene_space import BlockTable, GeneSpace
 

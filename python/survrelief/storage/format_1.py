@@ -9,8 +9,8 @@ import pandas as pd
 from survrelief.base.saved_state import saved
 from survrelief.base.types import Array, Floats, Indices
 from survrelief.models.chained import ChainedModels
-from survrelief.models.ensemble.hybrid import Stage
 from survrelief.models.ensemble.learners import ForestLearner, RidgeLearner
+from survrelief.models.ensemble.stage import Stage
 from survrelief.models.gene_space import GeneScaling
 from survrelief.prepare.block_schema import BlockSchema
 from survrelief.prepare.gene_range import GeneRange
